@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.22)
+project(tensorops VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TENSOROPS_BUILD_TESTS "Build the tests" OFF)
+option(TENSOROPS_WERROR "Treat warnings as errors" OFF)
+set(TENSOROPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Settings.cmake)
+
+add_subdirectory(core)
+
+if(TENSOROPS_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,67 @@
+// What a kernel runs with: memory, threads and a way to be stopped.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "core/kernels/thread_pool.h"
+#include "core/tensor/memory_pool.h"
+
+namespace tensorops {
+
+// Sizes at which the engines change method. None of them changes a result; tests shrink them to
+// reach every path with small inputs.
+struct Tuning {
+  int64_t task_bytes = 64 << 10;   // The least work worth a task of its own.
+  int64_t cache_bytes = 1 << 20;   // What stays in one core's cache.
+  int64_t stream_bytes = 8 << 20;  // Results past this size bypass the cache.
+};
+
+// A half-open range.
+struct Range {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  int64_t size() const { return end - begin; }
+
+  // Part `index` of `count` nearly equal parts of [0, total).
+  static Range Part(int64_t total, int64_t index, int64_t count) {
+    const auto edge = [&](int64_t i) { return i * (total / count) + std::min(i, total % count); };
+    return {edge(index), edge(index + 1)};
+  }
+};
+
+constexpr int64_t CeilDiv(int64_t a, int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
+
+struct Context {
+  Allocator* allocator = &DefaultPool();
+  ThreadPool* threads = &DefaultThreads();
+
+  // Optional. Polled between tasks, from any thread; an error stops the work and is returned.
+  std::function<absl::Status()> interrupt;
+
+  Tuning tuning;
+
+  // Buffers have sizes and no bytes: engines allocate what they would, and run nothing.
+  bool dry_run = false;
+
+  // How many threads `bytes` of memory traffic can keep busy.
+  int Parallelism(int64_t bytes) const;
+
+  // Calls task(i, worker) for each i in [0, count), as ThreadPool::Run does.
+  absl::Status RunTasks(int64_t count, absl::FunctionRef<void(int64_t, int)> task) const;
+
+  // Covers [0, count) with ranges, sized from the memory traffic of one item.
+  absl::Status ParallelFor(int64_t count, int64_t item_bytes,
+                           absl::FunctionRef<void(Range, int)> task) const;
+
+  absl::Status CheckInterrupt() const { return interrupt ? interrupt() : absl::OkStatus(); }
+};
+
+// The instruction set that the kernels use on this machine, such as "AVX2".
+const char* VectorTarget();
+
+}  // namespace tensorops

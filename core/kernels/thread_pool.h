@@ -1,0 +1,36 @@
+// The threads that kernels run on.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+
+namespace tensorops {
+
+// Any number of callers may share a pool. Each works on its own job, and oneTBB divides the workers
+// among them, so a huge job cannot starve a small one.
+class ThreadPool {
+ public:
+  // `threads` counts the caller; 0 means one for each core. While a pool of a given size lives, it
+  // sets oneTBB's limit for the whole process, and the smallest such pool wins.
+  explicit ThreadPool(int threads = 0);
+  ~ThreadPool();
+
+  int threads() const { return threads_; }
+
+  // Calls task(i, worker) for each i in [0, count). No two tasks of this call run at once with the
+  // same `worker`, which is less than threads().
+  void Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task);
+
+ private:
+  class Arenas;
+
+  int threads_;
+  std::unique_ptr<Arenas> arenas_;
+};
+
+// A process-wide pool with a thread for each core.
+ThreadPool& DefaultThreads();
+
+}  // namespace tensorops

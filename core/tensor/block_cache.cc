@@ -1,0 +1,109 @@
+#include "core/tensor/block_cache.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <new>
+
+#include "core/tensor/buffer.h"
+
+namespace tensorops {
+namespace {
+
+constexpr int64_t kSmallestMapped = 128 << 10;  // malloc pools smaller blocks well.
+constexpr int64_t kPage = 64 << 10;             // A multiple of every system's page size.
+constexpr int64_t kHugePage = 2 << 20;
+constexpr int64_t kLargestBlock = int64_t{1} << 56;
+constexpr int64_t kMostKeptBytes = int64_t{2} << 30;
+constexpr size_t kMostKeptBlocks = 256;
+constexpr std::align_val_t kAlignment{Allocator::kAlignment};
+
+int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
+
+// Huge pages spare random access its TLB misses, and need an aligned address.
+Block Map(int64_t capacity) {
+  const int64_t slack = capacity >= kHugePage ? kHugePage : 0;
+  void* mapped =
+      mmap(nullptr, capacity + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return {};
+  auto* start = static_cast<std::byte*>(mapped);
+  if (slack == 0) return {start, capacity};
+  const auto address = std::bit_cast<intptr_t>(start);
+  const int64_t head = RoundUp(address, kHugePage) - address;
+  if (head > 0) munmap(start, head);
+  munmap(start + head + capacity, slack - head);
+#ifdef MADV_HUGEPAGE
+  madvise(start + head, capacity, MADV_HUGEPAGE);
+#endif
+  return {start + head, capacity};
+}
+
+}  // namespace
+
+Block BlockCache::Take(int64_t size, int64_t room) {
+  if (size < kSmallestMapped) {
+    return {static_cast<std::byte*>(::operator new(size, kAlignment, std::nothrow)), size};
+  }
+  if (size > kLargestBlock) return {};
+  const int64_t capacity = RoundUp(size, kPage);
+  if (const Block warm = TakeWarm(capacity); warm.data != nullptr) return warm;
+  Shrink(room);
+  return Map(capacity);
+}
+
+Block BlockCache::TakeWarm(int64_t capacity) {
+  Block block;
+  {
+    const absl::MutexLock lock(&mutex_);
+    auto best = blocks_.end();
+    for (auto it = blocks_.begin(); it != blocks_.end(); ++it) {
+      const bool fits = it->capacity >= capacity && it->capacity / 2 <= capacity;
+      if (fits && (best == blocks_.end() || it->capacity <= best->capacity)) best = it;
+    }
+    if (best == blocks_.end()) return {};
+    block = *best;
+    blocks_.erase(best);
+    bytes_ -= block.capacity;
+  }
+  // The budget counts only the size asked for, so a long tail must go.
+  if (block.capacity - capacity > capacity / 16) {
+    munmap(block.data + capacity, block.capacity - capacity);
+    block.capacity = capacity;
+  }
+  return block;
+}
+
+void BlockCache::Give(Block block) {
+  if (block.capacity < kSmallestMapped) {
+    ::operator delete(block.data, kAlignment);
+    return;
+  }
+  if (block.capacity > kMostKeptBytes) {
+    munmap(block.data, block.capacity);
+    return;
+  }
+  {
+    const absl::MutexLock lock(&mutex_);
+    blocks_.push_back(block);
+    bytes_ += block.capacity;
+  }
+  Shrink(kMostKeptBytes);
+}
+
+void BlockCache::Shrink(int64_t room) {
+  std::vector<Block> released;
+  {
+    const absl::MutexLock lock(&mutex_);
+    auto kept = blocks_.begin();
+    for (; kept != blocks_.end(); ++kept) {
+      if (bytes_ <= room && blocks_.size() - released.size() <= kMostKeptBlocks) break;
+      bytes_ -= kept->capacity;
+      released.push_back(*kept);
+    }
+    blocks_.erase(blocks_.begin(), kept);
+  }
+  for (const Block& block : released) munmap(block.data, block.capacity);
+}
+
+}  // namespace tensorops

@@ -1,0 +1,42 @@
+// Gets memory from the system, and keeps large freed blocks for reuse.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+
+namespace tensorops {
+
+struct Block {
+  std::byte* data = nullptr;
+  int64_t capacity = 0;
+};
+
+class BlockCache {
+ public:
+  BlockCache() = default;
+  BlockCache(const BlockCache&) = delete;
+  BlockCache& operator=(const BlockCache&) = delete;
+  ~BlockCache() { Shrink(0); }
+
+  // A block of `size` bytes and little more; its data is null if the system has none. Warm blocks
+  // past `room` bytes are released before new pages are asked for.
+  Block Take(int64_t size, int64_t room);
+
+  void Give(Block block);
+
+  // Releases the oldest blocks until at most `room` bytes are kept.
+  void Shrink(int64_t room);
+
+ private:
+  Block TakeWarm(int64_t capacity);
+
+  absl::Mutex mutex_;
+  std::vector<Block> blocks_ ABSL_GUARDED_BY(mutex_);  // Oldest first.
+  int64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace tensorops

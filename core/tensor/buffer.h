@@ -1,0 +1,50 @@
+// Blocks of memory, and where they come from.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+
+namespace tensorops {
+
+// A subclass's destructor gives the memory back.
+class Buffer {
+ public:
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  virtual ~Buffer() = default;
+
+  std::byte* data() const { return data_; }
+  int64_t size() const { return size_; }
+
+  // Someone else's memory: a program neither stores it nor reuses it for a result.
+  bool borrowed() const { return borrowed_; }
+
+ protected:
+  Buffer(std::byte* data, int64_t size, bool borrowed = false)
+      : data_(data), size_(size), borrowed_(borrowed) {}
+
+ private:
+  std::byte* data_;
+  int64_t size_;
+  bool borrowed_;
+};
+
+using BufferPtr = std::shared_ptr<Buffer>;
+
+// Wraps memory that is aligned for its elements, and holds `owner` for as long as it is in use.
+BufferPtr BorrowBuffer(void* data, int64_t size, std::shared_ptr<const void> owner = nullptr);
+
+class Allocator {
+ public:
+  static constexpr int64_t kAlignment = 64;
+
+  virtual ~Allocator() = default;
+
+  // Uninitialised memory, or RESOURCE_EXHAUSTED. It never waits, and is thread-safe.
+  virtual absl::StatusOr<BufferPtr> Allocate(int64_t size) = 0;
+};
+
+}  // namespace tensorops

@@ -1,0 +1,97 @@
+#include "core/tensor/layout.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+
+std::string ToString(DimSpan dims) {
+  constexpr size_t kMostShown = 64;
+  return absl::StrCat("[", absl::StrJoin(dims.subspan(0, kMostShown), ", "),
+                      dims.size() > kMostShown ? ", ...]" : "]");
+}
+
+std::string ToString(const TensorType& type) {
+  return absl::StrCat(NameOf(type.dtype), ToString(type.shape));
+}
+
+absl::StatusOr<int64_t> ByteSize(const TensorType& type) {
+  int64_t bytes = SizeOf(type.dtype);
+  bool empty = false;
+  for (size_t d = 0; d < type.shape.size(); ++d) {
+    const int64_t size = type.shape[d];
+    if (size < 0) return InvalidArgument("shape[", d, "] is ", size, ", but must be 0 or more");
+    empty |= size == 0;
+    if (size > 0 && __builtin_mul_overflow(bytes, size, &bytes)) {
+      return InvalidArgument("the size of ", ToString(type), " does not fit in 64 bits");
+    }
+  }
+  return empty ? 0 : bytes;
+}
+
+Layout Layout::RowMajor(DimSpan shape) {
+  Layout layout{Dims(shape.begin(), shape.end()), Dims(shape.size())};
+  int64_t stride = 1;
+  for (int d = layout.rank() - 1; d >= 0; --d) {
+    layout.strides[d] = stride;
+    stride *= std::max<int64_t>(shape[d], 1);
+  }
+  return layout;
+}
+
+bool Layout::IsContiguous() const {
+  int64_t count = 1;
+  bool adjacent = true;
+  for (int d = rank() - 1; d >= 0; --d) {
+    adjacent &= shape[d] == 1 || strides[d] == count;
+    count *= shape[d];
+  }
+  return adjacent || count == 0;
+}
+
+std::optional<Layout> Layout::Reshaped(DimSpan new_shape) const {
+  Layout result = RowMajor(new_shape);
+  result.offset = offset;
+  if (IsContiguous()) return result;
+  // From the inside out, new dimensions divide up a stretch of evenly spaced old elements.
+  int64_t left = 1;
+  int64_t stride = 1;
+  int old = rank() - 1;
+  for (int d = result.rank() - 1; d >= 0; --d) {
+    for (; left % new_shape[d] != 0; --old) {
+      if (shape[old] == 1) continue;
+      if (left == 1) stride = strides[old];
+      if (strides[old] != stride * left) return std::nullopt;
+      left *= shape[old];
+    }
+    result.strides[d] = stride;
+    left /= new_shape[d];
+    if (left > 1) stride *= new_shape[d];
+  }
+  return result;
+}
+
+std::optional<Layout> Layout::BroadcastTo(DimSpan new_shape) const {
+  Layout result{Dims(new_shape.begin(), new_shape.end()), Dims(new_shape.size(), 0), offset};
+  for (int d = 0; d < rank(); ++d) {
+    if (shape[d] == 1) continue;
+    const int to = d + result.rank() - rank();
+    if (to < 0 || shape[d] != new_shape[to]) return std::nullopt;
+    result.strides[to] = strides[d];
+  }
+  return result;
+}
+
+void Layout::Narrow(int dim, int64_t start, int64_t size, int64_t step) {
+  if (size > 0) offset += start * strides[dim];
+  // With one element any step is allowed, and its product may overflow.
+  if (int64_t stride = 0; !__builtin_mul_overflow(strides[dim], step, &stride) &&
+                          (size > 1 || (stride > INT32_MIN && stride < INT32_MAX))) {
+    strides[dim] = stride;
+  }
+  shape[dim] = size;
+}
+
+}  // namespace tensorops

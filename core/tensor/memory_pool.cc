@@ -1,0 +1,169 @@
+#include "core/tensor/memory_pool.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+#include "core/tensor/block_cache.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+
+// The pool's state, which its buffers keep alive.
+class MemoryPool::Budget {
+ public:
+  explicit Budget(int64_t limit) : limit_(limit) {}
+
+  absl::Status Charge(int64_t size, absl::Time deadline) {
+    if (size > limit_) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("needs ", size, " bytes of memory, but the limit is ", limit_));
+    }
+    const absl::MutexLock lock(&mutex_);
+    const auto fits = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return size <= limit_ - used_; };
+    if (!fits() && !mutex_.AwaitWithDeadline(absl::Condition(&fits), deadline)) {
+      return RetryLater(
+          absl::ResourceExhaustedError(absl::StrCat("needs ", size, " bytes of memory, but ", used_,
+                                                    " of the limit of ", limit_, " are in use")));
+    }
+    used_ += size;
+    peak_ = std::max(peak_, used_);
+    return absl::OkStatus();
+  }
+
+  void Refund(int64_t size) {
+    if (size == 0) return;
+    const absl::MutexLock lock(&mutex_);
+    used_ -= size;
+  }
+
+  int64_t limit() const { return limit_; }
+  int64_t used() const {
+    const absl::MutexLock lock(&mutex_);
+    return used_;
+  }
+  int64_t peak() const {
+    const absl::MutexLock lock(&mutex_);
+    return peak_;
+  }
+  BlockCache& cache() { return cache_; }
+
+ private:
+  const int64_t limit_;
+  BlockCache cache_;
+  mutable absl::Mutex mutex_;
+  int64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t peak_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+// A reservation's state: the part of it that no buffer is using.
+class MemoryPool::Account {
+ public:
+  Account(std::shared_ptr<Budget> budget, int64_t reserved)
+      : budget_(std::move(budget)), reserved_(reserved), credit_(reserved) {}
+
+  absl::Status Charge(int64_t size) {
+    const absl::MutexLock lock(&mutex_);
+    const int64_t drawn = std::min(size, credit_);
+    if (drawn < size) RETURN_IF_ERROR(budget_->Charge(size - drawn, absl::InfinitePast()));
+    credit_ -= drawn;
+    return absl::OkStatus();
+  }
+
+  void Refund(int64_t size) {
+    const absl::MutexLock lock(&mutex_);
+    const int64_t kept = std::min(size, reserved_ - credit_);
+    credit_ += kept;
+    budget_->Refund(size - kept);
+  }
+
+  void Close() {
+    const absl::MutexLock lock(&mutex_);
+    budget_->Refund(credit_);
+    reserved_ = credit_ = 0;
+  }
+
+  const std::shared_ptr<Budget>& budget() const { return budget_; }
+
+ private:
+  const std::shared_ptr<Budget> budget_;
+  absl::Mutex mutex_;
+  int64_t reserved_ ABSL_GUARDED_BY(mutex_);
+  int64_t credit_ ABSL_GUARDED_BY(mutex_);
+};
+
+class MemoryPool::PooledBuffer final : public Buffer {
+ public:
+  // `size` has been charged to `account` or, if that is null, to `budget`.
+  static absl::StatusOr<BufferPtr> Make(int64_t size, const std::shared_ptr<Budget>& budget,
+                                        const std::shared_ptr<Account>& account) {
+    const Block block = budget->cache().Take(size, budget->limit() - budget->used());
+    BufferPtr buffer = std::make_shared<PooledBuffer>(block, size, budget, account);
+    if (block.data == nullptr) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("the system could not supply ", size, " bytes of memory"));
+    }
+    return buffer;
+  }
+
+  PooledBuffer(Block block, int64_t size, std::shared_ptr<Budget> budget,
+               std::shared_ptr<Account> account)
+      : Buffer(block.data, size),
+        block_(block),
+        budget_(std::move(budget)),
+        account_(std::move(account)) {}
+
+  ~PooledBuffer() override {
+    budget_->cache().Give(block_);
+    account_ ? account_->Refund(size()) : budget_->Refund(size());
+  }
+
+ private:
+  Block block_;
+  std::shared_ptr<Budget> budget_;
+  std::shared_ptr<Account> account_;
+};
+
+MemoryPool::MemoryPool(int64_t limit) : budget_(std::make_shared<Budget>(limit)) {}
+
+absl::StatusOr<BufferPtr> MemoryPool::Allocate(int64_t size) {
+  RETURN_IF_ERROR(budget_->Charge(size, absl::InfinitePast()));
+  return PooledBuffer::Make(size, budget_, nullptr);
+}
+
+absl::StatusOr<Reservation> MemoryPool::Reserve(int64_t size, absl::Time deadline) {
+  RETURN_IF_ERROR(budget_->Charge(size, deadline));
+  // The reserved bytes may themselves be served from warm blocks.
+  budget_->cache().Shrink(limit() - used() + size);
+  return Reservation(std::make_shared<Account>(budget_, size));
+}
+
+void MemoryPool::Trim() { budget_->cache().Shrink(0); }
+int64_t MemoryPool::limit() const { return budget_->limit(); }
+int64_t MemoryPool::used() const { return budget_->used(); }
+int64_t MemoryPool::peak() const { return budget_->peak(); }
+
+Reservation::Reservation(std::shared_ptr<MemoryPool::Account> account)
+    : account_(std::move(account)) {}
+
+Reservation& Reservation::operator=(Reservation&& other) noexcept {
+  const Reservation previous(std::exchange(account_, std::move(other.account_)));
+  return *this;
+}
+
+Reservation::~Reservation() {
+  if (account_) account_->Close();
+}
+
+absl::StatusOr<BufferPtr> Reservation::Allocate(int64_t size) {
+  RETURN_IF_ERROR(account_->Charge(size));
+  return MemoryPool::PooledBuffer::Make(size, account_->budget(), account_);
+}
+
+MemoryPool& DefaultPool() {
+  static MemoryPool pool(std::numeric_limits<int64_t>::max());
+  return pool;
+}
+
+}  // namespace tensorops

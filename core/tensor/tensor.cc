@@ -1,0 +1,13 @@
+#include "core/tensor/tensor.h"
+
+#include "core/tensor/status.h"
+
+namespace tensorops {
+
+absl::StatusOr<Tensor> Tensor::Allocate(const TensorType& type, Allocator& allocator) {
+  ASSIGN_OR_RETURN(const int64_t size, ByteSize(type));
+  ASSIGN_OR_RETURN(BufferPtr buffer, allocator.Allocate(size));
+  return Tensor(type.dtype, Layout::RowMajor(type.shape), std::move(buffer));
+}
+
+}  // namespace tensorops

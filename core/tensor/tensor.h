@@ -1,0 +1,60 @@
+// A typed, strided view of a shared buffer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/tensor/buffer.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+
+namespace tensorops {
+
+// Copying a Tensor shares its elements.
+class Tensor {
+ public:
+  Tensor() = default;
+  Tensor(Dtype dtype, Layout layout, BufferPtr buffer)
+      : dtype_(dtype), layout_(std::move(layout)), buffer_(std::move(buffer)) {}
+
+  // Row-major and uninitialised.
+  static absl::StatusOr<Tensor> Allocate(const TensorType& type, Allocator& allocator);
+
+  // False for a default-constructed tensor.
+  explicit operator bool() const { return buffer_ != nullptr; }
+
+  Dtype dtype() const { return dtype_; }
+  const Layout& layout() const { return layout_; }
+  const Dims& shape() const { return layout_.shape; }
+  int rank() const { return layout_.rank(); }
+  TensorType type() const { return {dtype_, shape()}; }
+  int64_t element_size() const { return SizeOf(dtype_); }
+  int64_t element_count() const { return ElementCount(shape()); }
+  int64_t byte_size() const { return element_count() * element_size(); }
+  const BufferPtr& buffer() const { return buffer_; }
+
+  // The bytes between neighbours along `dim`.
+  int64_t byte_stride(int64_t dim) const { return layout_.strides[dim] * element_size(); }
+
+  // Element (0, 0, ...).
+  std::byte* data() const { return buffer_->data() + layout_.offset * element_size(); }
+
+  // The elements of a contiguous tensor, as any type that divides them.
+  template <typename T>
+  absl::Span<T> span() const {
+    return {reinterpret_cast<T*>(data()), static_cast<size_t>(byte_size()) / sizeof(T)};
+  }
+
+  // Another view of the same buffer.
+  Tensor View(Layout layout) const { return {dtype_, std::move(layout), buffer_}; }
+
+ private:
+  Dtype dtype_ = Dtype::kF32;
+  Layout layout_;
+  BufferPtr buffer_;
+};
+
+}  // namespace tensorops
