@@ -35,6 +35,10 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
+# Newer Abseil deprecates MutexLock(&mutex) and Lock(), the only spellings that Debian's has.
+if(absl_VERSION VERSION_GREATER_EQUAL 20250814)
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 
 # tensorops_library(NAME GLOB...) makes tensorops_NAME, also known as tensorops::NAME.
 function(tensorops_library name)

@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Runs every linter, and fails at the end if any of them did.
+# shellcheck source=scripts/sources.sh
+source "$(dirname "$0")/../sources.sh"
+
+failed=()
+
+# check NAME COMMAND...
+check() {
+  say "$1"
+  "${@:2}" || failed+=("$1")
+}
+
+if ((${#python_files[@]})); then
+  check "ruff format" "$linters/ruff" format --quiet --diff "${python_files[@]}"
+  check "ruff check" "$linters/ruff" check --quiet "${python_files[@]}"
+  check mypy "$linters/mypy" --cache-dir "$cache_dir/mypy"
+fi
+((${#shell_files[@]} == 0)) || check shellcheck "$linters/shellcheck" -x "${shell_files[@]}"
+((${#proto_files[@]} == 0)) || check buf "$linters/buf" lint
+if ((${#cpp_files[@]})); then
+  check clang-format clang-format --dry-run --Werror "${cpp_files[@]}"
+  configure ON
+  # clang-tidy reads the generated headers.
+  mapfile -t generated < <(ninja -C "$build_dir" -t targets all | sed -n 's|^\([^/].*\.pb\.h\): .*|\1|p')
+  ((${#generated[@]} == 0)) || build "${generated[@]}"
+  check clang-tidy "$python" scripts/tidy.py "$build_dir" "$cache_dir/tidy" "${cpp_files[@]}"
+fi
+
+((${#failed[@]} == 0)) || die "these checks failed: ${failed[*]}"

@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# What ./dev and its commands share: installing packages, choosing a stack and building.
+#
+# Sourcing it sets `root`, `cache_dir`, `build_dir`, `bin_dir` and `python`, for the stack that
+# TENSOROPS_STACK names: system (the default), conda or sanitize.
+
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache_dir=${XDG_CACHE_HOME:-$HOME/.cache}/tensorops
+stack=${TENSOROPS_STACK:-system}
+# shellcheck source=scripts/packages.sh
+source "$root/scripts/packages.sh"
+
+# Relative paths let checkouts in different folders share compiled objects.
+export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'dev: %s\n' "$*" >&2
+  exit 1
+}
+
+# apt_install PACKAGE... installs those that are missing.
+apt_install() {
+  if ! command -v apt-get >/dev/null; then
+    say "This system has no apt. Use ./dev --conda, or install its equivalents of: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  say "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# conda_environment NAME FILE makes $cache_dir/NAME from FILE, unless it is up to date.
+conda_environment() {
+  local prefix=$cache_dir/$1 file=$2
+  cmp -s "$file" "$prefix/environment.yml" && return
+  command -v micromamba >/dev/null ||
+    die "this needs micromamba on the path: see https://mamba.readthedocs.io"
+  say "Installing ${file#"$root"/} from conda-forge into $prefix"
+  rm -rf "$prefix"
+  micromamba create --yes --quiet --override-channels --channel conda-forge \
+    --prefix "$prefix" --file "$file"
+  cp "$file" "$prefix/environment.yml"
+}
+
+python=/usr/bin/python3
+cmake_options=()
+case $stack in
+  system) build_dir=$root/build ;;
+  sanitize)
+    build_dir=$root/build-sanitize
+    cmake_options=("-DTENSOROPS_SANITIZE=address,undefined" -DTENSOROPS_WERROR=ON
+      -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_CXX_FLAGS_DEBUG=-Og -g1")
+    ;;
+  conda)
+    build_dir=$root/build-conda
+    conda_environment conda "$root/deploy/environment.yml"
+    python=$cache_dir/conda/bin/python3
+    export PATH=$cache_dir/conda/bin:$PATH CMAKE_PREFIX_PATH=$cache_dir/conda CC=gcc CXX=g++
+    ;;
+  *) die "TENSOROPS_STACK is '$stack', but must be system, conda or sanitize" ;;
+esac
+# shellcheck disable=SC2034
+bin_dir=$build_dir/bin
+
+# stack_packages PACKAGE... installs Debian's packages, unless conda-forge supplies the stack.
+stack_packages() { [[ $stack == conda ]] || apt_install "$@"; }
+
+# configure ON|OFF sets up the build folder, with or without the tests.
+configure() {
+  local packages=("${build_packages[@]}")
+  [[ $1 == OFF ]] || packages+=("${test_packages[@]}")
+  stack_packages "${packages[@]}"
+  cmake -S "$root" -B "$build_dir" -G Ninja --log-level=WARNING --no-warn-unused-cli \
+    -DTENSOROPS_BUILD_TESTS="$1" -DPython_EXECUTABLE="$python" "${cmake_options[@]}" >&2
+}
+
+# build TARGET...
+build() { cmake --build "$build_dir" --target "$@" >&2; }

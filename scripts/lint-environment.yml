@@ -1,0 +1,10 @@
+# The linters that Debian does not package, or packages too old.
+channels:
+  - conda-forge
+dependencies:
+  - buf=1.66
+  - mypy=2.3
+  - numpy=2.4
+  - python=3.11
+  - ruff=0.16
+  - shellcheck=0.11

@@ -1,0 +1,43 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian and Ubuntu packages that ./dev installs.
+
+build_packages=(
+  ccache
+  cmake
+  g++
+  libabsl-dev
+  libcli11-dev
+  libeigen3-dev
+  libgrpc++-dev
+  libhwy-dev
+  libprotobuf-dev
+  libspdlog-dev
+  libsqlite3-dev
+  libtbb-dev
+  ninja-build
+  pkg-config
+  prometheus-cpp-dev
+  protobuf-compiler
+  protobuf-compiler-grpc
+  pybind11-dev
+  python3-dev
+  python3-numpy
+  zlib1g-dev
+)
+
+test_packages=(
+  libbenchmark-dev
+  libgmock-dev
+  libgtest-dev
+  openssl
+  python3-grpcio
+  python3-hypothesis
+  python3-protobuf
+  python3-pytest
+)
+
+lint_packages=(
+  clang-format
+  clang-tidy
+  git
+)
