@@ -8,6 +8,7 @@ set(TENSOROPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as addres
 include(cmake/Settings.cmake)
 
 add_subdirectory(core)
+add_subdirectory(proto)
 
 if(TENSOROPS_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,31 @@
+// Messages and statuses as gRPC carries them. Zero-copy lives here: bulk bytes go out as slices
+// that hold their tensor's buffer, and come in as pieces of gRPC's own slices.
+#pragma once
+
+#include <grpcpp/support/byte_buffer.h>
+#include <grpcpp/support/status.h>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "proto/messages.h"
+#include "proto/payload.h"
+
+namespace tensorops::wire {
+
+// Any message. With a `payload`, an ExecuteRequest or ExecuteResponse whose `data` that becomes.
+grpc::ByteBuffer Encode(const google::protobuf::Message& message,
+                        absl::Span<const Chunk> payload = {});
+
+// As ParseRequest and ParseResponse. The result shares the bytes, and outlives `buffer`.
+absl::StatusOr<ReceivedRequest> DecodeRequest(const grpc::ByteBuffer& buffer);
+absl::StatusOr<ReceivedResponse> DecodeResponse(const grpc::ByteBuffer& buffer);
+
+// Any other message.
+absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::Message& message);
+
+// The reason travels beside the status, as ReasonName under kReasonKey in the trailing metadata.
+grpc::Status ToGrpcStatus(const absl::Status& status);
+absl::Status FromGrpcStatus(const grpc::Status& status, absl::string_view reason_name);
+
+}  // namespace tensorops::wire

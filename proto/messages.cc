@@ -1,0 +1,202 @@
+#include "proto/messages.h"
+
+#include <algorithm>
+#include <string>
+
+#include "core/tensor/status.h"
+
+namespace tensorops::wire {
+namespace {
+
+enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kLengthDelimited = 2, kFixed32 = 5 };
+
+constexpr uint64_t BytesTag(int field) { return field << 3 | kLengthDelimited; }
+
+constexpr uint64_t kPayloadTag = BytesTag(v1::ExecuteRequest::kDataFieldNumber);
+constexpr uint64_t kInputTag = BytesTag(v1::ExecuteRequest::kInputsFieldNumber);
+constexpr uint64_t kTensorDataTag = BytesTag(v1::Tensor::kDataFieldNumber);
+static_assert(kPayloadTag == BytesTag(v1::ExecuteResponse::kDataFieldNumber));
+
+void AppendVarint(uint64_t value, std::string& out) {
+  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
+  out.push_back(static_cast<char>(value));
+}
+
+// A field whose tag, and length or number, have been read. `size` bytes of it are still to come.
+struct Field {
+  uint64_t tag = 0;
+  uint64_t number = 0;
+  int64_t size = 0;
+};
+
+// Walks protobuf's encoding across pieces. After malformed input, it is at its end and not ok().
+class FieldReader {
+ public:
+  explicit FieldReader(const Pieces& pieces) : next_(pieces.data()), left_(TotalSize(pieces)) {}
+
+  bool ok() const { return ok_; }
+  int64_t left() const { return left_; }
+
+  // Reads up to the bytes of the next field, unless only `end` bytes are left.
+  bool Next(Field& field, int64_t end = 0) {
+    if (left_ <= end) return false;
+    field = {.tag = Varint()};
+    uint64_t size = 0;
+    switch (field.tag & 7) {
+      case kVarint:
+        field.number = Varint();
+        break;
+      case kLengthDelimited:
+        size = field.number = Varint();
+        break;
+      case kFixed64:
+        size = 8;
+        break;
+      case kFixed32:
+        size = 4;
+        break;
+      default:
+        Fail();
+    }
+    if (left_ < end || size > static_cast<uint64_t>(left_ - end)) Fail();
+    field.size = static_cast<int64_t>(size);
+    return ok_;
+  }
+
+  // As in protobuf, the last of several occurrences counts.
+  void Alias(const Field& field, Pieces& out) {
+    out.clear();
+    for (int64_t size = field.size; size > 0; size -= std::ssize(out.back())) {
+      out.push_back(Take(size));
+    }
+  }
+
+  void Copy(const Field& field, std::string& out) {
+    AppendVarint(field.tag, out);
+    const uint64_t type = field.tag & 7;
+    if (type == kVarint || type == kLengthDelimited) AppendVarint(field.number, out);
+    for (int64_t size = field.size; size > 0;) {
+      const Bytes piece = Take(size);
+      out.append(reinterpret_cast<const char*>(piece.data()), piece.size());
+      size -= std::ssize(piece);
+    }
+  }
+
+ private:
+  // At least one byte, of the `most` that must be left.
+  Bytes Take(int64_t most) {
+    while (piece_.empty()) piece_ = *next_++;
+    const Bytes taken = piece_.subspan(0, most);
+    piece_.remove_prefix(taken.size());
+    left_ -= std::ssize(taken);
+    return taken;
+  }
+
+  uint64_t Varint() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64 && left_ > 0; shift += 7) {
+      const auto byte = static_cast<uint64_t>(Take(1)[0]);
+      value |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return value;
+    }
+    Fail();
+    return 0;
+  }
+
+  void Fail() {
+    ok_ = false;
+    left_ = 0;
+  }
+
+  const Bytes* next_;
+  Bytes piece_;
+  int64_t left_;
+  bool ok_ = true;
+};
+
+bool HoldsValues(const Field& field) {
+  const uint64_t number = field.tag >> 3;
+  return field.tag == kTensorDataTag || number == v1::Tensor::kIntsFieldNumber ||
+         number == v1::Tensor::kFloatsFieldNumber;
+}
+
+// Copies an input without its `data`, and returns how many of its bytes were values.
+int64_t SplitInput(FieldReader& reader, const Field& input, std::string& out, Pieces& data) {
+  std::string rest;
+  int64_t value_bytes = 0;
+  const int64_t end = reader.left() - input.size;
+  Field field;
+  for (int64_t start = reader.left(); reader.Next(field, end); start = reader.left()) {
+    if (field.tag == kTensorDataTag) {
+      reader.Alias(field, data);
+    } else {
+      reader.Copy(field, rest);
+    }
+    if (HoldsValues(field)) value_bytes += start - reader.left();
+  }
+  AppendVarint(input.tag, out);
+  AppendVarint(rest.size(), out);
+  out += rest;
+  return value_bytes;
+}
+
+absl::Status Parse(const FieldReader& reader, const std::string& bytes,
+                   google::protobuf::Message& message) {
+  if (reader.ok() && message.ParseFromString(bytes)) return absl::OkStatus();
+  return InvalidArgument("the message is not a valid ", message.GetDescriptor()->name());
+}
+
+}  // namespace
+
+absl::StatusOr<ReceivedRequest> ParseRequest(const Pieces& bytes) {
+  ReceivedRequest request;
+  std::string rest;
+  int64_t program_bytes = 0;
+  FieldReader reader(bytes);
+  Field field;
+  for (int64_t start = reader.left(); reader.Next(field); start = reader.left()) {
+    if (field.tag == kPayloadTag) {
+      reader.Alias(field, request.payload);
+      continue;
+    }
+    if (field.tag == kInputTag) {
+      program_bytes -= SplitInput(reader, field, rest, request.input_data.emplace_back());
+    } else {
+      reader.Copy(field, rest);
+    }
+    if (!reader.ok()) break;
+    program_bytes += start - reader.left();
+    if (program_bytes > kMaxProgramBytes) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("the request's steps, names and shapes take more than the limit of ",
+                       kMaxProgramBytes, " bytes"));
+    }
+  }
+  request.starts_request = !rest.empty();
+  RETURN_IF_ERROR(Parse(reader, rest, request.message));
+  return request;
+}
+
+absl::StatusOr<ReceivedResponse> ParseResponse(const Pieces& bytes) {
+  ReceivedResponse response;
+  std::string rest;
+  FieldReader reader(bytes);
+  for (Field field; reader.Next(field);) {
+    if (field.tag == kPayloadTag) {
+      reader.Alias(field, response.payload);
+    } else {
+      reader.Copy(field, rest);
+    }
+  }
+  RETURN_IF_ERROR(Parse(reader, rest, response.message));
+  return response;
+}
+
+absl::Status RefuseUnknownFields(const google::protobuf::Message& message) {
+  const auto& unknown = message.GetReflection()->GetUnknownFields(message);
+  if (unknown.empty()) return absl::OkStatus();
+  return InvalidArgument(message.GetDescriptor()->name(), " has unknown field number ",
+                         unknown.field(0).number(), "; is the client newer than the server?");
+}
+
+}  // namespace tensorops::wire
