@@ -21,6 +21,7 @@ dependencies:
   - pybind11=3.1
   - spdlog=1.17
   - tbb-devel=2023.1
+  - xxhash=0.8
   - zlib=1.3
   - python=3.11
   - grpcio=1.83

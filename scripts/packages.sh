@@ -14,6 +14,7 @@ build_packages=(
   libspdlog-dev
   libsqlite3-dev
   libtbb-dev
+  libxxhash-dev
   ninja-build
   pkg-config
   prometheus-cpp-dev
