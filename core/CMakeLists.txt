@@ -9,6 +9,9 @@ target_link_libraries(
          absl::strings absl::synchronization absl::time
   PRIVATE absl::cord absl::flat_hash_map TBB::tbb hwy::hwy $<BUILD_INTERFACE:Eigen3::Eigen>)
 
+# GCC sees unset bytes in the spare room of every absl::InlinedVector that is moved.
+target_compile_options(tensorops_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
 # The compiler vectorises these files' loops once for each Highway target.
 if(NOT TENSOROPS_SANITIZE)
   file(GLOB vector_sources kernels/vector/*.cc)

@@ -36,6 +36,11 @@ struct Range {
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
 
+constexpr int64_t SaturatingProduct(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
 struct Context {
   Allocator* allocator = &DefaultPool();
   ThreadPool* threads = &DefaultThreads();
@@ -48,15 +53,22 @@ struct Context {
   // Buffers have sizes and no bytes: engines allocate what they would, and run nothing.
   bool dry_run = false;
 
-  // How many threads `bytes` of memory traffic can keep busy.
-  int Parallelism(int64_t bytes) const;
+  // How many threads these items can keep busy, which bounds the `worker` of a ParallelFor.
+  int Parallelism(int64_t count, int64_t item_bytes) const;
 
-  // Calls task(i, worker) for each i in [0, count), as ThreadPool::Run does.
+  // Calls task(i, worker) for each i in [0, count), as ThreadPool::Run does; in a dry run, for
+  // none.
   absl::Status RunTasks(int64_t count, absl::FunctionRef<void(int64_t, int)> task) const;
+
+  // The same for tasks that can fail. The first failure stops those that have not begun.
+  absl::Status TryTasks(int64_t count, absl::FunctionRef<absl::Status(int64_t, int)> task) const;
 
   // Covers [0, count) with ranges, sized from the memory traffic of one item.
   absl::Status ParallelFor(int64_t count, int64_t item_bytes,
                            absl::FunctionRef<void(Range, int)> task) const;
+
+  // For a write that must run to its end.
+  Context Uninterrupted() const { return {allocator, threads, nullptr, tuning, dry_run}; }
 
   absl::Status CheckInterrupt() const { return interrupt ? interrupt() : absl::OkStatus(); }
 };

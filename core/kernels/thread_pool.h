@@ -20,7 +20,7 @@ class ThreadPool {
   int threads() const { return threads_; }
 
   // Calls task(i, worker) for each i in [0, count). No two tasks of this call run at once with the
-  // same `worker`, which is less than threads().
+  // same `worker`, which is less than both `count` and threads().
   void Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task);
 
  private:

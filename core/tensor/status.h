@@ -1,6 +1,7 @@
 // Shorthand for making and passing on absl::Status. For .cc files: the macros have no prefix.
 #pragma once
 
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -31,6 +32,9 @@ template <typename... Pieces>
 [[gnu::cold, gnu::noinline]] absl::Status InvalidArgument(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
+
+// A user's text for a message: in quotes, escaped, and cut short if it is very long.
+std::string Quoted(absl::string_view text);
 
 // Puts "context: " before the message, and keeps the code and payloads.
 absl::Status WithContext(absl::string_view context, const absl::Status& status);

@@ -1,0 +1,184 @@
+#include "core/kernels/bag.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "core/kernels/copy.h"
+#include "core/kernels/index_walk.h"
+#include "core/kernels/vector/move.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+namespace {
+
+constexpr int64_t kSumBytes = 32 << 10;  // The accumulators of the bags in hand.
+
+absl::StatusOr<Tensor> Flattened(const Tensor& tensor, const Context& context) {
+  ASSIGN_OR_RETURN(const Tensor flat, Contiguous(tensor, context));
+  return flat.View({{flat.element_count()}, {1}, flat.layout().offset});
+}
+
+// As i64.
+absl::StatusOr<Tensor> CheckedOffsets(const Tensor& offsets, int64_t total,
+                                      const Context& context) {
+  ASSIGN_OR_RETURN(Tensor starts,
+                   Tensor::Allocate({Dtype::kI64, offsets.shape()}, *context.allocator));
+  if (context.dry_run) return starts;
+  const absl::Span<int64_t> values = starts.span<int64_t>();
+  if (values.empty() && total > 0) {
+    return InvalidArgument("offsets is empty, but indices has ", total, " entries");
+  }
+  if (!values.empty()) {
+    LoadIndices(values.data(), offsets.dtype(), {offsets.data(), offsets.byte_stride(0)},
+                starts.element_count());
+  }
+  for (size_t i = 0; i < values.size(); ++i) {
+    const int64_t least = i == 0 ? 0 : values[i - 1];
+    const int64_t most = i == 0 ? 0 : total;
+    if (values[i] < least || values[i] > most) {
+      return InvalidArgument("offsets[", i, "] is ", values[i], ", but must be from ", least,
+                             " to ", most);
+    }
+  }
+  return starts;
+}
+
+struct BagJob {
+  const Tensor& table;
+  const Bags& bags;
+  const Reducer& reducer;
+  const Tensor& result;
+  const IndexWalk& walk;  // Over the indices, giving each row's offset.
+  const Tensor& weights;
+  const int64_t* starts;  // Null if all bags have `bag_size`.
+  int64_t bag_size;
+  bool cold;
+  std::atomic<bool> refused = false;
+
+  int64_t Start(int64_t bag) const {
+    if (starts == nullptr) return bag * bag_size;
+    return bag < result.shape()[0] ? starts[bag] : walk.units();
+  }
+
+  // Reduces `length` adjacent elements of the bags' rows, from `origin` in a row on each side.
+  void Reduce(Range group, const Offsets& origin, int64_t length) {
+    alignas(kCacheLine) std::byte sums[kSumBytes];
+    int64_t counts[kBatchSize];
+    int64_t slots[kBatchSize];
+    const int64_t size = table.element_size();
+    reducer.Fill(sums, reducer.identity(), group.size() * length);
+    for (int64_t b = 0; b < group.size(); ++b) {
+      counts[b] = Start(group.begin + b + 1) - Start(group.begin + b);
+    }
+    int64_t bag = group.begin;
+    walk.ForEachBatch({Start(group.begin), Start(group.end)}, [&](const Batch& batch) {
+      for (int64_t i = 0; i < batch.count;) {
+        while (Start(bag + 1) <= batch.position + i) ++bag;
+        const int64_t end = std::min(batch.count, Start(bag + 1) - batch.position);
+        for (; i < end; ++i) slots[i] = bag - group.begin;
+      }
+      const Runs to{sums, length * reducer.size(), slots};
+      const Runs rows = batch.TableRuns(table, cold).From(0, origin[kTable] * size);
+      for (int64_t i = 0; i < batch.count; ++i) {
+        const int64_t end =
+            batch.inside == nullptr
+                ? batch.count
+                : std::find(batch.inside + i, batch.inside + batch.count, 0) - batch.inside;
+        Add(to.From(i), rows.From(i), end - i, length, batch.position + i);
+        i = end;
+        if (i < batch.count) AddOutside(to.From(i), length, batch.position + i, counts[slots[i]]);
+      }
+    });
+    if (reducer.is_mean()) reducer.Divide(sums, counts, group.size(), length);
+    for (int64_t b = 0; b < group.size(); ++b) {
+      if (counts[b] == 0) reducer.Fill(sums + b * length * reducer.size(), {}, length);
+    }
+    const Runs out{result.data() + origin[kDense] * size, result.byte_stride(0)};
+    reducer.Store(out.From(group.begin), sums, group.size(), length);
+  }
+
+  void Add(const Runs& to, const Runs& rows, int64_t count, int64_t length,
+           int64_t position) const {
+    if (!weights) return reducer.Accumulate(to, rows, count, length);
+    const Runs factors = Runs{weights.data(), weights.element_size()}.From(position);
+    reducer.Accumulate(to, rows, count, length, &factors);
+  }
+
+  void AddOutside(const Runs& to, int64_t length, int64_t position, int64_t& count) {
+    if (bags.rule.out_of_bounds == OutOfBounds::kError) refused = true;
+    if (bags.rule.out_of_bounds != OutOfBounds::kFill) {
+      --count;
+      return;
+    }
+    alignas(kCacheLine) std::byte row[kSumBytes];
+    Scalar zero;
+    const int64_t size = table.element_size();
+    MoveRuns({row, size}, {bags.fill_value ? bags.fill_value.data() : zero.bytes}, length, size);
+    Add(to, {row}, 1, length, position);
+  }
+};
+
+}  // namespace
+
+absl::StatusOr<Tensor> ReduceBags(const Tensor& table, const Bags& bags, const Reducer& reducer,
+                                  const Context& context) {
+  const int64_t total = bags.indices.element_count();
+  Dims shape = table.shape();
+  shape[0] = (bags.offsets ? bags.offsets : bags.indices).shape()[0];
+  ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate({table.dtype(), shape}, *context.allocator));
+  ASSIGN_OR_RETURN(const Tensor starts,
+                   bags.offsets ? CheckedOffsets(bags.offsets, total, context) : Tensor());
+  ASSIGN_OR_RETURN(const Tensor weights,
+                   bags.weights ? Flattened(bags.weights, context) : Tensor());
+  ASSIGN_OR_RETURN(const Tensor indices, Flattened(bags.indices, context));
+  if (context.dry_run) return result;
+
+  const auto rows_at = [&](const Tensor& row_numbers) {
+    Addressing addressing{
+        .field = "indices", .indices = row_numbers, .index_map = {0}, .rule = bags.rule};
+    addressing.AddIndexDims();
+    return addressing;
+  };
+  const Dims row_count = {table.shape()[0]};
+  if (table.element_count() == 0)
+    RETURN_IF_ERROR(CheckIndices(rows_at(bags.indices), row_count, context));
+  if (result.element_count() == 0 || total == 0) {
+    RETURN_IF_ERROR(FillWith(result, {}, context));
+    return result;
+  }
+
+  const IndexWalk walk(IndexSpace::Of(rows_at(indices), table.layout(), {0}));
+  IndexSpace row;
+  for (int d = 1; d < table.rank(); ++d) {
+    AppendAxis(row.axes, {shape[d], {table.layout().strides[d], result.layout().strides[d]}});
+  }
+  row.FormRun(/*may_overlap=*/false);
+  BagJob job{table,
+             bags,
+             reducer,
+             result,
+             walk,
+             weights,
+             starts ? starts.span<int64_t>().data() : nullptr,
+             total / shape[0],
+             table.buffer()->size() > context.tuning.cache_bytes};
+  const int64_t width = std::min(row.run_length, kSumBytes / reducer.size());
+  const int64_t most_bags = std::min(kBatchSize, kSumBytes / reducer.size() / width);
+  const int64_t bag_cost = SaturatingProduct(job.bag_size + 1, result.byte_stride(0) + kCacheLine);
+  RETURN_IF_ERROR(context.ParallelFor(shape[0], bag_cost, [&](Range range, int /*worker*/) {
+    for (int64_t bag = range.begin; bag < range.end; bag += most_bags) {
+      Cursor piece(row.axes);
+      for (int64_t left = PositionCount(row.axes); left > 0; --left, piece.Next()) {
+        for (int64_t column = 0; column < row.run_length; column += width) {
+          job.Reduce({bag, std::min(range.end, bag + most_bags)},
+                     {piece.offsets()[kTable] + column, piece.offsets()[kDense] + column},
+                     std::min(width, row.run_length - column));
+        }
+      }
+    }
+  }));
+  if (job.refused) RETURN_IF_ERROR(CheckIndices(rows_at(bags.indices), row_count, context));
+  return result;
+}
+
+}  // namespace tensorops

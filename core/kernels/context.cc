@@ -1,0 +1,52 @@
+#include "core/kernels/context.h"
+
+#include <atomic>
+
+#include "core/kernels/vector/move.h"
+
+namespace tensorops {
+namespace {
+
+constexpr int64_t kTasksPerThread = 8;          // Evens out threads that start late or run slowly.
+constexpr int64_t kLongestTaskBytes = 8 << 20;  // Bounds the wait for an interrupt.
+
+}  // namespace
+
+int Context::Parallelism(int64_t count, int64_t item_bytes) const {
+  const int64_t tasks = std::min(count, SaturatingProduct(count, item_bytes) / tuning.task_bytes);
+  return static_cast<int>(std::clamp<int64_t>(tasks, 1, threads->threads()));
+}
+
+absl::Status Context::TryTasks(int64_t count,
+                               absl::FunctionRef<absl::Status(int64_t, int)> task) const {
+  if (dry_run) return absl::OkStatus();
+  std::atomic<bool> stopped = false;
+  absl::Status cause;
+  threads->Run(count, [&](int64_t i, int worker) {
+    if (stopped) return;
+    absl::Status status = i > 0 ? CheckInterrupt() : absl::OkStatus();
+    if (status.ok()) status = task(i, worker);
+    FinishStreaming();
+    if (!status.ok() && !stopped.exchange(true)) cause = std::move(status);
+  });
+  return cause;
+}
+
+absl::Status Context::RunTasks(int64_t count, absl::FunctionRef<void(int64_t, int)> task) const {
+  return TryTasks(count, [&](int64_t i, int worker) {
+    task(i, worker);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Context::ParallelFor(int64_t count, int64_t item_bytes,
+                                  absl::FunctionRef<void(Range, int)> task) const {
+  if (count == 0) return absl::OkStatus();
+  const int64_t bytes = SaturatingProduct(count, item_bytes);
+  const int64_t wanted = std::max(threads->threads() * kTasksPerThread, bytes / kLongestTaskBytes);
+  const int64_t tasks = std::clamp<int64_t>(std::min(bytes / tuning.task_bytes, wanted), 1, count);
+  return RunTasks(tasks,
+                  [&](int64_t i, int worker) { task(Range::Part(count, i, tasks), worker); });
+}
+
+}  // namespace tensorops

@@ -1,0 +1,183 @@
+// After merging, a copy is a nest of loops over runs. Two of its axes form the tile that the inner
+// loops see: the `line`, which MoveRuns walks, and the `rows`.
+#include "core/kernels/copy.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/kernels/element.h"
+#include "core/kernels/loop_nest.h"
+#include "core/kernels/vector/convert.h"
+#include "core/kernels/vector/move.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+namespace {
+
+constexpr int kTo = 0;
+constexpr int kFrom = 1;
+constexpr int64_t kShortLine = 16;  // Too short to be worth a call.
+constexpr int64_t kStageBytes = 16 << 10;
+constexpr int64_t kLongestLineBytes = 256 << 10;
+
+// In the order that the target lies in memory, with strides in bytes.
+Axes MergedAxes(const Tensor& target, const Tensor& source) {
+  Axes dims;
+  for (int d = 0; d < target.rank(); ++d) {
+    dims.push_back({target.shape()[d], {target.byte_stride(d), source.byte_stride(d)}});
+  }
+  std::sort(dims.begin(), dims.end(), [](const Axis& a, const Axis& b) {
+    return std::abs(a.strides[kTo]) > std::abs(b.strides[kTo]);
+  });
+  Axes axes;
+  for (const Axis& dim : dims) AppendAxis(axes, dim);
+  return axes;
+}
+
+class StridedCopy {
+ public:
+  StridedCopy(const Tensor& target, const Tensor& source, const Tuning& tuning)
+      : target_(target),
+        source_(source),
+        outer_(MergedAxes(target, source)),
+        run_bytes_(std::max(target.element_size(), source.element_size())),
+        stream_(target.byte_size() > tuning.stream_bytes),
+        cold_(source.buffer()->size() > tuning.cache_bytes) {
+    line_ = PopAxis(outer_);
+    const bool adjacent = line_.strides[kTo] == run_bytes_ && line_.strides[kFrom] == run_bytes_;
+    if (adjacent && !converts() && !outer_.empty() &&
+        line_.size * run_bytes_ <= kLongestLineBytes) {
+      run_bytes_ *= line_.size;
+      line_ = PopAxis(outer_);
+    }
+    ChooseTile(std::min(kLongestLineBytes, tuning.task_bytes));
+  }
+
+  absl::Status Run(const Context& context) const {
+    const int64_t across = CeilDiv(line_.size, tile_line_);
+    const int64_t tiles = across * CeilDiv(rows_.size, tile_rows_);
+    const auto copy_tiles = [&](Range range, int /*worker*/) {
+      Cursor cursor(outer_, range.begin / tiles);
+      for (int64_t i = range.begin, tile = i % tiles; i < range.end; ++i) {
+        CopyTile(cursor.offsets(), tile / across * tile_rows_, tile % across * tile_line_);
+        if (++tile == tiles) tile = 0, cursor.Next();
+      }
+    };
+    return context.ParallelFor(PositionCount(outer_) * tiles, tile_rows_ * tile_line_ * run_bytes_,
+                               copy_tiles);
+  }
+
+ private:
+  bool converts() const { return target_.dtype() != source_.dtype(); }
+
+  void ChooseTile(int64_t tile_bytes) {
+    const auto source_step = [](const Axis& axis) {
+      return axis.strides[kFrom] == 0 ? INT64_MAX : std::abs(axis.strides[kFrom]);
+    };
+    const auto densest = std::min_element(outer_.begin(), outer_.end(), [&](auto& a, auto& b) {
+      return source_step(a) < source_step(b);
+    });
+    transposes_ = densest != outer_.end() && run_bytes_ < kCacheLine &&
+                  source_step(*densest) < std::min(kCacheLine, std::abs(line_.strides[kFrom]));
+    if (transposes_) std::rotate(densest, densest + 1, outer_.end());
+    rows_ = PopAxis(outer_);
+    const int64_t staged = std::max<int64_t>(std::min(kStageBytes, tile_bytes) / run_bytes_, 1);
+    if (line_.size < kShortLine && line_.size < rows_.size && run_bytes_ < kCacheLine) {
+      std::swap(line_, rows_);
+      transposes_ = false;
+      tile_line_ = staged / rows_.size;
+    } else if (transposes_) {
+      tile_line_ = staged / std::min(rows_.size, 4 * kCacheLine / run_bytes_);
+    } else {
+      tile_line_ = converts() ? staged : tile_bytes / run_bytes_;
+    }
+    tile_line_ = std::clamp<int64_t>(tile_line_, 1, line_.size);
+    tile_rows_ = std::clamp<int64_t>(staged / tile_line_, 1, rows_.size);
+    // A few rows share each cache line, which is read once without help.
+    transposes_ &= std::abs(line_.strides[kFrom]) > 4 * kCacheLine &&
+                   rows_.strides[kFrom] == (converts() ? source_.element_size() : run_bytes_);
+  }
+
+  void CopyTile(const Offsets& outer, int64_t row, int64_t column) const {
+    const int64_t rows = std::min(tile_rows_, rows_.size - row);
+    const int64_t count = std::min(tile_line_, line_.size - column);
+    const auto start = [&](int side) {
+      return outer[side] + row * rows_.strides[side] + column * line_.strides[side];
+    };
+    const Runs to{target_.data() + start(kTo), line_.strides[kTo], nullptr, stream_};
+    Runs from{source_.data() + start(kFrom), line_.strides[kFrom], nullptr, cold_};
+    const int64_t row_step = rows_.strides[kFrom];
+    alignas(kCacheLine) std::byte stage[kStageBytes];
+    if (transposes_) {
+      // Far-apart lines evict each other, so the tile is first packed together.
+      const Runs packed{stage, rows * row_step};
+      MoveRuns(packed, from, count, packed.step);
+      from = packed;
+    }
+    for (int64_t r = 0; r < rows; ++r) {
+      CopyLine(to.From(0, r * rows_.strides[kTo]), from.From(0, r * row_step), count);
+    }
+  }
+
+  void CopyLine(const Runs& to, Runs from, int64_t count) const {
+    if (!converts()) return MoveRuns(to, from, count, run_bytes_);
+    alignas(kCacheLine) std::byte before[kStageBytes];
+    alignas(kCacheLine) std::byte after[kStageBytes];
+    if (from.step != source_.element_size()) {
+      MoveRuns({before, source_.element_size()}, from, count, source_.element_size());
+      from.base = before;
+    }
+    const bool direct = to.step == target_.element_size() && !stream_;
+    ConvertElements(target_.dtype(), direct ? to.base : after, source_.dtype(), from.base, count);
+    if (!direct) MoveRuns(to, {after, target_.element_size()}, count, target_.element_size());
+  }
+
+  const Tensor& target_;
+  const Tensor& source_;
+  Axes outer_;
+  Axis rows_;
+  Axis line_;
+  int64_t run_bytes_;
+  int64_t tile_rows_ = 1;
+  int64_t tile_line_ = 1;
+  bool transposes_ = false;
+  bool stream_;
+  bool cold_;
+};
+
+}  // namespace
+
+absl::Status CopyInto(const Tensor& target, const Tensor& source, const Context& context) {
+  if (target.shape() != source.shape()) {
+    return InvalidArgument("cannot copy ", ToString(source.type()), " into ",
+                           ToString(target.type()));
+  }
+  if (context.dry_run || target.element_count() == 0) return absl::OkStatus();
+  return StridedCopy(target, source, context.tuning).Run(context);
+}
+
+absl::Status FillWith(const Tensor& target, const Tensor& value, const Context& context) {
+  Scalar zero;
+  const Tensor source =
+      value ? value : Tensor(target.dtype(), {}, BorrowBuffer(zero.bytes, sizeof(zero)));
+  return CopyInto(target,
+                  source.View({target.shape(), Dims(target.rank(), 0), source.layout().offset}),
+                  context);
+}
+
+absl::StatusOr<Tensor> CloneAs(Dtype dtype, const Tensor& source, const Context& context) {
+  ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate({dtype, source.shape()}, *context.allocator));
+  RETURN_IF_ERROR(CopyInto(result, source, context));
+  return result;
+}
+
+absl::StatusOr<Tensor> Clone(const Tensor& source, const Context& context) {
+  return CloneAs(source.dtype(), source, context);
+}
+
+absl::StatusOr<Tensor> Contiguous(const Tensor& source, const Context& context) {
+  if (source.layout().IsContiguous()) return source;
+  return Clone(source, context);
+}
+
+}  // namespace tensorops

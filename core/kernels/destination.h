@@ -1,0 +1,34 @@
+// A tensor that a step updates, and what must happen before it changes.
+#pragma once
+
+#include <functional>
+
+#include "absl/status/status.h"
+#include "core/kernels/addressing.h"
+#include "core/kernels/context.h"
+#include "core/kernels/footprint.h"
+#include "core/tensor/tensor.h"
+
+namespace tensorops {
+
+struct Destination {
+  Tensor tensor;
+
+  // Others will see it even if the step fails. So the step may fail only before its first write.
+  bool shared = false;
+
+  // Optional: told what is about to change.
+  std::function<absl::Status(const Footprint&)> before_write;
+
+  Destination View(const Layout& layout) const {
+    return {tensor.View(layout), shared, before_write};
+  }
+
+  // Calls before_write, if it is set, for the windows of `addressing`.
+  absl::Status Announce(const Addressing& addressing, const Context& context) const;
+
+  // Replaces every element.
+  absl::Status Assign(const Tensor& source, const Context& context) const;
+};
+
+}  // namespace tensorops

@@ -1,0 +1,59 @@
+#include "core/kernels/gather.h"
+
+#include <atomic>
+
+#include "core/kernels/copy.h"
+#include "core/kernels/element.h"
+#include "core/kernels/index_walk.h"
+#include "core/kernels/vector/move.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+
+absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& addressing,
+                                  const Tensor& fill_value, const Context& context) {
+  ASSIGN_OR_RETURN(Tensor result,
+                   Tensor::Allocate({table.dtype(), addressing.DenseShape()}, *context.allocator));
+  if (context.dry_run) return result;
+  if (table.element_count() == 0 || result.element_count() == 0) {
+    RETURN_IF_ERROR(CheckIndices(addressing, table.shape(), context));
+    RETURN_IF_ERROR(FillWith(result, fill_value, context));
+    return result;
+  }
+
+  const IndexWalk walk(IndexSpace::Of(addressing, table.layout(), result.layout().strides));
+  const int64_t size = table.element_size();
+  const int64_t length = walk.space().run_length;
+  const bool cold = table.buffer()->size() > context.tuning.cache_bytes;
+  const bool stream = result.byte_size() > context.tuning.stream_bytes;
+  Scalar zero;
+  const Runs fill{fill_value ? fill_value.data() : zero.bytes};
+  std::atomic<bool> refused = false;
+
+  const auto move = [&](Range units, Range columns) {
+    walk.ForEachBatch(units, [&](const Batch& batch) {
+      const Runs to = batch.DenseRuns(result, stream).From(0, columns.begin * size);
+      const Runs from = batch.TableRuns(table, cold).From(0, columns.begin * size);
+      MoveRuns(to, from, batch.count, columns.size() * size);
+      if (batch.inside == nullptr) return;
+      if (addressing.rule.out_of_bounds == OutOfBounds::kError) return refused.store(true);
+      for (int64_t i = 0; i < batch.count; ++i) {
+        if (batch.inside[i] == 0) MoveRuns({to[i], size}, fill, columns.size(), size);
+      }
+    });
+  };
+  // Long runs are cut into pieces, so that a few of them still keep every thread busy.
+  const int64_t pieces = std::clamp<int64_t>(length * size / context.tuning.task_bytes, 1, length);
+  const int64_t run_cost = length * size / pieces + (cold ? kCacheLine : 4);
+  RETURN_IF_ERROR(context.ParallelFor(
+      walk.units() * pieces, walk.unit_positions() * run_cost, [&](Range range, int /*worker*/) {
+        if (pieces == 1) return move(range, {0, length});
+        for (int64_t i = range.begin; i < range.end; ++i) {
+          move({i / pieces, i / pieces + 1}, Range::Part(length, i % pieces, pieces));
+        }
+      }));
+  if (refused) RETURN_IF_ERROR(CheckIndices(addressing, table.shape(), context));
+  return result;
+}
+
+}  // namespace tensorops

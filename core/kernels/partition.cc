@@ -1,0 +1,86 @@
+#include "core/kernels/partition.h"
+
+#include <atomic>
+#include <bit>
+#include <utility>
+
+#include "core/tensor/status.h"
+
+namespace tensorops {
+
+Ownership::Ownership(const IndexSpace& space, int64_t granule, int owners)
+    : stretch_(space.overlap_stretch),
+      shift_(std::countr_zero(
+          std::bit_floor(std::max<uint64_t>(granule / std::max<int64_t>(stretch_, 1), 1)))),
+      owners_(std::min(owners, kMostOwners)) {}
+
+const int64_t* Ownership::Keys(const Batch& batch, int64_t* storage) const {
+  if (stretch_ == 0) return batch.table;
+  for (int64_t i = 0; i < batch.count; ++i) storage[i] = batch.table[i] / stretch_;
+  return storage;
+}
+
+void Ownership::Assign(const Batch& batch, uint16_t* assigned) const {
+  int64_t storage[kBatchSize];
+  AssignOwners(assigned, Keys(batch, storage), shift_, owners_, batch.count);
+}
+
+void Ownership::Mark(const Batch& batch, int owner, uint8_t* mask) const {
+  int64_t storage[kBatchSize];
+  MarkOwned(mask, Keys(batch, storage), shift_, owners_, owner, batch.count);
+}
+
+absl::StatusOr<Partition> Partition::Allocate(int64_t capacity, const Ownership& ownership,
+                                              const Context& context) {
+  ASSIGN_OR_RETURN(Tensor pairs,
+                   Tensor::Allocate({Dtype::kI64, {2, capacity}}, *context.allocator));
+  return Partition(std::move(pairs), ownership);
+}
+
+// A counting sort. Decoding the indices twice costs less than keeping them in between.
+absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const Context& context) {
+  const int64_t chunks = context.Parallelism(units.size(), walk.unit_positions() * 32);
+  const int64_t row = CeilDiv(buckets(), 16) * 16;  // Whole cache lines for each chunk.
+  std::vector<int64_t> places(chunks * row);
+  std::atomic<bool> dropped = false;
+  const auto pass = [&](auto place_pair) {
+    return context.TryTasks(chunks, [&](int64_t chunk, int /*worker*/) {
+      const Range part = Range::Part(units.size(), chunk, chunks);
+      BatchStorage storage;
+      return walk.Traverse({units.begin + part.begin, units.begin + part.end}, context,
+                           [&](const Batch& decoded) {
+                             if (decoded.inside != nullptr) dropped = true;
+                             const Batch batch = storage.KeepInside(decoded);
+                             uint16_t assigned[kBatchSize];
+                             ownership_.Assign(batch, assigned);
+                             int64_t* const next = &places[chunk * row];
+                             for (int64_t i = 0; i < batch.count; ++i)
+                               place_pair(batch, i, next[assigned[i]]++);
+                           });
+    });
+  };
+
+  RETURN_IF_ERROR(pass([](const Batch&, int64_t, int64_t) {}));
+  starts_.assign(1, 0);
+  int64_t total = 0;
+  for (int bucket = 0; bucket < buckets(); ++bucket) {
+    for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+      total += std::exchange(places[chunk * row + bucket], total);
+    }
+    starts_.push_back(total);
+  }
+  RETURN_IF_ERROR(
+      pass([table = table(), dense = dense()](const Batch& batch, int64_t i, int64_t place) {
+        table[place] = batch.table[i];
+        dense[place] = batch.DenseAt(i);
+      }));
+  length_ = walk.space().run_length;
+  return dropped.load();
+}
+
+Batch Partition::Bucket(int64_t bucket) const {
+  const int64_t start = starts_[bucket];
+  return {starts_[bucket + 1] - start, length_, table() + start, dense() + start};
+}
+
+}  // namespace tensorops

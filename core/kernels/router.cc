@@ -1,0 +1,116 @@
+#include "core/kernels/router.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <utility>
+
+#include "core/tensor/status.h"
+
+namespace tensorops {
+namespace {
+
+constexpr int kMostScanningThreads = 4;
+constexpr int64_t kTasksPerThread = 4;
+
+// The least of a table that a thread should have in one piece.
+int64_t GranuleBytes(const Tuning& tuning) { return tuning.task_bytes / 64; }
+
+}  // namespace
+
+absl::StatusOr<Router> Router::Plan(IndexSpace space, const Tensor& table, int64_t effort,
+                                    const Context& context) {
+  const Tuning& tuning = context.tuning;
+  const int64_t positions = PositionCount(space.axes);
+  const int64_t run_effort = space.run_length * effort;
+  const bool cold = table.byte_size() > tuning.cache_bytes;
+  const int64_t element_effort = effort + (cold ? kCacheLine : 4) / space.run_length;
+  Router router(std::move(space));
+  const IndexSpace& merged = router.walk_.space();
+  router.workers_ = context.Parallelism(positions * merged.run_length, element_effort);
+  if (router.workers_ > 1) router.ChooseSplit(table.element_size(), tuning);
+  if (router.splits()) {
+    router.workers_ =
+        static_cast<int>(std::min<int64_t>(context.threads->threads(), router.tasks_));
+  }
+  if (router.workers_ == 1 || router.splits()) return router;
+
+  const int64_t granule = GranuleBytes(tuning) / table.element_size();
+  if (router.workers_ <= kMostScanningThreads) {
+    // Choosing among short runs in a cached table costs as much as applying them.
+    if (!cold && run_effort < kCacheLine / 2) router.workers_ = 1;
+    router.tasks_ = router.workers_;
+    if (router.workers_ > 1) router.ownership_.emplace(merged, granule, router.workers_);
+    return router;
+  }
+  const int64_t unit = router.walk_.unit_positions();
+  router.round_units_ =
+      std::min(router.walk_.units(), CeilDiv(router.workers_ * tuning.task_bytes / 2, unit));
+  const Ownership ownership(merged, granule, static_cast<int>(router.workers_ * kTasksPerThread));
+  ASSIGN_OR_RETURN(router.partition_,
+                   Partition::Allocate(router.round_units_ * unit, ownership, context));
+  router.workers_ = std::min(context.threads->threads(), ownership.owners());
+  return router;
+}
+
+void Router::ChooseSplit(int64_t element_size, const Tuning& tuning) {
+  const IndexSpace& space = walk_.space();
+  bool outermost = true;
+  for (size_t d = 0; d <= space.axes.size(); ++d) {
+    const Axis run{space.run_length, {1, 1, 0}, space.overlap_stretch == 0 ? kApart : kMoved};
+    const Axis& axis = d < space.axes.size() ? space.axes[d] : run;
+    outermost &= axis.kind == kApart;
+    if (axis.kind != kApart) continue;
+    const int64_t bytes = axis.size * std::abs(axis.strides[kTable]) * element_size;
+    const int64_t most = std::min(axis.size, bytes / std::max<int64_t>(GranuleBytes(tuning), 1));
+    // Narrow parts of an inner axis would each walk all of the outer ones.
+    const int64_t tasks = std::min(most, workers_ * (outermost ? kTasksPerThread : 1));
+    const int64_t longest = tasks == 0 ? 0 : CeilDiv(tasks, workers_) * CeilDiv(axis.size, tasks);
+    if (tasks >= workers_ && 2 * longest * workers_ <= 3 * axis.size) {
+      split_axis_ = d;
+      tasks_ = tasks;
+      return;
+    }
+  }
+}
+
+absl::StatusOr<bool> Router::Run(Sink sink, const Context& context) {
+  if (partition_) return RunPartitioned(sink, context);
+  std::atomic<bool> dropped = false;
+  const auto apply = [&](const IndexWalk& walk, int64_t task, int worker) {
+    BatchStorage storage;
+    return walk.Traverse({0, walk.units()}, context, [&](const Batch& decoded) {
+      if (decoded.inside != nullptr) dropped = true;
+      Batch batch = storage.KeepInside(decoded);
+      if (ownership_) {
+        alignas(kCacheLine) uint8_t mine[kBatchSize];
+        ownership_->Mark(batch, static_cast<int>(task), mine);
+        batch = storage.Keep(batch, mine);
+      }
+      sink(batch, worker);
+    });
+  };
+  RETURN_IF_ERROR(context.TryTasks(tasks_, [&](int64_t task, int worker) {
+    if (!split_axis_) return apply(walk_, task, worker);
+    const IndexSpace& space = walk_.space();
+    const size_t d = *split_axis_;
+    const int64_t size = d < space.axes.size() ? space.axes[d].size : space.run_length;
+    return apply(IndexWalk(space.Narrowed(d, Range::Part(size, task, tasks_))), task, worker);
+  }));
+  return dropped.load();
+}
+
+absl::StatusOr<bool> Router::RunPartitioned(Sink sink, const Context& context) {
+  bool dropped = false;
+  for (int64_t unit = 0; !context.dry_run && unit < walk_.units(); unit += round_units_) {
+    const Range round{unit, std::min(walk_.units(), unit + round_units_)};
+    ASSIGN_OR_RETURN(const bool round_dropped, partition_->Fill(walk_, round, context));
+    dropped |= round_dropped;
+    RETURN_IF_ERROR(context.RunTasks(partition_->buckets(), [&](int64_t bucket, int worker) {
+      sink(partition_->Bucket(bucket), worker);
+    }));
+  }
+  return dropped;
+}
+
+}  // namespace tensorops

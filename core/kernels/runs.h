@@ -1,0 +1,48 @@
+// How the inner loops are told where their elements are.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/kernels/context.h"
+
+namespace tensorops {
+
+inline constexpr int64_t kCacheLine = 64;
+
+// A list of runs of adjacent elements. Run i starts at base + step * (offsets ? offsets[i] : i).
+struct Runs {
+  std::byte* base = nullptr;
+  int64_t step = 0;  // In bytes.
+  const int64_t* offsets = nullptr;
+  bool cold = false;  // Not likely to be in cache: prefetch when reading, bypass it when writing.
+
+  std::byte* operator[](int64_t i) const { return base + step * (offsets ? offsets[i] : i); }
+
+  // The runs from `first` on, each without its first `bytes`.
+  Runs From(int64_t first, int64_t bytes = 0) const {
+    if (offsets != nullptr) return {base + bytes, step, offsets + first, cold};
+    return {base + step * first + bytes, step, nullptr, cold};
+  }
+};
+
+// Calls tile(rows, columns) over a `rows` by `columns` grid, with at most `most` cells a tile.
+template <typename Tile>
+void ForEachTile(int64_t rows, int64_t columns, int64_t most, Tile&& tile) {
+  const int64_t width = std::min(columns, most);
+  const int64_t height = most / std::max<int64_t>(width, 1);
+  for (int64_t row = 0; row < rows; row += height) {
+    for (int64_t column = 0; column < columns; column += width) {
+      tile(Range{row, std::min(rows, row + height)},
+           Range{column, std::min(columns, column + width)});
+    }
+  }
+}
+
+template <typename T>
+std::byte* AsBytes(T* pointer) {
+  return reinterpret_cast<std::byte*>(pointer);
+}
+
+}  // namespace tensorops

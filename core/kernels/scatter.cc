@@ -1,0 +1,90 @@
+// Checks a scatter's rule, and chooses its method.
+#include "core/kernels/scatter.h"
+
+#include <optional>
+
+#include "core/kernels/copy.h"
+#include "core/kernels/scatter_job.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+namespace {
+
+constexpr int64_t kShortestWidenedRow = 4;
+constexpr int64_t kMostWidenedElements = 1 << 16;
+
+// Updates that repeat along a window's rows would be applied an element at a time. If few values
+// are given, those rows are written out.
+absl::StatusOr<Tensor> WithWholeRows(const Tensor& updates, const Addressing& addressing,
+                                     const Context& context) {
+  Layout given = updates.layout();
+  int64_t row = 1;
+  bool repeats = false;
+  bool in_row = true;
+  for (int d = updates.rank() - 1; d >= 0; --d) {
+    in_row &= addressing.dims[d].index_dim == kNoDim &&
+              SaturatingProduct(row, given.shape[d]) <= kMostWidenedElements;
+    if (in_row) row *= given.shape[d];
+    if (given.strides[d] != 0 || given.shape[d] == 1) continue;
+    repeats |= in_row;
+    if (!in_row) given.shape[d] = 1;
+  }
+  if (!repeats || row < kShortestWidenedRow || ElementCount(given.shape) > kMostWidenedElements) {
+    return updates;
+  }
+  ASSIGN_OR_RETURN(const Tensor rows, Clone(updates.View(given), context));
+  return rows.View(rows.layout().BroadcastTo(updates.shape()).value_or(Layout()));
+}
+
+absl::Status AddUpdates(ScatterJob& job, absl::Span<const Tensor> updates) {
+  const bool alike = std::all_of(updates.begin(), updates.end(), [&](const Tensor& tensor) {
+    return tensor.layout().strides == updates.front().layout().strides;
+  });
+  for (const Tensor& tensor : updates) {
+    ASSIGN_OR_RETURN(Tensor usable, alike ? WithWholeRows(tensor, job.addressing, job.context)
+                                          : Contiguous(tensor, job.context));
+    job.updates.push_back(std::move(usable));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ScatterInto(absl::Span<const Destination> targets, absl::Span<const Tensor> updates,
+                         const Addressing& addressing, const UpdateRule& rule,
+                         const Tensor& init_value, const Context& context) {
+  const Tensor& first = targets.front().tensor;
+  std::optional<Function> function;
+  std::optional<Reducer> reducer;
+  if (rule.computation) {
+    if (rule.combiner != Combiner::kDefault || rule.exclude_self) {
+      return InvalidArgument("a computation goes in place of combiner and exclude_self, but ",
+                             rule.exclude_self ? "exclude_self" : "combiner", " is set too");
+    }
+    absl::InlinedVector<Dtype, 8> dtypes;
+    for (const Destination& target : targets) dtypes.push_back(target.tensor.dtype());
+    ASSIGN_OR_RETURN(function, Function::Compile(*rule.computation, dtypes));
+  } else if (targets.size() > 1) {
+    for (size_t i = 0; i < targets.size(); ++i) {
+      RETURN_IF_ERROR(ScatterInto(targets.subspan(i, 1), updates.subspan(i, 1), addressing, rule,
+                                  init_value, context));
+    }
+    return absl::OkStatus();
+  } else if (rule.combiner != Combiner::kDefault && rule.combiner != Combiner::kReplace) {
+    ASSIGN_OR_RETURN(reducer, Reducer::Of(rule.combiner, first.dtype()));
+  }
+  if (first.element_count() == 0 || updates.front().element_count() == 0) {
+    return CheckIndices(addressing, first.shape(), context);
+  }
+
+  ScatterJob job{targets, {}, addressing, rule.exclude_self, init_value, context};
+  RETURN_IF_ERROR(AddUpdates(job, updates));
+  if (function) return ScatterWithFunction(job, *function);
+  if (!reducer) return ScatterDirectly(job, nullptr);
+  if (reducer->widens() || reducer->is_mean() || init_value) {
+    return ScatterThroughAccumulators(job, *reducer);
+  }
+  return ScatterDirectly(job, &*reducer);
+}
+
+}  // namespace tensorops

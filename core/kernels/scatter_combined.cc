@@ -1,0 +1,155 @@
+// Scatters with a built-in combiner.
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+#include "core/kernels/copy.h"
+#include "core/kernels/router.h"
+#include "core/kernels/scatter_job.h"
+#include "core/kernels/vector/move.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+namespace {
+
+// Applies the job to `sums`, which holds the reducer's accumulators.
+absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& sums,
+                   Router& router, const Context& context) {
+  const Tensor& updates = job.updates.front();
+  const int64_t size = sums.element_size();
+  const bool cold = job.IsCold(sums);
+  if (reducer != nullptr && job.exclude_self) {
+    constexpr int64_t kRowBytes = 4096;
+    alignas(kCacheLine) std::byte neutral[kRowBytes];
+    reducer->Fill(neutral, reducer->neutral(), kRowBytes / size);
+    const auto clear = [&](const Batch& batch, int /*worker*/) {
+      for (int64_t at = 0, bytes = batch.length * size; at < bytes; at += kRowBytes) {
+        MoveRuns(batch.TableRuns(sums, cold).From(0, at), {neutral}, batch.count,
+                 std::min(kRowBytes, bytes - at));
+      }
+    };
+    RETURN_IF_ERROR(router.Run(clear, context).status());
+  }
+  const auto combine = [&](const Batch& batch, int /*worker*/) {
+    const Runs to = batch.TableRuns(sums, cold);
+    const Runs from = batch.DenseRuns(updates, batch.length > 1 && job.IsCold(updates));
+    if (reducer == nullptr) return MoveRuns(to, from, batch.count, batch.length * size);
+    reducer->Accumulate(to, from, batch.count, batch.length);
+  };
+  return job.Finish(router.Run(combine, context));
+}
+
+// Each thread takes a share of the updates into a table of its own, and those are then merged.
+absl::Status ScatterIntoCopies(const ScatterJob& job, const Reducer& reducer, IndexSpace space,
+                               int64_t run_cost, int workers) {
+  const Tensor& target = job.target();
+  const Tensor& updates = job.updates.front();
+  ASSIGN_OR_RETURN(const Scratch copies,
+                   Scratch::Allocate(workers, target.byte_size(), job.context));
+  RETURN_IF_ERROR(job.context.RunTasks(workers, [&](int64_t copy, int /*worker*/) {
+    reducer.Fill(copies[static_cast<int>(copy)], reducer.neutral(), target.element_count());
+  }));
+  const IndexWalk walk(std::move(space));
+  std::atomic<bool> dropped = false;
+  RETURN_IF_ERROR(job.context.ParallelFor(
+      walk.units(), walk.unit_positions() * run_cost, [&](Range units, int worker) {
+        BatchStorage storage;
+        walk.ForEachBatch(units, [&](const Batch& decoded) {
+          if (decoded.inside != nullptr) dropped = true;
+          const Batch batch = storage.KeepInside(decoded);
+          reducer.Accumulate({copies[worker], reducer.size(), batch.table},
+                             batch.DenseRuns(updates, false), batch.count, batch.length);
+        });
+      }));
+  RETURN_IF_ERROR(job.Finish(dropped.load()));
+  ASSIGN_OR_RETURN(const Context writing, job.Begin(/*checked=*/true));
+  const Combiner merge =
+      reducer.combiner() == Combiner::kSubtract ? Combiner::kAdd : reducer.combiner();
+  const CombineLoops loops = FindCombineLoops(merge, target.dtype());
+  return writing.ParallelFor(
+      target.element_count(), workers * reducer.size(), [&](Range part, int) {
+        const int64_t at = part.begin * reducer.size();
+        const Runs to{target.data() + at};
+        loops.fold({to, to, {copies[0] + at}, 1, part.size(), workers, copies[1] - copies[0]});
+      });
+}
+
+// Accumulates in an f32 copy of the whole target.
+absl::Status ScatterIntoWideCopy(const ScatterJob& job, const Reducer& reducer) {
+  ASSIGN_OR_RETURN(const Tensor sums, CloneAs(Dtype::kF32, job.target(), job.context));
+  ASSIGN_OR_RETURN(IndexSpace space, job.Space(sums.layout(), /*runs_may_overlap=*/true));
+  ASSIGN_OR_RETURN(Router router,
+                   Router::Plan(std::move(space), sums, reducer.size(), job.context));
+  RETURN_IF_ERROR(Route(job, &reducer, sums, router, job.context));
+  return job.targets.front().Assign(sums, job.context);
+}
+
+// Gives each distinct run of a group a row of accumulators, for as many columns as fit the cache.
+void AccumulateGroup(const ScatterJob& job, const Reducer& reducer, const Batch& group,
+                     TargetSlots& slots, std::vector<Scalar>& storage) {
+  const Tensor& target = job.target();
+  const Tensor& updates = job.updates.front();
+  const int64_t size = reducer.size();
+  const int64_t width =
+      std::clamp<int64_t>(job.context.tuning.cache_bytes / (slots.size() * size), 1, group.length);
+  storage.resize(
+      std::max<size_t>(storage.size(), CeilDiv(slots.size() * width * size, sizeof(Scalar))));
+  std::byte* const sums = AsBytes(storage.data());
+  for (int64_t& count : slots.counts())
+    count += (job.exclude_self ? 0 : 1) + (job.init_value ? 1 : 0);
+
+  for (int64_t column = 0; column < group.length; column += width) {
+    const int64_t length = std::min(width, group.length - column);
+    const int64_t skip = column * target.element_size();
+    const Runs touched{target.data() + skip, target.element_size(), slots.targets(),
+                       job.IsCold(target)};
+    if (job.exclude_self) {
+      reducer.Fill(sums, reducer.neutral(), slots.size() * length);
+    } else {
+      reducer.Load({sums, length * size}, touched, slots.size(), length);
+    }
+    if (job.init_value) {
+      Scalar init = reducer.Widened(job.init_value.data());
+      reducer.loops().fold({{sums, size}, {sums, size}, {init.bytes}, slots.size() * length, 1});
+    }
+    reducer.Accumulate({sums, length * size, group.table},
+                       group.DenseRuns(updates, job.IsCold(updates)).From(0, skip), group.count,
+                       length);
+    if (reducer.is_mean()) reducer.Divide(sums, slots.counts().data(), slots.size(), length);
+    reducer.Store(touched, sums, slots.size(), length);
+  }
+}
+
+}  // namespace
+
+absl::Status ScatterDirectly(const ScatterJob& job, const Reducer* reducer) {
+  const Tensor& target = job.target();
+  const Context& context = job.context;
+  ASSIGN_OR_RETURN(IndexSpace space, job.Space(target.layout(), /*runs_may_overlap=*/true));
+  if (reducer != nullptr && reducer->is_exact() && !job.exclude_self && !job.IsCold(target) &&
+      target.layout().IsContiguous()) {
+    const int64_t run_cost = space.run_length * target.element_size() + 8;
+    const int workers = context.Parallelism(PositionCount(space.axes), run_cost);
+    const int64_t copied = SaturatingProduct(target.element_count(), 2 * int64_t{workers});
+    if (workers > 1 && copied <= job.updates.front().element_count()) {
+      return ScatterIntoCopies(job, *reducer, std::move(space), run_cost, workers);
+    }
+  }
+  ASSIGN_OR_RETURN(Router router,
+                   Router::Plan(std::move(space), target, target.element_size(), context));
+  ASSIGN_OR_RETURN(const Context writing, job.Begin());
+  return Route(job, reducer, target, router, writing);
+}
+
+absl::Status ScatterThroughAccumulators(const ScatterJob& job, const Reducer& reducer) {
+  if (!reducer.is_mean() && !job.init_value &&
+      job.target().element_count() <= job.updates.front().element_count()) {
+    return ScatterIntoWideCopy(job, reducer);
+  }
+  std::vector<Padded<std::vector<Scalar>>> storage(job.context.threads->threads());
+  return job.ForEachGroup(reducer.size(), [&](const Batch& group, TargetSlots& slots, int worker) {
+    AccumulateGroup(job, reducer, group, slots, storage[worker]);
+  });
+}
+
+}  // namespace tensorops

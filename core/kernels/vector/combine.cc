@@ -1,0 +1,217 @@
+#include "core/kernels/vector/combine.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/kernels/element.h"
+#include "core/kernels/vector/prefetch.h"
+#include "core/kernels/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/kernels/vector/combine.cc"
+#include "hwy/foreach_target.h"  // Must come before highway.h.
+#include "hwy/highway.h"
+// Must come after it.
+#include "core/kernels/vector/combiners-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorops::HWY_NAMESPACE {
+
+// As many of Op's lanes as fit both kMostBytes and a vector.
+template <typename Op, int64_t kMostBytes, bool = Op::kPlain>
+struct Chunk {
+  using Lane = typename Op::Lane;
+  using D = hn::CappedTag<Lane, std::max<size_t>(kMostBytes / sizeof(Lane), 1)>;
+  static constexpr int64_t kBytes = hn::MaxLanes(D()) * sizeof(Lane);
+
+  static HWY_INLINE auto Load(const std::byte* at) {
+    return hn::LoadU(D(), reinterpret_cast<const Lane*>(at));
+  }
+  static HWY_INLINE void Store(hn::Vec<D> value, std::byte* at) {
+    hn::StoreU(value, D(), reinterpret_cast<Lane*>(at));
+  }
+};
+
+template <typename Op, int64_t kMostBytes>
+struct Chunk<Op, kMostBytes, true> {
+  using Lane = typename Op::Lane;
+  static constexpr int64_t kBytes = sizeof(Lane);
+
+  static HWY_INLINE Lane Load(const std::byte* at) { return *reinterpret_cast<const Lane*>(at); }
+  static HWY_INLINE void Store(Lane value, std::byte* at) { *reinterpret_cast<Lane*>(at) = value; }
+};
+
+// Combines what is left of a run in the widest chunks that fit, then narrower ones.
+template <typename Op, int64_t kMostBytes>
+HWY_INLINE void CombineRun(std::byte* to, const std::byte* from, int64_t at, int64_t bytes) {
+  using C = Chunk<Op, kMostBytes>;
+  for (; at + C::kBytes <= bytes; at += C::kBytes) {
+    C::Store(Op::Apply(C::Load(to + at), C::Load(from + at)), to + at);
+  }
+  if constexpr (C::kBytes > static_cast<int64_t>(sizeof(typename Op::Lane))) {
+    if (at < bytes) CombineRun<Op, (C::kBytes > 16 ? 16 : 1)>(to, from, at, bytes);
+  }
+}
+
+template <typename Op>
+void CombineRuns(const Runs& target_runs, const Runs& source_runs, int64_t count, int64_t length) {
+  const Runs target = target_runs;
+  const Runs source = source_runs;
+  const auto target_at = [&](int64_t i)
+                             HWY_ATTR { return target.base + target.offsets[i] * target.step; };
+  if (length > 1) {
+    const int64_t bytes = length * sizeof(typename Op::Lane);
+    const auto prefetch = [&](int64_t i) HWY_ATTR {
+      if (target.cold) PrefetchRun(target_at(i), bytes);
+      if (source.cold) PrefetchRun(source[i], bytes);
+    };
+    return Pipeline(count, PrefetchDistance(bytes), prefetch, [&](int64_t i) HWY_ATTR {
+      CombineRun<Op, HWY_MAX_BYTES>(target_at(i), source[i], 0, bytes);
+    });
+  }
+  using C = Chunk<Op, 1>;
+  const auto combine = [&](int64_t i, const std::byte* from) HWY_ATTR {
+    std::byte* const to = target_at(i);
+    C::Store(Op::Apply(C::Load(to), C::Load(from)), to);
+  };
+  if (!target.cold && source.offsets == nullptr) {
+    HWY_UNROLL(4)
+    for (int64_t i = 0; i < count; ++i) combine(i, source.base + i * source.step);
+    return;
+  }
+  const Runs scattered = target.cold ? target : source;
+  Pipeline(
+      count, PrefetchDistance(C::kBytes),
+      [&](int64_t i) HWY_ATTR { __builtin_prefetch(scattered[i]); },
+      [&](int64_t i) HWY_ATTR { combine(i, source[i]); });
+}
+
+struct FoldRow {
+  std::byte* to;
+  const std::byte* first;
+  const std::byte* from;
+  int64_t bytes;
+  int64_t taps;
+  int64_t tap_step;
+};
+
+// Keeps one accumulator in a register for each kSlot, so that their latencies overlap.
+template <typename Op, int64_t kMostBytes, int64_t... kSlot>
+HWY_INLINE int64_t FoldChunks(const FoldRow& row, int64_t at) {
+  using C = Chunk<Op, kMostBytes>;
+  for (constexpr int64_t kStep = C::kBytes * sizeof...(kSlot); at + kStep <= row.bytes;
+       at += kStep) {
+    decltype(C::Load(nullptr)) sums[] = {C::Load(row.first + at + kSlot * C::kBytes)...};
+    for (int64_t tap = 0; tap < row.taps; ++tap) {
+      const std::byte* const from = row.from + at + tap * row.tap_step;
+      ((sums[kSlot] = Op::Apply(sums[kSlot], C::Load(from + kSlot * C::kBytes))), ...);
+    }
+    (C::Store(sums[kSlot], row.to + at + kSlot * C::kBytes), ...);
+  }
+  return at;
+}
+
+template <typename Op>
+void FoldRows(const Fold& fold) {
+  FoldRow row{.bytes = fold.length * static_cast<int64_t>(sizeof(typename Op::Lane)),
+              .taps = fold.taps,
+              .tap_step = fold.tap_step};
+  for (int64_t r = 0; r < fold.rows; ++r) {
+    row.to = fold.target.base + r * fold.target.step;
+    row.first = fold.first.base + r * fold.first.step;
+    row.from = fold.source.base + r * fold.source.step;
+    int64_t at = 0;
+    if constexpr (!Op::kPlain && HWY_TARGET != HWY_SCALAR) {
+      at = FoldChunks<Op, HWY_MAX_BYTES, 0, 1, 2, 3>(row, at);
+      at = FoldChunks<Op, HWY_MAX_BYTES, 0>(row, at);
+      at = FoldChunks<Op, 16, 0>(row, at);
+    }
+    FoldChunks<Op, 1, 0>(row, at);
+  }
+}
+
+template <typename Op>
+constexpr CombineLoops kLoops = {CombineRuns<Op>, FoldRows<Op>};
+
+// Complex values add and subtract as twice as many real ones.
+template <typename Op>
+void CombinePairs(const Runs& target, const Runs& source, int64_t count, int64_t length) {
+  CombineRuns<Op>(target, source, count, 2 * length);
+}
+
+template <typename Op>
+void FoldPairs(const Fold& fold) {
+  Fold parts = fold;
+  parts.length *= 2;
+  FoldRows<Op>(parts);
+}
+
+template <template <typename> typename Op, typename T>
+CombineLoops ArithmeticLoops() {
+  if constexpr (HalfElement<T> || std::is_same_v<T, bool>) {
+    return {};
+  } else if constexpr (IntegerElement<T>) {
+    return kLoops<Op<std::make_unsigned_t<T>>>;  // Unsigned arithmetic wraps, to the same bits.
+  } else if constexpr (ComplexElement<T> && !std::is_same_v<Op<T>, Multiply<T>>) {
+    return {CombinePairs<Op<typename T::Part>>, FoldPairs<Op<typename T::Part>>};
+  } else {
+    return kLoops<Op<T>>;
+  }
+}
+
+template <template <typename> typename Op, typename T>
+CombineLoops BitwiseLoops() {
+  if constexpr (std::is_integral_v<T>) return kLoops<Op<hwy::UnsignedFromSize<sizeof(T)>>>;
+  return {};
+}
+
+template <typename T>
+CombineLoops LoopsFor(Combiner combiner) {
+  constexpr bool kBool = std::is_same_v<T, bool>;
+  using Ordered = std::conditional_t<kBool, uint8_t, T>;
+  switch (combiner) {
+    case Combiner::kAdd:
+      return kBool ? BitwiseLoops<Or, T>() : ArithmeticLoops<Add, T>();
+    case Combiner::kSubtract:
+      return ArithmeticLoops<Subtract, T>();
+    case Combiner::kMultiply:
+      return kBool ? BitwiseLoops<And, T>() : ArithmeticLoops<Multiply, T>();
+    case Combiner::kMin:
+      return kLoops<Extreme<Ordered, false>>;
+    case Combiner::kMax:
+      return kLoops<Extreme<Ordered, true>>;
+    case Combiner::kAnd:
+      return BitwiseLoops<And, T>();
+    case Combiner::kOr:
+      return BitwiseLoops<Or, T>();
+    case Combiner::kXor:
+      return BitwiseLoops<Xor, T>();
+    default:
+      return {};
+  }
+}
+
+CombineLoops FindCombineLoops(Combiner combiner, Dtype dtype) {
+  return VisitDtype(dtype, [&]<typename T>(T) HWY_ATTR { return LoopsFor<T>(combiner); });
+}
+
+}  // namespace tensorops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorops {
+
+HWY_EXPORT(FindCombineLoops);
+
+CombineLoops FindCombineLoops(Combiner combiner, Dtype dtype) {
+  return HWY_DYNAMIC_DISPATCH(FindCombineLoops)(combiner, dtype);
+}
+
+CombineLoops FindInt128Loops(Combiner combiner) {
+  __extension__ using Bits = unsigned __int128;
+  return combiner == Combiner::kAdd ? HWY_NAMESPACE::kLoops<HWY_NAMESPACE::Add<Bits>>
+                                    : HWY_NAMESPACE::kLoops<HWY_NAMESPACE::Multiply<Bits>>;
+}
+
+}  // namespace tensorops
+#endif

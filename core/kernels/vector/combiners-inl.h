@@ -1,0 +1,121 @@
+// What each built-in combiner does to two values. Compiled once for each Highway target.
+//
+// A combiner has a `Lane` type and Apply(old, new), on Highway vectors or, if `kPlain`, on one
+// Lane.
+#if defined(TENSOROPS_COMBINERS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSOROPS_COMBINERS_INL_H_
+#undef TENSOROPS_COMBINERS_INL_H_
+#else
+#define TENSOROPS_COMBINERS_INL_H_
+#endif
+
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+#include "core/kernels/element.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorops::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <typename T, bool kIsPlain = false>
+struct Over {
+  using Lane = T;
+  static constexpr bool kPlain = kIsPlain;
+};
+
+template <typename T>
+struct Add : Over<T, sizeof(T) == 16> {
+  static HWY_INLINE auto Apply(auto a, auto b) { return a + b; }
+};
+
+template <typename T>
+struct Subtract : Over<T> {
+  static HWY_INLINE auto Apply(auto a, auto b) { return a - b; }
+};
+
+// Not every target multiplies 8-bit and 64-bit lanes.
+template <typename T>
+struct Multiply : Over<T, !(std::is_floating_point_v<T> || sizeof(T) == 2 || sizeof(T) == 4)> {
+  template <typename V>
+  static HWY_INLINE V Apply(V a, V b) {
+    return static_cast<V>(a * b);
+  }
+};
+
+template <typename T>
+struct Multiply<Complex<T>> : Over<Complex<T>, true> {
+  // Not inlined: GCC's vectoriser fuses these products whatever -ffp-contract says.
+  static HWY_NOINLINE T Cross(T a, T b, T c, T d) { return a * b + c * d; }
+  static HWY_INLINE Complex<T> Apply(Complex<T> a, Complex<T> b) {
+    return {Cross(a.re, b.re, -a.im, b.im), Cross(a.re, b.im, a.im, b.re)};
+  }
+};
+
+template <typename T>
+struct And : Over<T> {
+  static HWY_INLINE auto Apply(auto a, auto b) { return hn::And(a, b); }
+};
+
+template <typename T>
+struct Or : Over<T> {
+  static HWY_INLINE auto Apply(auto a, auto b) { return hn::Or(a, b); }
+};
+
+template <typename T>
+struct Xor : Over<T> {
+  static HWY_INLINE auto Apply(auto a, auto b) { return hn::Xor(a, b); }
+};
+
+// The greater or the lesser value. A NaN wins, and -0 is below +0.
+template <typename T, bool kMax>
+struct Extreme : Over<T> {
+  static HWY_INLINE auto Apply(auto a, auto b) {
+    if constexpr (std::is_integral_v<T>) {
+      return kMax ? hn::Max(a, b) : hn::Min(a, b);
+    } else {
+      // Each order gives `a` or `b` on a tie or a NaN, so between them they give both. The sign of
+      // a zero then follows from and or or, and setting a NaN's bits keeps it a NaN.
+      const auto one = hn::IfThenElse(kMax ? hn::Gt(a, b) : hn::Lt(a, b), a, b);
+      const auto other = hn::IfThenElse(kMax ? hn::Gt(b, a) : hn::Lt(b, a), b, a);
+      const auto either = hn::Or(one, other);
+      if constexpr (!kMax) return either;
+      return hn::Xor(either, hn::And(hn::Xor(one, other), hn::SignBit(hn::DFromV<decltype(a)>())));
+    }
+  }
+};
+
+// Halves are compared as integers: with a negative one's magnitude inverted, those order alike.
+template <HalfElement T, bool kMax>
+struct Extreme<T, kMax> : Over<int16_t> {
+  static HWY_INLINE auto Apply(auto a, auto b) {
+    const hn::DFromV<decltype(a)> d;
+    const auto magnitude = hn::Set(d, 0x7fff);
+    const auto rank = [&](auto bits) HWY_ATTR {
+      const auto is_nan = hn::Gt(hn::And(bits, magnitude), hn::Set(d, T::kInfinity));
+      const auto ordered = hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits), magnitude));
+      return hn::IfThenElse(is_nan, hn::Set(d, kMax ? INT16_MAX : INT16_MIN), ordered);
+    };
+    return hn::IfThenElse(kMax ? hn::Gt(rank(a), rank(b)) : hn::Lt(rank(a), rank(b)), a, b);
+  }
+};
+
+template <typename T, bool kMax>
+struct Extreme<Complex<T>, kMax> : Over<Complex<T>, true> {
+  static HWY_INLINE Complex<T> Apply(Complex<T> a, Complex<T> b) {
+    if (std::isnan(a.re) || std::isnan(a.im)) return a;
+    if (std::isnan(b.re) || std::isnan(b.im)) return b;
+    const auto signs = [](Complex<T> z) HWY_ATTR {
+      return Complex<T>{std::copysign(T{1}, z.re), std::copysign(T{1}, z.im)};
+    };
+    const bool below = a == b ? signs(a) < signs(b) : a < b;
+    return below == kMax ? b : a;
+  }
+};
+
+}  // namespace tensorops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,191 @@
+// Not every pair of dtypes has a loop. Halves go through f32, and complex values through their
+// part.
+#include "core/kernels/vector/convert.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "core/kernels/element.h"
+#include "core/kernels/half.h"
+#include "core/kernels/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/kernels/vector/convert.cc"
+#include "hwy/foreach_target.h"  // Must come before highway.h.
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorops::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Below AVX2, Highway's f16 conversions lose infinities and NaNs.
+constexpr bool kNativeF16 = (HWY_TARGET & (HWY_AVX3 | HWY_AVX2 | HWY_NEON)) != 0;
+
+template <typename To, typename From>
+HWY_INLINE To Saturate(From value) {
+  using Limits = std::numeric_limits<To>;
+  constexpr auto kLeast = static_cast<From>(Limits::min());
+  constexpr From kPastGreatest = static_cast<From>(Limits::max() / 2 + 1) * 2;
+  const bool fits = value >= kLeast && value < kPastGreatest;
+  const To truncated = static_cast<To>(fits ? value : From{0});
+  const To floored = value < kLeast ? Limits::min() : truncated;
+  return value >= kPastGreatest ? Limits::max() : floored;
+}
+
+// Rounding to odd keeps what a second, narrower rounding needs in order to be correct.
+HWY_INLINE float RoundToOdd(double value) {
+  const auto nearest = static_cast<float>(value);
+  const auto bits = std::bit_cast<uint32_t>(nearest);
+  const uint32_t truncated = bits - (std::abs(double{nearest}) > std::abs(value) ? 1 : 0);
+  return std::bit_cast<float>(double{nearest} == value ? bits : truncated | 1);
+}
+
+template <IntegerElement T>
+HWY_INLINE float RoundToOdd(T value) {
+  if constexpr (sizeof(T) == 8) {
+    constexpr T kLost = 0x7ff;  // The bits that a double may have no room for.
+    const T high = value >> 53;
+    if (high != 0 && high != T(-1) && (value & kLost) != 0) value = (value & ~kLost) | (kLost + 1);
+  }
+  return RoundToOdd(static_cast<double>(value));
+}
+
+template <typename To, typename From>
+HWY_INLINE To Cast(From value) {
+  if constexpr (std::is_same_v<To, bool>) {
+    return !(value == From{});
+  } else if constexpr (std::is_same_v<From, BF16>) {
+    return std::bit_cast<float>(uint32_t{value.bits} << 16);
+  } else if constexpr (std::is_same_v<To, BF16>) {
+    const auto bits = std::bit_cast<uint32_t>(value);
+    const uint32_t nearest_even = bits + 0x7fff + (bits >> 16 & 1);
+    return {static_cast<uint16_t>((std::isnan(value) ? bits | 0x400000 : nearest_even) >> 16)};
+  } else if constexpr (ComplexElement<From>) {
+    return value.re;
+  } else if constexpr (ComplexElement<To>) {
+    return {value, 0};
+  } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    return Saturate<To>(value);
+  } else {
+    return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse)
+  }
+}
+
+template <typename To, typename From>
+HWY_NOINLINE void CastAll(To* HWY_RESTRICT to, const From* HWY_RESTRICT from, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = Cast<To>(from[i]);
+}
+
+template <typename D>
+HWY_INLINE int64_t WidenLanes(D d, float* to, const F16* from, int64_t i, int64_t count) {
+  const hn::Rebind<hwy::float16_t, D> half;
+  const hn::Rebind<uint16_t, D> bits;
+  for (constexpr int64_t kLanes = hn::MaxLanes(D()); i + kLanes <= count; i += kLanes) {
+    hn::StoreU(hn::PromoteTo(d, hn::BitCast(half, hn::LoadU(bits, &from[i].bits))), d, to + i);
+  }
+  return i;
+}
+
+template <typename D>
+HWY_INLINE int64_t NarrowLanes(D d, F16* to, const float* from, int64_t i, int64_t count) {
+  const hn::Rebind<hwy::float16_t, D> half;
+  const hn::Rebind<uint16_t, D> bits;
+  for (constexpr int64_t kLanes = hn::MaxLanes(D()); i + kLanes <= count; i += kLanes) {
+    hn::StoreU(hn::BitCast(bits, hn::DemoteTo(half, hn::LoadU(d, from + i))), bits, &to[i].bits);
+  }
+  return i;
+}
+
+template <typename To, typename From>
+void Convert(To* to, const From* from, int64_t count);
+
+// Converts a block at a time: first(stage, from, n), and then from the stage to `to`.
+template <typename Stage, typename To, typename From, typename First>
+HWY_INLINE void ConvertThrough(To* to, const From* from, int64_t count, First first) {
+  constexpr int64_t kBlock = 512;
+  HWY_ALIGN_MAX Stage stage[kBlock];
+  for (int64_t at = 0; at < count; at += kBlock) {
+    const int64_t size = std::min(kBlock, count - at);
+    first(stage, from + at, size);
+    Convert(to + at, stage, size);
+  }
+}
+
+template <typename From>
+HWY_NOINLINE void RoundAllToOdd(float* HWY_RESTRICT to, const From* HWY_RESTRICT from,
+                                int64_t count) {
+  for (int64_t i = 0; i < count; ++i) to[i] = RoundToOdd(from[i]);
+}
+
+template <typename To, typename From>
+HWY_NOINLINE void Convert(To* to, const From* from, int64_t count) {
+  constexpr bool kFromFloat = std::is_same_v<From, float>;
+  constexpr bool kToFloat = std::is_same_v<To, float>;
+  const hn::ScalableTag<float> full;
+  const hn::CappedTag<float, 1> single;
+  if constexpr (std::is_same_v<To, From>) {
+    std::memcpy(to, from, count * sizeof(To));
+  } else if constexpr (std::is_same_v<From, bool>) {
+    Convert(to, reinterpret_cast<const uint8_t*>(from), count);
+  } else if constexpr (IntegerElement<From> && IntegerElement<To> && std::is_signed_v<To>) {
+    Convert(reinterpret_cast<std::make_unsigned_t<To>*>(to), from, count);
+  } else if constexpr (std::is_same_v<From, F16> && kToFloat) {
+    if constexpr (!kNativeF16) return WidenF16(to, from, count);
+    WidenLanes(single, to, from, WidenLanes(full, to, from, 0, count), count);
+  } else if constexpr (std::is_same_v<To, F16> && kFromFloat) {
+    if constexpr (!kNativeF16) return NarrowToF16(to, from, count);
+    NarrowLanes(single, to, from, NarrowLanes(full, to, from, 0, count), count);
+  } else if constexpr (HalfElement<From> && !kToFloat) {
+    ConvertThrough<float>(to, from, count, Convert<float, From>);
+  } else if constexpr (ComplexElement<From> && ComplexElement<To>) {
+    Convert(&to->re, &from->re, 2 * count);
+  } else if constexpr (ComplexElement<From>) {
+    using Part = typename From::Part;
+    if constexpr (std::is_same_v<To, bool> || std::is_same_v<To, Part>) {
+      CastAll(to, from, count);
+    } else {
+      ConvertThrough<Part>(to, from, count, CastAll<Part, From>);
+    }
+  } else if constexpr (ComplexElement<To>) {
+    using Part = typename To::Part;
+    if constexpr (std::is_same_v<From, Part>) {
+      CastAll(to, from, count);
+    } else {
+      ConvertThrough<Part>(to, from, count, Convert<Part, From>);
+    }
+  } else if constexpr (HalfElement<To> && sizeof(From) <= 2) {
+    ConvertThrough<float>(to, from, count, Convert<float, From>);
+  } else if constexpr (HalfElement<To> && !kFromFloat) {
+    ConvertThrough<float>(to, from, count, RoundAllToOdd<From>);
+  } else {
+    CastAll(to, from, count);
+  }
+}
+
+void ConvertElements(Dtype to, std::byte* target, Dtype from, const std::byte* source,
+                     int64_t count) {
+  VisitDtype(to, [&]<typename To>(To) HWY_ATTR {
+    VisitDtype(from, [&]<typename From>(From) HWY_ATTR {
+      Convert(reinterpret_cast<To*>(target), reinterpret_cast<const From*>(source), count);
+    });
+  });
+}
+
+}  // namespace tensorops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorops {
+
+HWY_EXPORT(ConvertElements);
+
+void ConvertElements(Dtype to, std::byte* target, Dtype from, const std::byte* source,
+                     int64_t count) {
+  HWY_DYNAMIC_DISPATCH(ConvertElements)(to, target, from, source, count);
+}
+
+}  // namespace tensorops
+#endif

@@ -1,0 +1,38 @@
+// Inner loops that turn indices into offsets.
+#pragma once
+
+#include <cstdint>
+
+#include "core/kernels/runs.h"
+#include "core/tensor/dtype.h"
+
+namespace tensorops {
+
+// Reads integers at their true value; a u64 past the greatest i64 becomes that.
+void LoadIndices(int64_t* values, Dtype dtype, const Runs& indices, int64_t count);
+
+// How one entry of an index vector moves a window.
+struct IndexScale {
+  int64_t wrap = 0;   // Added to a negative index.
+  int64_t limit = 0;  // The greatest index whose window is inside.
+  int64_t stride = 0;
+
+  int64_t Wrapped(int64_t index) const { return index + (index < 0 ? wrap : 0); }
+};
+
+// offsets[i] = base + from[i] + stride * values[i], with the value wrapped and then clamped. `from`
+// may be null, or `offsets` itself. Returns whether any value needed clamping.
+bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, const int64_t* values,
+                const IndexScale& scale, int64_t count);
+
+// Gives each offset one of `owners` owners, by a hash of offset >> shift.
+void AssignOwners(uint16_t* assigned, const int64_t* offsets, int shift, int owners, int64_t count);
+
+// The same, as a mask of the offsets that `owner` has.
+void MarkOwned(uint8_t* mask, const int64_t* offsets, int shift, int owners, int owner,
+               int64_t count);
+
+// values[i] = first + i * step.
+void Iota(int64_t* values, int64_t first, int64_t step, int64_t count);
+
+}  // namespace tensorops

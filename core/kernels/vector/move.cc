@@ -1,0 +1,248 @@
+#include "core/kernels/vector/move.h"
+
+#include <bit>
+#include <cstring>
+
+#include "core/kernels/vector/prefetch.h"
+#include "core/kernels/vector/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/kernels/vector/move.cc"
+#include "hwy/cache_control.h"
+#include "hwy/foreach_target.h"  // Must come before highway.h.
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorops::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr int64_t kLongRun = 2048;  // From here on, memcpy's start-up does not matter.
+constexpr int64_t kStageBytes = 16 << 10;
+
+HWY_INLINE int64_t Misalignment(const std::byte* pointer) {
+  return std::bit_cast<intptr_t>(pointer) % kCacheLine;
+}
+
+template <bool kStream>
+HWY_INLINE void MoveLine(std::byte* to, const std::byte* from) {
+  const hn::CappedTag<uint8_t, kCacheLine> d;
+  if constexpr (hn::MaxLanes(d) < 16) {
+    std::memcpy(to, from, kCacheLine);
+  } else {
+    for (size_t at = 0; at < kCacheLine; at += hn::Lanes(d)) {
+      const auto bytes = hn::LoadU(d, reinterpret_cast<const uint8_t*>(from + at));
+      auto* const place = reinterpret_cast<uint8_t*>(to + at);
+      kStream ? hn::Stream(bytes, d, place) : hn::StoreU(bytes, d, place);
+    }
+  }
+}
+
+// Two moves that overlap cover any size from kBytes to twice that.
+template <int64_t kBytes>
+HWY_INLINE void MoveShort(std::byte* to, const std::byte* from, int64_t bytes) {
+  if constexpr (kBytes > 1) {
+    if (bytes < kBytes) return MoveShort<kBytes / 2>(to, from, bytes);
+  }
+  std::memcpy(to, from, kBytes);
+  std::memcpy(to + bytes - kBytes, from + bytes - kBytes, kBytes);
+}
+
+HWY_INLINE void MoveRun(std::byte* to, const std::byte* from, int64_t bytes) {
+  if (bytes < kCacheLine) return MoveShort<kCacheLine / 2>(to, from, bytes);
+  if (bytes >= kLongRun) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  const int64_t last = bytes - kCacheLine;
+  for (int64_t at = 0; at < last; at += kCacheLine) MoveLine<false>(to + at, from + at);
+  MoveLine<false>(to + last, from + last);
+}
+
+// Whole cache lines bypass the cache, which spares reading them first.
+HWY_INLINE void StreamRun(std::byte* to, const std::byte* from, int64_t bytes) {
+  int64_t at = std::min(bytes, (kCacheLine - Misalignment(to)) % kCacheLine);
+  if (at > 0) MoveShort<kCacheLine / 2>(to, from, at);
+  for (; at + kCacheLine <= bytes; at += kCacheLine) MoveLine<true>(to + at, from + at);
+  if (at < bytes) MoveShort<kCacheLine / 2>(to + at, from + at, bytes - at);
+}
+
+template <bool kStream>
+void MoveAnyRuns(Runs target, Runs source, int64_t count, int64_t bytes) {
+  const bool warm_target = !target.cold || target.offsets == nullptr;
+  Pipeline(
+      count, PrefetchDistance(bytes),
+      [&](int64_t i) HWY_ATTR {
+        if (source.cold) PrefetchRun(source[i], bytes);
+        if (!warm_target) PrefetchRun(target[i], bytes);
+      },
+      [&](int64_t i) HWY_ATTR {
+        kStream ? StreamRun(target[i], source[i], bytes) : MoveRun(target[i], source[i], bytes);
+      });
+}
+
+// With the stride a constant, the compiler shuffles whole vectors.
+template <int64_t kBytes, int64_t kStride>
+void MoveAtStride(std::byte* HWY_RESTRICT to, const std::byte* HWY_RESTRICT from, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(to + i * kBytes, from + i * kStride * kBytes, kBytes);
+  }
+}
+
+template <int64_t kBytes>
+void MoveElements(Runs target, Runs source, int64_t count) {
+  std::byte* const to = target.base;
+  const std::byte* const from = source.base;
+  if (target.offsets == nullptr && source.offsets == nullptr) {
+    if (target.step == kBytes) {
+      if (source.step == 0) return MoveAtStride<kBytes, 0>(to, from, count);
+      if (source.step == -kBytes) return MoveAtStride<kBytes, -1>(to, from, count);
+      if (source.step == 2 * kBytes) return MoveAtStride<kBytes, 2>(to, from, count);
+    }
+    HWY_UNROLL(4)
+    for (int64_t i = 0; i < count; ++i) {
+      std::memcpy(to + i * target.step, from + i * source.step, kBytes);
+    }
+  } else if (target.offsets == nullptr && !source.cold) {
+    HWY_UNROLL(4)
+    for (int64_t i = 0; i < count; ++i) {
+      std::memcpy(to + i * target.step, from + source.offsets[i] * source.step, kBytes);
+    }
+  } else {
+    const Runs scattered =
+        target.offsets != nullptr && (target.cold || !source.cold) ? target : source;
+    Pipeline(
+        count, scattered.cold ? PrefetchDistance(kBytes) : 0,
+        [&](int64_t i) HWY_ATTR { __builtin_prefetch(scattered[i]); },
+        [&](int64_t i) HWY_ATTR { std::memcpy(target[i], source[i], kBytes); });
+  }
+}
+
+void MoveCached(const Runs& target, const Runs& source, int64_t count, int64_t bytes) {
+  switch (bytes) {
+    case 1:
+      return MoveElements<1>(target, source, count);
+    case 2:
+      return MoveElements<2>(target, source, count);
+    case 4:
+      return MoveElements<4>(target, source, count);
+    case 8:
+      return MoveElements<8>(target, source, count);
+    case 16:
+      return MoveElements<16>(target, source, count);
+    default:
+      return MoveAnyRuns<false>(target, source, count, bytes);
+  }
+}
+
+void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t bytes) {
+  const bool packed = target.offsets == nullptr && target.step == bytes;
+  if (count > 1 && packed && source.offsets == nullptr && source.step == bytes) {
+    return HWY_NAMESPACE::MoveRuns(target, {source.base}, 1, count * bytes);
+  }
+  if (!target.cold || target.offsets != nullptr) return MoveCached(target, source, count, bytes);
+  const bool whole_lines = (Misalignment(target.base) | target.step | bytes) % kCacheLine == 0;
+  if (whole_lines || bytes >= kLongRun) {
+    MoveAnyRuns<true>(target, source, count, bytes);
+  } else if (packed && count * bytes >= kLongRun / 2) {
+    // Short runs are joined into whole lines first.
+    HWY_ALIGN_MAX std::byte stage[kStageBytes];
+    for (int64_t first = 0, most = kStageBytes / bytes; first < count; first += most) {
+      const int64_t runs = std::min(most, count - first);
+      MoveCached({stage, bytes}, source.From(first), runs, bytes);
+      StreamRun(target[first], stage, runs * bytes);
+    }
+  } else {
+    MoveCached(target, source, count, bytes);
+  }
+}
+
+template <typename T>
+int64_t CompressElements(std::byte* target, const std::byte* source, const uint8_t* mask,
+                         int64_t count) {
+  int64_t kept = 0;
+  int64_t i = 0;
+#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  T* const to = reinterpret_cast<T*>(target);
+  const T* const from = reinterpret_cast<const T*>(source);
+  // Narrower elements go through 32-bit lanes, which every target compresses well.
+  const hn::ScalableTag<std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>> d;
+  const hn::Rebind<T, decltype(d)> element;
+  const hn::Rebind<uint8_t, decltype(d)> d8;
+  const hn::Rebind<uint32_t, decltype(d)> d32;
+  for (constexpr int64_t kLanes = hn::MaxLanes(d); i + kLanes <= count; i += kLanes) {
+    const auto flags = hn::PromoteTo(d32, hn::LoadU(d8, mask + i));
+    const auto values = hn::LoadU(element, from + i);
+    const auto keep = [&]() HWY_ATTR {
+      if constexpr (sizeof(T) == 8) {
+        return hn::Ne(hn::PromoteTo(d, flags), hn::Zero(d));
+      } else {
+        return hn::Ne(flags, hn::Zero(d));
+      }
+    }();
+    if constexpr (sizeof(T) >= 4) {
+      hn::StoreU(hn::Compress(values, keep), d, to + kept);
+    } else {
+      hn::StoreU(hn::TruncateTo(element, hn::Compress(hn::PromoteTo(d, values), keep)), element,
+                 to + kept);
+    }
+    kept += static_cast<int64_t>(hn::CountTrue(d, keep));
+  }
+#endif
+  for (; i < count; ++i) {
+    std::memmove(target + kept * sizeof(T), source + i * sizeof(T), sizeof(T));
+    kept += mask[i] != 0 ? 1 : 0;
+  }
+  return kept;
+}
+
+int64_t Compress(std::byte* target, const std::byte* source, const uint8_t* mask, int64_t count,
+                 int64_t width) {
+  if (width == 1) return CompressElements<uint8_t>(target, source, mask, count);
+  if (width == 2) return CompressElements<uint16_t>(target, source, mask, count);
+  if (width == 4) return CompressElements<uint32_t>(target, source, mask, count);
+  return CompressElements<uint64_t>(target, source, mask, count);
+}
+
+int64_t CountNonZero(const uint8_t* mask, int64_t count) {
+  const hn::ScalableTag<uint8_t> d;
+  int64_t total = 0;
+  int64_t i = 0;
+  for (constexpr int64_t kLanes = hn::MaxLanes(d); i + kLanes <= count; i += kLanes) {
+    total += static_cast<int64_t>(hn::CountTrue(d, hn::Ne(hn::LoadU(d, mask + i), hn::Zero(d))));
+  }
+  for (; i < count; ++i) total += mask[i] != 0 ? 1 : 0;
+  return total;
+}
+
+const char* VectorTarget() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace tensorops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorops {
+
+HWY_EXPORT(MoveRuns);
+HWY_EXPORT(Compress);
+HWY_EXPORT(CountNonZero);
+HWY_EXPORT(VectorTarget);
+
+void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t bytes) {
+  HWY_DYNAMIC_DISPATCH(MoveRuns)(target, source, count, bytes);
+}
+
+void FinishStreaming() { hwy::FlushStream(); }
+
+int64_t Compress(std::byte* target, const std::byte* source, const uint8_t* mask, int64_t count,
+                 int64_t width) {
+  return HWY_DYNAMIC_DISPATCH(Compress)(target, source, mask, count, width);
+}
+
+int64_t CountNonZero(const uint8_t* mask, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(CountNonZero)(mask, count);
+}
+
+const char* VectorTarget() { return HWY_DYNAMIC_DISPATCH(VectorTarget)(); }
+
+}  // namespace tensorops
+#endif

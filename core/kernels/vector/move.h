@@ -1,0 +1,25 @@
+// Inner loops that move bytes. They know element widths, and no dtypes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/kernels/runs.h"
+
+namespace tensorops {
+
+// Copies `count` runs of `bytes` each, in order.
+void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t bytes);
+
+// Makes this thread's writes to cold targets visible to others. Context calls it after each task.
+void FinishStreaming();
+
+// Copies the elements whose `mask` byte is non-zero, and returns their number. `width` is 1, 2, 4
+// or
+// 8. All `count` elements of `target` may be overwritten, and it may be `source` itself.
+int64_t Compress(std::byte* target, const std::byte* source, const uint8_t* mask, int64_t count,
+                 int64_t width);
+
+int64_t CountNonZero(const uint8_t* mask, int64_t count);
+
+}  // namespace tensorops

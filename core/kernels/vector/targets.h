@@ -1,0 +1,5 @@
+// Include before Highway. Each vector file is compiled once for each target named here, and the
+// best one that the processor has is chosen at run time. More targets would only slow the build.
+#pragma once
+
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))

@@ -1,0 +1,149 @@
+#include "core/kernels/window_pass.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/kernels/loop_nest.h"
+#include "core/kernels/vector/move.h"
+
+namespace tensorops {
+namespace {
+
+constexpr int64_t kTileBytes = 16 << 10;
+constexpr int64_t kNarrowBytes = 32;  // Rows below this waste most of a vector.
+constexpr int64_t kLanesBytes = 256;  // Four vectors of the widest target.
+constexpr int64_t kLongWindow = 24;
+constexpr int64_t kMostStreams = 8;  // That the hardware prefetches well.
+
+}  // namespace
+
+WindowPass::WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner,
+                       bool first)
+    : reducer_(&reducer),
+      dim_(dim),
+      outer_(outer),
+      inner_(inner),
+      widens_(first && reducer.widens()),
+      source_size_(first ? SizeOf(reducer.dtype()) : reducer.size()) {
+  PlanSlide();
+}
+
+void WindowPass::Run(std::byte* tile, std::byte* source, Range rows, Range columns,
+                     std::byte* scratch) const {
+  const int64_t width = columns.size();
+  for (int64_t row = rows.begin; row < rows.end;) {
+    const int64_t first = row % dim_.count;
+    const Range outputs{first, std::min(dim_.count, first + rows.end - row)};
+    const bool whole_lines = outputs.size() == dim_.count && !slides_;
+    const int64_t lines = whole_lines ? (rows.end - row) / dim_.count : 1;
+    std::byte* const to = tile + (row - rows.begin) * width * reducer_->size();
+    std::byte* const from =
+        source + (row / dim_.count * dim_.size * inner_ + columns.begin) * source_size_;
+    slides_ ? Slide(to, from, outputs, width, scratch) : RunLines(to, from, lines, outputs, width);
+    row += lines * outputs.size();
+  }
+}
+
+void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Range outputs,
+                          int64_t width) const {
+  const int64_t to_row = width * reducer_->size();
+  const int64_t from_row = inner_ * source_size_;
+  const bool narrow =
+      inner_ * reducer_->size() < kNarrowBytes && (dim_.stride > 1 || dim_.count < 8);
+  dim_.ForEachSegment(outputs, [&](const Segment& segment) {
+    const bool across = narrow && segment.tap_step == 1 && segment.taps >= kLongWindow;
+    Axis loop{lines, {dim_.count * to_row, dim_.size * from_row}};
+    Axis rows{segment.outputs, {segment.output_step * to_row, segment.input_step * from_row}};
+    int64_t length = width;
+    const bool adjacent = segment.output_step == 1 &&
+                          (segment.taps == 0 || (segment.input_step == 1 && width == inner_));
+    if (adjacent && !across) length *= std::exchange(rows.size, 1);
+    if (loop.size > rows.size) std::swap(loop, rows);
+    for (int64_t i = 0; i < loop.size; ++i) {
+      const Runs to{tile + (segment.output - outputs.begin) * to_row + i * loop.strides[0],
+                    rows.strides[0]};
+      if (segment.taps == 0) {
+        for (int64_t row = 0; row < rows.size; ++row)
+          reducer_->Fill(to[row], reducer_->neutral(), length);
+        continue;
+      }
+      const Taps taps{{source + segment.input * from_row + i * loop.strides[1], rows.strides[1]},
+                      rows.size,
+                      length,
+                      segment.taps,
+                      segment.tap_step * from_row};
+      across ? FoldAcross(to, taps) : FoldTaps(to, taps, /*resume=*/false);
+    }
+  });
+}
+
+void WindowPass::Read(const Runs& to, const Runs& from, int64_t rows, int64_t length) const {
+  widens_ ? reducer_->Load(to, from, rows, length)
+          : MoveRuns(to, from, rows, length * source_size_);
+}
+
+// Combines the taps in order. With `resume`, they go on from what `to` holds.
+void WindowPass::FoldTaps(const Runs& to, const Taps& taps, bool resume) const {
+  if (!resume && taps.taps == 1) return Read(to, taps.from, taps.rows, taps.length);
+  if (widens_ || (taps.length * source_size_ < kNarrowBytes && taps.rows >= 32)) {
+    return FoldPacked(to, taps, resume);
+  }
+  const int64_t group = taps.tap_step > 4 * kLanesBytes ? kMostStreams : taps.taps;
+  for (int64_t tap = resume ? 0 : 1; tap < taps.taps; tap += group, resume = true) {
+    reducer_->loops().fold({to, resume ? to : taps.from, taps.from.From(0, tap * taps.tap_step),
+                            taps.rows, taps.length, std::min(group, taps.taps - tap),
+                            taps.tap_step});
+  }
+}
+
+// The same, with each tap's rows first packed together, and widened.
+void WindowPass::FoldPacked(const Runs& to, const Taps& taps, bool resume) const {
+  alignas(kCacheLine) std::byte sums[kTileBytes / 2];
+  alignas(kCacheLine) std::byte next[kTileBytes / 2];
+  const int64_t size = reducer_->size();
+  ForEachTile(taps.rows, taps.length, sizeof(sums) / size, [&](Range rows, Range columns) {
+    const int64_t bytes = columns.size() * size;
+    const Runs place = to.From(rows.begin, columns.begin * size);
+    if (resume) MoveRuns({sums, bytes}, place, rows.size(), bytes);
+    for (int64_t tap = 0; tap < taps.taps; ++tap) {
+      const bool starts = tap == 0 && !resume;
+      Read({starts ? sums : next, bytes},
+           taps.from.From(rows.begin, columns.begin * source_size_ + tap * taps.tap_step),
+           rows.size(), columns.size());
+      if (!starts)
+        reducer_->loops().fold({{sums}, {sums}, {next}, 1, rows.size() * columns.size()});
+    }
+    MoveRuns(place, {sums, bytes}, rows.size(), bytes);
+  });
+}
+
+// For many adjacent taps of a narrow row: deals them out to a fixed number of lanes, and then
+// combines the lanes in halves.
+void WindowPass::FoldAcross(const Runs& to, const Taps& taps) const {
+  alignas(kCacheLine) std::byte partial[kTileBytes];
+  const int64_t size = reducer_->size();
+  const auto lanes =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(taps.taps / 2, kLanesBytes / size)));
+  const Runs sums{partial, lanes * taps.length * size};
+  const int64_t dealt = taps.taps / lanes * lanes;
+  for (int64_t first = 0, most = kTileBytes / sums.step; first < taps.rows; first += most) {
+    const int64_t rows = std::min(most, taps.rows - first);
+    FoldTaps(
+        sums,
+        {taps.from.From(first), rows, lanes * taps.length, dealt / lanes, lanes * taps.tap_step},
+        /*resume=*/false);
+    if (dealt < taps.taps) {
+      FoldTaps(sums,
+               {taps.from.From(first, dealt * taps.tap_step), rows,
+                (taps.taps - dealt) * taps.length, 1, 0},
+               /*resume=*/true);
+    }
+    for (int64_t half = lanes / 2; half > 0; half /= 2) {
+      reducer_->loops().fold({half > 1 ? sums : to.From(first), sums,
+                              sums.From(0, half * taps.length * size), rows, half * taps.length});
+    }
+  }
+}
+
+}  // namespace tensorops

@@ -1,0 +1,71 @@
+// Reduces windows along one dimension of a row-major array.
+//
+// The order of the arithmetic follows from the shapes alone, so it is the same for every
+// instruction set, and however the output is cut into tiles.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/kernels/reducer.h"
+#include "core/kernels/runs.h"
+#include "core/kernels/window.h"
+
+namespace tensorops {
+
+// From [outer, dim.size, inner] to accumulators of [outer, dim.count, inner], whose first two
+// dimensions are the output's `rows`.
+class WindowPass {
+ public:
+  // The source holds elements if `first`, and accumulators otherwise.
+  WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner,
+             bool first);
+
+  int64_t outer() const { return outer_; }
+  int64_t inner() const { return inner_; }
+  int64_t rows() const { return outer_ * dim_.count; }
+  const WindowDim& dim() const { return dim_; }
+
+  // A tile of fewer rows would repeat much of its neighbour's work.
+  int64_t least_rows() const;
+  int64_t ScratchBytes(int64_t rows, int64_t columns) const;
+
+  // Writes one packed tile. `source` is the whole array.
+  void Run(std::byte* tile, std::byte* source, Range rows, Range columns, std::byte* scratch) const;
+
+ private:
+  // Rows of `length` elements, each with `taps` more like it to combine.
+  struct Taps {
+    Runs from;
+    int64_t rows;
+    int64_t length;
+    int64_t taps;
+    int64_t tap_step;
+  };
+
+  void RunLines(std::byte* tile, std::byte* source, int64_t lines, Range outputs,
+                int64_t width) const;
+  void Read(const Runs& to, const Runs& from, int64_t rows, int64_t length) const;
+  void FoldTaps(const Runs& to, const Taps& taps, bool resume) const;
+  void FoldPacked(const Runs& to, const Taps& taps, bool resume) const;
+  void FoldAcross(const Runs& to, const Taps& taps) const;
+
+  // In window_slide.cc.
+  void PlanSlide();
+  int64_t SlideBufferBytes(int64_t rows, int64_t columns) const;
+  void Slide(std::byte* tile, std::byte* line, Range outputs, int64_t width,
+             std::byte* scratch) const;
+
+  const Reducer* reducer_;
+  WindowDim dim_;
+  int64_t outer_;
+  int64_t inner_;
+  bool widens_;
+  int64_t source_size_;
+
+  bool slides_ = false;
+  int64_t slide_spacing_ = 1;  // Of the taps that are left after regrouping.
+  int64_t slide_taps_ = 1;
+};
+
+}  // namespace tensorops

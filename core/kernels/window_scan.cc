@@ -1,0 +1,223 @@
+#include "core/kernels/window_scan.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/kernels/copy.h"
+#include "core/kernels/index_walk.h"
+#include "core/kernels/vector/convert.h"
+#include "core/kernels/vector/move.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+namespace {
+
+constexpr int64_t kLanes = Function::kLanes;
+
+// Windows whose taps have one shape: at most kLanes of them, as runs of adjacent ones.
+struct WindowTile {
+  Batch runs;  // Of their first taps in the input, and of their results.
+  Range rows;
+  Range columns;
+  absl::Span<const Axis> taps;
+  int64_t tap_count;
+
+  int64_t lanes() const { return rows.size() * columns.size(); }
+
+  void Read(std::byte* lanes, const Tensor& input, int64_t tap_offset) const {
+    const int64_t size = input.element_size();
+    MoveRuns({lanes, columns.size() * size},
+             runs.TableRuns(input, false).From(rows.begin, (columns.begin + tap_offset) * size),
+             rows.size(), columns.size() * size);
+  }
+
+  void Write(const Tensor& result, std::byte* lanes) const {
+    const int64_t size = result.element_size();
+    MoveRuns(runs.DenseRuns(result, false).From(rows.begin, columns.begin * size),
+             {lanes, columns.size() * size}, rows.size(), columns.size() * size);
+  }
+};
+
+// Cuts the outputs into boxes, one for each choice of a segment in every dimension, and those into
+// tiles.
+class WindowTiler {
+ public:
+  using Visitor = absl::FunctionRef<void(const WindowTile&, int)>;
+
+  WindowTiler(const Window& window, const Layout& input, const Context& context)
+      : window_(window),
+        input_(input),
+        output_(Layout::RowMajor(OutputShape(window))),
+        context_(context) {
+    int64_t cost = 8;
+    for (size_t d = 0; d < window.size(); ++d) {
+      cost = SaturatingProduct(cost, std::clamp<int64_t>(window[d].size, 1, window[d].window));
+      const bool enough = window[split_].count >= 4 * int64_t{context.threads->threads()};
+      if (!enough && window[d].count > window[split_].count) split_ = d;
+    }
+    const int64_t outputs = ElementCount(output_.shape);
+    const int64_t worth = SaturatingProduct(outputs, cost) / (4 * context.tuning.task_bytes);
+    if (!window.empty())
+      tasks_ = std::clamp<int64_t>(std::min<int64_t>(worth, 8 * context.threads->threads()), 1,
+                                   window[split_].count);
+  }
+
+  int workers() const {
+    return static_cast<int>(std::min<int64_t>(tasks_, context_.threads->threads()));
+  }
+
+  absl::Status Run(Visitor visit) const {
+    return context_.TryTasks(tasks_, [&](int64_t task, int worker) {
+      Task state{task, worker, visit};
+      Descend(0, {}, state);
+      return state.status;
+    });
+  }
+
+ private:
+  struct Box {
+    IndexSpace windows;
+    Axes taps;
+    bool is_padding = false;
+  };
+
+  struct Task {
+    int64_t index;
+    int worker;
+    Visitor visit;
+    absl::Status status;
+  };
+
+  void Descend(size_t d, const Box& box, Task& task) const {
+    if (!task.status.ok()) return;
+    if (d == window_.size()) return VisitBox(box, task);
+    const int64_t count = window_[d].count;
+    const Range outputs = d == split_ ? Range::Part(count, task.index, tasks_) : Range{0, count};
+    window_[d].ForEachSegment(outputs, [&](const Segment& segment) {
+      Box inner = box;
+      inner.windows.origin[kTable] += segment.input * input_.strides[d];
+      inner.windows.origin[kDense] += segment.output * output_.strides[d];
+      AppendAxis(inner.windows.axes, {segment.outputs,
+                                      {segment.input_step * input_.strides[d],
+                                       segment.output_step * output_.strides[d]}});
+      inner.is_padding |= segment.taps == 0;
+      if (segment.taps > 0)
+        AppendAxis(inner.taps, {segment.taps, {segment.tap_step * input_.strides[d]}});
+      Descend(d + 1, inner, task);
+    });
+  }
+
+  void VisitBox(Box box, Task& task) const {
+    box.windows.FormRun(/*may_overlap=*/false);
+    const int64_t tap_count = box.is_padding ? 0 : PositionCount(box.taps);
+    const IndexWalk walk(std::move(box.windows));
+    walk.ForEachBatch({0, walk.units()}, [&](const Batch& batch) {
+      if (task.status.ok()) task.status = context_.CheckInterrupt();
+      if (!task.status.ok()) return;
+      ForEachTile(batch.count, batch.length, kLanes, [&](Range rows, Range columns) {
+        task.visit({batch, rows, columns, box.taps, tap_count}, task.worker);
+      });
+    });
+  }
+
+  const Window& window_;
+  const Layout& input_;
+  Layout output_;
+  const Context& context_;
+  size_t split_ = 0;
+  int64_t tasks_ = 1;
+};
+
+// Turns offsets from each window's first tap into positions in its slab.
+template <typename Position>
+void AddWindowPositions(Position* chosen, const WindowTile& tile, int64_t slab_size) {
+  int64_t slab = 0;
+  for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row) {
+    const int64_t first = tile.runs.table[row] + tile.columns.begin;
+    for (int64_t column = 0; column < tile.columns.size();) {
+      const int64_t at = first + column;
+      if (at < slab || at - slab >= slab_size) slab = at / slab_size * slab_size;
+      const int64_t count = std::min(tile.columns.size() - column, slab + slab_size - at);
+      for (int64_t i = 0; i < count; ++i) chosen[i] += static_cast<Position>(at - slab + i);
+      chosen += count;
+      column += count;
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> FoldWindows(absl::Span<const Tensor> inputs,
+                                                absl::Span<const Tensor> init_values,
+                                                const Window& window, const Function& function,
+                                                const Context& context) {
+  std::vector<Tensor> sources;
+  std::vector<Tensor> results;
+  for (const Tensor& input : inputs) {
+    ASSIGN_OR_RETURN(sources.emplace_back(), Contiguous(input, context));
+    ASSIGN_OR_RETURN(results.emplace_back(),
+                     Tensor::Allocate({input.dtype(), OutputShape(window)}, *context.allocator));
+  }
+  if (results.front().element_count() == 0) return results;
+  const Layout layout = Layout::RowMajor(inputs.front().shape());
+  const WindowTiler tiler(window, layout, context);
+  ASSIGN_OR_RETURN(const Scratch scratch, function.AllocateRegisters(tiler.workers(), context));
+  RETURN_IF_ERROR(tiler.Run([&](const WindowTile& tile, int worker) {
+    std::byte* const registers = scratch[worker];
+    for (size_t i = 0; i < sources.size(); ++i) {
+      const int64_t size = sources[i].element_size();
+      MoveRuns({function.Old(registers, i), size}, {init_values[i].data()}, tile.lanes(), size);
+    }
+    Cursor tap(tile.taps);
+    for (int64_t left = tile.tap_count; left > 0; --left, tap.Next()) {
+      for (size_t i = 0; i < sources.size(); ++i)
+        tile.Read(function.New(registers, i), sources[i], tap.offsets()[0]);
+      function.Evaluate(registers, tile.lanes());
+      for (size_t i = 0; i < sources.size(); ++i) {
+        std::memcpy(function.Old(registers, i), function.Result(registers, i),
+                    tile.lanes() * sources[i].element_size());
+      }
+    }
+    for (size_t i = 0; i < sources.size(); ++i) tile.Write(results[i], function.Old(registers, i));
+  }));
+  return results;
+}
+
+absl::StatusOr<Tensor> SelectInWindows(const Tensor& operand, const Window& window, Select select,
+                                       int64_t slab_size, const Context& context) {
+  const Dtype position_dtype = slab_size <= INT32_MAX ? Dtype::kI32 : Dtype::kI64;
+  ASSIGN_OR_RETURN(Tensor positions,
+                   Tensor::Allocate({position_dtype, OutputShape(window)}, *context.allocator));
+  if (positions.element_count() == 0) return positions;
+  ASSIGN_OR_RETURN(const Tensor source, Contiguous(operand, context));
+  const Dtype compared = IsHalf(source.dtype()) ? Dtype::kF32 : source.dtype();
+  const SelectLoop keep_selected = FindSelectLoop(compared, position_dtype);
+  const Layout layout = Layout::RowMajor(source.shape());
+  RETURN_IF_ERROR(
+      WindowTiler(window, layout, context).Run([&](const WindowTile& tile, int /*worker*/) {
+        alignas(kCacheLine) std::byte best[kLanes * sizeof(Scalar)];
+        alignas(kCacheLine) std::byte next[kLanes * sizeof(Scalar)];
+        alignas(kCacheLine) std::byte halves[kLanes * sizeof(F16)];
+        alignas(kCacheLine) int64_t chosen[kLanes];
+        std::memset(chosen, tile.tap_count == 0 ? 0xff : 0,
+                    tile.lanes() * positions.element_size());
+        Cursor tap(tile.taps);
+        for (int64_t t = 0; t < tile.tap_count; ++t, tap.Next()) {
+          std::byte* const lanes = t == 0 ? best : next;
+          tile.Read(IsHalf(source.dtype()) ? halves : lanes, source, tap.offsets()[0]);
+          if (IsHalf(source.dtype()))
+            ConvertElements(compared, lanes, source.dtype(), halves, tile.lanes());
+          if (t > 0)
+            keep_selected(select, best, AsBytes(chosen), next, tap.offsets()[0], tile.lanes());
+        }
+        if (tile.tap_count > 0 && position_dtype == Dtype::kI32) {
+          AddWindowPositions(reinterpret_cast<int32_t*>(chosen), tile, slab_size);
+        } else if (tile.tap_count > 0) {
+          AddWindowPositions(chosen, tile, slab_size);
+        }
+        tile.Write(positions, AsBytes(chosen));
+      }));
+  return positions;
+}
+
+}  // namespace tensorops

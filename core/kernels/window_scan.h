@@ -1,0 +1,29 @@
+// The window engine, for work that must see a window's elements in row-major order. It runs across
+// many windows at once, one tap at a time.
+#pragma once
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/kernels/context.h"
+#include "core/kernels/function.h"
+#include "core/kernels/rules.h"
+#include "core/kernels/window.h"
+#include "core/tensor/tensor.h"
+
+namespace tensorops {
+
+// Folds each window of the inputs with `function`, starting from the init values.
+absl::StatusOr<std::vector<Tensor>> FoldWindows(absl::Span<const Tensor> inputs,
+                                                absl::Span<const Tensor> init_values,
+                                                const Window& window, const Function& function,
+                                                const Context& context);
+
+// For each window: the row-major position of the element that `select` keeps, or -1 if the window
+// is all padding. The operand is taken as slabs of `slab_size` elements, and positions count within
+// one.
+absl::StatusOr<Tensor> SelectInWindows(const Tensor& operand, const Window& window, Select select,
+                                       int64_t slab_size, const Context& context);
+
+}  // namespace tensorops
