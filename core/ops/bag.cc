@@ -1,0 +1,43 @@
+// Reduces bags of rows, as torch's embedding_bag does.
+#include "core/kernels/bag.h"
+
+#include "core/ops/checks.h"
+#include "core/ops/frame.h"
+
+namespace tensorops {
+
+Signature Bag::signature() const {
+  return {"bag",
+          {{"operand", operand},
+           {"indices", indices},
+           {"offsets", offsets, Use::kOptional},
+           {"weights", weights, Use::kOptional},
+           {"fill_value", fill_value, Use::kOptional}}};
+}
+
+absl::Status Bag::Apply(Frame& frame) const {
+  const Tensor& table = frame[operand];
+  const Bags bags{frame[indices], frame[offsets], frame[weights], index_rule, frame[fill_value]};
+  REQUIRE(table.rank() > 0, "operand has rank 0, but must have rows");
+  REQUIRE(bags.indices.rank() == (bags.offsets ? 1 : 2), "indices has rank ", bags.indices.rank(),
+          ", but must have rank 2, or rank 1 with offsets");
+  RETURN_IF_ERROR(CheckIsIndex("indices", bags.indices));
+  if (bags.offsets) {
+    REQUIRE(bags.offsets.rank() == 1, "offsets has rank ", bags.offsets.rank(),
+            ", but must have rank 1");
+    RETURN_IF_ERROR(CheckIsIndex("offsets", bags.offsets));
+  }
+  if (bags.weights) {
+    REQUIRE(bags.weights.shape() == bags.indices.shape(), "weights has shape ",
+            ToString(bags.weights.shape()), ", but indices has shape ",
+            ToString(bags.indices.shape()));
+    RETURN_IF_ERROR(CheckDtype("weights", bags.weights, table.dtype()));
+  }
+  RETURN_IF_ERROR(CheckIndexRule(index_rule, {OutOfBounds::kError, OutOfBounds::kClamp,
+                                              OutOfBounds::kDrop, OutOfBounds::kFill}));
+  RETURN_IF_ERROR(CheckScalar("fill_value", bags.fill_value, table.dtype()));
+  ASSIGN_OR_RETURN(const Reducer reducer, ReducerForReduction(combiner, table.dtype()));
+  return frame.Return(ReduceBags(table, bags, reducer, frame.context()));
+}
+
+}  // namespace tensorops

@@ -1,0 +1,10 @@
+// Names are values, so a copy shares its operand's memory until either is written or stored.
+#include "core/ops/frame.h"
+
+namespace tensorops {
+
+Signature Copy::signature() const { return {"copy", {{"operand", operand}}}; }
+
+absl::Status Copy::Apply(Frame& frame) const { return frame.Return(frame[operand]); }
+
+}  // namespace tensorops

@@ -1,0 +1,20 @@
+// Reads one element for each index, as torch.gather does.
+#include "core/ops/checks.h"
+#include "core/ops/frame.h"
+#include "core/ops/indexed.h"
+
+namespace tensorops {
+
+Signature DenseGather::signature() const {
+  return {"dense_gather",
+          {{"input", input}, {"index", index}, {"fill_value", fill_value, Use::kOptional}}};
+}
+
+absl::Status DenseGather::Apply(Frame& frame) const {
+  ASSIGN_OR_RETURN(const Addressing addressing,
+                   AlongDim(frame[input], frame[index], dim, index_rule));
+  const Tensor table = frame[input].View(AtLeastVector(frame[input].layout()));
+  return frame.Return(CheckAndGather(table, addressing, frame[fill_value], frame.context()));
+}
+
+}  // namespace tensorops

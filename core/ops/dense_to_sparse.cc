@@ -1,0 +1,25 @@
+// Lists a tensor's non-zeros, as a COO array.
+#include "core/kernels/compact.h"
+#include "core/kernels/copy.h"
+#include "core/ops/frame.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+
+Signature DenseToSparse::signature() const {
+  return {"dense_to_sparse", {{"operand", operand}}, 2};
+}
+
+absl::Status DenseToSparse::Apply(Frame& frame) const {
+  const Tensor& source = frame[operand];
+  ASSIGN_OR_RETURN(const Tensor mask, CloneAs(Dtype::kBool, source, frame.context()));
+  if (frame.context().dry_run) {
+    RETURN_IF_ERROR(
+        frame.Return(Value{.partial_type = TensorType{Dtype::kI64, {-1, source.rank()}}}));
+    return frame.Return(Value{.partial_type = TensorType{source.dtype(), {-1}}});
+  }
+  RETURN_IF_ERROR(frame.Return(NonZeroCoordinates(mask, frame.context())));
+  return frame.Return(FilterBy(source, mask, 0, frame.context()));
+}
+
+}  // namespace tensorops

@@ -1,0 +1,73 @@
+#include "core/ops/dimension_numbers.h"
+
+namespace tensorops {
+
+absl::Status CheckCoverOperand(List window, List collapsed, List batching, int rank,
+                               int constraint) {
+  const int64_t total =
+      std::ssize(window.values) + std::ssize(collapsed.values) + std::ssize(batching.values);
+  REQUIRE(total == rank, window.field, ", ", collapsed.field, " and ", batching.field, " have ",
+          total, " entries in all, but the operand has rank ", rank, Cite(constraint));
+  return absl::OkStatus();
+}
+
+absl::Status IndexVectors::CheckDim(int constraint) const {
+  REQUIRE(dim >= 0 && dim <= indices.rank(), "index_vector_dim is ", dim,
+          ", but must be from 0 to ", indices.rank(), ", the rank of ", field, Cite(constraint));
+  return absl::OkStatus();
+}
+
+absl::Status IndexVectors::CheckLength(List index_map, int constraint) const {
+  const int64_t length = dim < indices.rank() ? indices.shape()[dim] : 1;
+  REQUIRE(std::ssize(index_map.values) == length, index_map.field, " has ", index_map.values.size(),
+          " entries, but each vector of ", field, " has ", length, Cite(constraint));
+  return absl::OkStatus();
+}
+
+absl::Status IndexVectors::CheckBatching(List own, List operands, DimSpan operand_shape,
+                                         int first_constraint) const {
+  RETURN_IF_ERROR(CheckUnique(own, {}, first_constraint));
+  RETURN_IF_ERROR(CheckAreDims(own, field, indices.rank(), first_constraint + 1));
+  REQUIRE(!Contains(own.values, dim), own.field, " has ", dim, ", but that is index_vector_dim",
+          Cite(first_constraint + 2));
+  REQUIRE(own.values.size() == operands.values.size(), own.field, " has ", own.values.size(),
+          " entries, but ", operands.field, " has ", operands.values.size(),
+          Cite(first_constraint + 3));
+  for (size_t i = 0; i < own.values.size(); ++i) {
+    const int64_t size = indices.shape()[own.values[i]];
+    const int64_t wanted = operand_shape[operands.values[i]];
+    REQUIRE(size == wanted, field, " dimension ", own.values[i], " has size ", size,
+            ", but its batching partner, operand dimension ", operands.values[i], ", has size ",
+            wanted, Cite(first_constraint + 4));
+  }
+  return absl::OkStatus();
+}
+
+Addressing FromDimensionNumbers(const DimensionNumbers& numbers, absl::string_view field,
+                                const Tensor& indices, const IndexRule& rule) {
+  const bool has_vectors = numbers.index_vector_dim < indices.rank();
+  Addressing addressing{
+      .field = field,
+      .indices = indices,
+      .vector_dim = has_vectors ? static_cast<int>(numbers.index_vector_dim) : kNoDim,
+      .index_map = Dims(numbers.index_map.begin(), numbers.index_map.end()),
+      .rule = rule};
+  addressing.AddIndexDims();
+  for (DenseDim& dim : addressing.dims) {
+    for (size_t i = 0; i < numbers.indices_batching_dims.size(); ++i) {
+      if (numbers.indices_batching_dims[i] != dim.index_dim) continue;
+      dim.table_dim = static_cast<int>(numbers.operand_batching_dims[i]);
+    }
+  }
+  int table_dim = 0;
+  for (const int64_t d : numbers.window_dims) {
+    while (Contains(numbers.collapsed_dims, table_dim) ||
+           Contains(numbers.operand_batching_dims, table_dim))
+      ++table_dim;
+    addressing.dims.insert(addressing.dims.begin() + d,
+                           DenseDim{.size = 0, .table_dim = table_dim++});
+  }
+  return addressing;
+}
+
+}  // namespace tensorops

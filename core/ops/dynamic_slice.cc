@@ -1,0 +1,31 @@
+// StableHLO's dynamic_slice.
+#include "core/ops/checks.h"
+#include "core/ops/frame.h"
+#include "core/ops/indexed.h"
+
+namespace tensorops {
+
+Signature DynamicSlice::signature() const {
+  return {"dynamic_slice",
+          {{"operand", operand},
+           {"start_indices", start_indices},
+           {"fill_value", fill_value, Use::kOptional}}};
+}
+
+absl::Status DynamicSlice::Apply(Frame& frame) const {
+  const Tensor& table = frame[operand];
+  RETURN_IF_ERROR(CheckIndexVector("start_indices", frame[start_indices], table.rank(), 2));
+  RETURN_IF_ERROR(CheckOnePerDim({"slice_sizes", slice_sizes}, table.rank(), 2));
+  RETURN_IF_ERROR(CheckFitInside({"slice_sizes", slice_sizes}, table.shape(), 4));
+  const Addressing addressing = AtStart(frame[start_indices], slice_sizes, index_rule);
+  // Under the other rules the window is always inside, so it can be a view.
+  if (index_rule.out_of_bounds != OutOfBounds::kError &&
+      index_rule.out_of_bounds != OutOfBounds::kClamp) {
+    return frame.Return(CheckAndGather(table, addressing, frame[fill_value], frame.context()));
+  }
+  RETURN_IF_ERROR(CheckScalar("fill_value", frame[fill_value], table.dtype()));
+  ASSIGN_OR_RETURN(const Layout window, LocateWindow(addressing, table.layout(), frame.context()));
+  return frame.Return(Value{.tensor = table.View(window), .offset_is_known = false});
+}
+
+}  // namespace tensorops

@@ -1,0 +1,96 @@
+// What one step sees of a running program.
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "core/kernels/context.h"
+#include "core/kernels/destination.h"
+#include "core/ops/operations.h"
+#include "core/tensor/tensor.h"
+
+namespace tensorops {
+
+enum class Use : uint8_t {
+  kRead,
+  kOptional,
+  kUpdate,  // The step's next result is this operand, changed.
+};
+
+struct Operand {
+  absl::string_view field;
+  const Name& name;
+  Use use = Use::kRead;
+};
+
+struct Signature {
+  absl::string_view operation;
+  absl::InlinedVector<Operand, 5> operands;
+  size_t results = 1;
+
+  void Add(absl::string_view field, const Names& names, Use use = Use::kRead) {
+    for (const Name& name : names) operands.push_back({field, name, use});
+  }
+};
+
+// A tensor in a program. In a dry run, what depends on data is not known.
+struct Value {
+  Tensor tensor;                           // Unset if its shape is not known.
+  std::optional<TensorType> partial_type;  // What is known of it then, with -1 for a size.
+  bool offset_is_known = true;
+  bool strides_are_known = true;
+};
+
+// An operation is applied in the same way to check it, with buffers that hold no bytes, and to run
+// it.
+class Frame {
+ public:
+  explicit Frame(const Context& context) : context_(context) {}
+
+  const Context& context() const { return context_; }
+
+  // The tensor for a field of the operation; unset if an optional one was left out. For an operand
+  // that is updated, it is the contiguous tensor to write.
+  const Tensor& operator[](const Name& field) const {
+    for (const auto& [name, tensor] : operands_) {
+      if (name == &field) return tensor;
+    }
+    return unset_;
+  }
+
+  absl::InlinedVector<Tensor, 2> operator[](const Names& fields) const {
+    absl::InlinedVector<Tensor, 2> tensors;
+    for (const Name& field : fields) tensors.push_back((*this)[field]);
+    return tensors;
+  }
+
+  // The operands that are updated, in order. They become the results.
+  absl::Span<const Destination> destinations() const { return destinations_; }
+  const Destination& destination() const { return destinations_.front(); }
+
+  absl::Status Return(Value value) {
+    results_.push_back(std::move(value));
+    return absl::OkStatus();
+  }
+  absl::Status Return(absl::StatusOr<Tensor> tensor) {
+    return tensor.ok() ? Return(Value{*std::move(tensor)}) : std::move(tensor).status();
+  }
+
+  // In a dry run: the step will allocate an amount that depends on data.
+  void MemoryDependsOnData() { memory_is_known_ = false; }
+
+ private:
+  friend class Interpreter;
+
+  const Context& context_;
+  absl::InlinedVector<std::pair<const Name*, Tensor>, 5> operands_;
+  absl::InlinedVector<Destination, 1> destinations_;
+  absl::InlinedVector<Value, 1> results_;
+  bool memory_is_known_ = true;
+  Tensor unset_;
+};
+
+}  // namespace tensorops

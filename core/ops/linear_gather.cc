@@ -1,0 +1,17 @@
+// Takes the elements at row-major positions.
+#include "core/ops/frame.h"
+#include "core/ops/indexed.h"
+
+namespace tensorops {
+
+Signature LinearGather::signature() const {
+  return {"linear_gather",
+          {{"operand", operand}, {"indices", indices}, {"fill_value", fill_value, Use::kOptional}}};
+}
+
+absl::Status LinearGather::Apply(Frame& frame) const {
+  return frame.Return(CheckAndGather(frame[operand], AtPositions(frame[indices], index_rule),
+                                     frame[fill_value], frame.context()));
+}
+
+}  // namespace tensorops

@@ -1,0 +1,17 @@
+// Combines `updates` into the elements at row-major positions.
+#include "core/ops/frame.h"
+#include "core/ops/indexed.h"
+
+namespace tensorops {
+
+Signature LinearScatter::signature() const {
+  return {"linear_scatter",
+          {{"operand", operand, Use::kUpdate}, {"indices", indices}, {"updates", updates}}};
+}
+
+absl::Status LinearScatter::Apply(Frame& frame) const {
+  return CheckAndScatter(frame.destination(), "updates", frame[updates],
+                         AtPositions(frame[indices], index_rule), update_rule, frame.context());
+}
+
+}  // namespace tensorops

@@ -1,0 +1,31 @@
+// Reduces whole dimensions: windows that cover them.
+#include "core/kernels/window_reduce.h"
+#include "core/ops/checks.h"
+#include "core/ops/frame.h"
+
+namespace tensorops {
+
+Signature Reduce::signature() const {
+  return {"reduce", {{"operand", operand}, {"init_value", init_value, Use::kOptional}}};
+}
+
+absl::Status Reduce::Apply(Frame& frame) const {
+  const Tensor& input = frame[operand];
+  RETURN_IF_ERROR(CheckScalar("init_value", frame[init_value], input.dtype(), 2));
+  RETURN_IF_ERROR(CheckAreDims({"dimensions", dimensions}, "the operand", input.rank(), 4));
+  RETURN_IF_ERROR(CheckUnique({"dimensions", dimensions}, {}, 5));
+  ASSIGN_OR_RETURN(const Reducer reducer, ReducerForReduction(combiner, input.dtype()));
+  Window window;
+  Dims shape;
+  for (int d = 0; d < input.rank(); ++d) {
+    const bool reduced = Contains(dimensions, d);
+    window.push_back(reduced ? WindowDim::Whole(input.shape()[d])
+                             : WindowDim::Plain(input.shape()[d]));
+    if (!reduced) shape.push_back(input.shape()[d]);
+  }
+  ASSIGN_OR_RETURN(const Tensor result,
+                   ReduceWindows(input, window, reducer, frame[init_value], frame.context()));
+  return frame.Return(result.View(Layout::RowMajor(shape)));
+}
+
+}  // namespace tensorops

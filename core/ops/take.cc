@@ -1,0 +1,20 @@
+// Takes the slices at `indices` along one axis, as numpy.take does.
+#include "core/ops/checks.h"
+#include "core/ops/frame.h"
+#include "core/ops/indexed.h"
+
+namespace tensorops {
+
+Signature Take::signature() const {
+  return {"take",
+          {{"operand", operand}, {"indices", indices}, {"fill_value", fill_value, Use::kOptional}}};
+}
+
+absl::Status Take::Apply(Frame& frame) const {
+  const Tensor table = frame[operand].View(AtLeastVector(frame[operand].layout()));
+  ASSIGN_OR_RETURN(const Addressing addressing,
+                   AlongAxis(table.layout(), frame[indices], axis, index_rule));
+  return frame.Return(CheckAndGather(table, addressing, frame[fill_value], frame.context()));
+}
+
+}  // namespace tensorops

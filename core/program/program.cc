@@ -1,0 +1,70 @@
+#include "core/program/program.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/program/dry_allocator.h"
+#include "core/program/interpreter.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+namespace {
+
+void SortUnique(Names& names) {
+  std::sort(names.begin(), names.end());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+}
+
+}  // namespace
+
+StoredNames StoredNamesOf(const Program& program) {
+  StoredNames names;
+  const auto note = [](Names& list, const Name& name) {
+    if (IsStored(name)) list.push_back(name);
+  };
+  for (const Step& step : program.steps) {
+    const Signature signature = SignatureOf(step);
+    for (const Operand& operand : signature.operands) note(names.read_only, operand.name);
+    for (const Name& name : step.results) note(names.written, name);
+  }
+  for (const Name& name : program.outputs) note(names.read_only, name);
+  SortUnique(names.written);
+  SortUnique(names.read_only);
+  std::erase_if(names.read_only, [&](const Name& name) {
+    return std::binary_search(names.written.begin(), names.written.end(), name);
+  });
+  return names;
+}
+
+absl::StatusOr<Plan> CheckProgram(const Program& program, absl::Span<const NamedType> values,
+                                  const RunOptions& options) {
+  DryAllocator given;
+  DryAllocator counted;
+  absl::InlinedVector<NamedTensor, 4> tensors;
+  for (const NamedType& value : values) {
+    absl::StatusOr<Tensor> tensor = Tensor::Allocate(value.type, given);
+    if (!tensor.ok())
+      return WithContext(absl::StrCat("input ", Quoted(value.name)), tensor.status());
+    tensors.push_back({value.name, *std::move(tensor)});
+  }
+  RunOptions dry = options;
+  dry.context = {&counted, options.context.threads, nullptr, options.context.tuning,
+                 /*dry_run=*/true};
+  Plan plan;
+  RETURN_IF_ERROR(Interpreter(program, dry, &plan).Run(absl::MakeSpan(tensors)).status());
+  plan.memory = counted.peak();
+  return plan;
+}
+
+void RollBack(absl::Span<const Patch> patches) {
+  for (auto patch = patches.rbegin(); patch != patches.rend(); ++patch) {
+    WriteFootprint(patch->footprint, patch->old_bytes->data(), *patch->target);
+  }
+}
+
+absl::StatusOr<Outcome> RunProgram(const Program& program, std::vector<NamedTensor> values,
+                                   const RunOptions& options) {
+  return Interpreter(program, options, nullptr).Run(absl::MakeSpan(values));
+}
+
+}  // namespace tensorops
