@@ -27,7 +27,7 @@ class ThreadPool::Arenas {
     const absl::MutexLock lock(&mutex_);
     if (idle_.empty()) {
       return std::make_unique<tbb::task_arena>(threads_ > 0 ? threads_
-                                                            : tbb::task_arena::automatic);
+                                                            : int{tbb::task_arena::automatic});
     }
     std::unique_ptr<tbb::task_arena> arena = std::move(idle_.back());
     idle_.pop_back();
