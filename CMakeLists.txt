@@ -9,6 +9,7 @@ include(cmake/Settings.cmake)
 
 add_subdirectory(core)
 add_subdirectory(proto)
+add_subdirectory(server)
 
 if(TENSOROPS_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,53 @@
+// XXH3, for checksums and fingerprints. Its values are part of the storage format.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+
+namespace tensorops::server {
+
+using Bytes = absl::Span<const std::byte>;
+
+inline Bytes AsBytes(absl::string_view text) {
+  return {reinterpret_cast<const std::byte*>(text.data()), text.size()};
+}
+
+template <typename T>
+Bytes BytesOf(absl::Span<T> values) {
+  return {reinterpret_cast<const std::byte*>(values.data()), values.size() * sizeof(T)};
+}
+
+struct Hash128 {
+  uint64_t low = 0;
+  uint64_t high = 0;
+
+  friend bool operator==(const Hash128&, const Hash128&) = default;
+  friend bool operator<(const Hash128& a, const Hash128& b) {
+    return a.low != b.low ? a.low < b.low : a.high < b.high;
+  }
+};
+
+uint64_t Hash(Bytes bytes, uint64_t seed = 0);
+Hash128 WideHash(Bytes bytes);
+
+// The hash of everything added, however it was cut up.
+class Hasher {
+ public:
+  Hasher();
+  Hasher(Hasher&&) noexcept;
+  Hasher& operator=(Hasher&&) noexcept;
+  ~Hasher();
+
+  void Add(Bytes bytes);
+  uint64_t value() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tensorops::server

@@ -1,0 +1,15 @@
+// What the machine, or the container, offers the server.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+namespace tensorops::server {
+
+// The least of the host's memory and the limits of this process's control groups.
+int64_t AvailableMemory(const std::filesystem::path& root = "/");
+
+// $XDG_DATA_HOME/tensorops or ~/.local/share/tensorops; empty if there is no home.
+std::filesystem::path DefaultDataDir();
+
+}  // namespace tensorops::server

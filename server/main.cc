@@ -1,0 +1,133 @@
+// tensorops-server: puts the store, the RPC layer and the metrics together.
+
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+
+#include "core/kernels/context.h"
+#include "core/tensor/status.h"
+#include "proto/address.h"
+#include "server/base/log.h"
+#include "server/flags.h"
+#include "server/metrics.h"
+#include "server/rpc/rpc_server.h"
+#include "server/store/store.h"
+
+namespace tensorops::server {
+namespace {
+
+// Empty if no file is named.
+absl::StatusOr<std::string> ReadFlagFile(absl::string_view flag, const std::string& path) {
+  if (path.empty()) return "";
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) return WithContext(flag, FileError(errno, "read", path));
+  std::ostringstream text;
+  if (!(text << file.rdbuf())) return InvalidArgument(flag, ": ", path, " is empty, or not a file");
+  return text.str();
+}
+
+absl::StatusOr<RpcOptions> RpcOptionsFrom(const Flags& flags, int threads) {
+  RpcOptions options;
+  ASSIGN_OR_RETURN(options.address, Address::Resolve(flags.listen));
+  if (!wire::IsLoopback(flags.listen) && flags.token_file.empty() && flags.tls_client_ca.empty() &&
+      !flags.allow_anonymous) {
+    return InvalidArgument("anyone who can reach ", flags.listen, " could read and change every ",
+                           "tensor. Give --token-file, or --tls-client-ca for mutual TLS, or ",
+                           "--allow-anonymous if the network is trusted");
+  }
+  ASSIGN_OR_RETURN(options.tls.certificate, ReadFlagFile("--tls-cert", flags.tls_cert));
+  ASSIGN_OR_RETURN(options.tls.key, ReadFlagFile("--tls-key", flags.tls_key));
+  ASSIGN_OR_RETURN(options.tls.client_ca, ReadFlagFile("--tls-client-ca", flags.tls_client_ca));
+  if (!flags.token_file.empty()) {
+    ASSIGN_OR_RETURN(const std::string text, ReadFlagFile("--token-file", flags.token_file));
+    absl::StatusOr<Tokens> tokens = Tokens::Parse(text);
+    if (!tokens.ok()) return WithContext("--token-file " + flags.token_file, tokens.status());
+    options.tokens = *std::move(tokens);
+  }
+  const int cores = std::min<int>(threads, std::thread::hardware_concurrency());
+  options.event_loops =
+      flags.network_threads > 0 ? flags.network_threads : std::clamp(cores / 2, 1, 32);
+  // Part of the 10% and 100 MiB by which the process may pass its memory limit.
+  options.transport_bytes =
+      std::max(flags.memory_limit / 12 + (40 << 20), 5 * flags.limits.max_message_bytes / 2);
+  return options;
+}
+
+// Null if there is to be none. Several servers on one machine cannot all have the default address.
+absl::StatusOr<std::unique_ptr<MetricsEndpoint>> ExposeMetrics(const Flags& flags, Metrics& metrics,
+                                                               const Service& service) {
+  if (flags.metrics_listen == "off") return nullptr;
+  auto endpoint = metrics.Expose(flags.metrics_listen, service.backend, service.pool);
+  if (endpoint.ok()) {
+    Log(LogLevel::kInfo, "serving metrics", {{"port", absl::StrCat((*endpoint)->port())}});
+  } else if (!flags.metrics_required) {
+    Log(LogLevel::kWarning, "no metrics until --metrics-listen names a free address",
+        {{"error", endpoint.status().message()}});
+    return nullptr;
+  }
+  return endpoint;
+}
+
+absl::Status Serve(const Flags& flags) {
+  // Blocked before any thread starts, so that only sigwait sees them.
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGTERM);
+  sigaddset(&stop_signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  // A closed pipe or a file size limit is an error to report, not a reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  ThreadPool threads(flags.threads);
+  MemoryPool pool(flags.memory_limit);
+  ASSIGN_OR_RETURN(RpcOptions rpc_options, RpcOptionsFrom(flags, threads.threads()));
+  RETURN_IF_ERROR(rpc_options.address.CheckFree());  // Before a long recovery.
+  const std::unique_ptr<Metrics> metrics = Metrics::Create(flags.slow_request);
+  const StoreOptions store_options{
+      .data_dir = flags.data_dir,
+      .journal = {.checkpoint_bytes = flags.checkpoint_size,
+                  .request_id_lifetime = flags.limits.request_id_lifetime,
+                  .on_sync = [&](absl::Duration time) { metrics->OnSync(time); },
+                  .on_checkpoint = [&](absl::Duration time) { metrics->OnCheckpoint(time); }},
+      .memory_wait = flags.memory_wait};
+  ASSIGN_OR_RETURN(const auto store, Store::Open(store_options, pool, threads));
+  Service service{*store, *metrics, pool, flags.limits, threads.threads()};
+  ASSIGN_OR_RETURN(const auto endpoint, ExposeMetrics(flags, *metrics, service));
+  ASSIGN_OR_RETURN(const auto server, RpcServer::Start(service, std::move(rpc_options)));
+
+  Log(LogLevel::kInfo, "serving",
+      {{"address", server->address()},
+       {"data_dir", flags.data_dir},
+       {"stored_tensors", absl::StrCat(store->GetUsage().stored_tensors)},
+       {"memory_limit", absl::StrCat(flags.memory_limit)},
+       {"threads", absl::StrCat(threads.threads())},
+       {"vector_target", VectorTarget()}});
+  std::cout << "listening on " << server->address() << '\n' << std::flush;
+
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+  Log(LogLevel::kInfo, "stopping");
+  // A second signal ends the process at once, which loses nothing that was acknowledged.
+  pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);
+  server->Drain(flags.shutdown_delay, flags.drain_timeout);
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace tensorops::server
+
+int main(int argc, char** argv) {
+  namespace server = tensorops::server;
+  const std::variant<server::Flags, int> parsed = server::ParseFlags(argc, argv);
+  if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;
+  const auto& flags = std::get<server::Flags>(parsed);
+  server::ConfigureLog(flags.log_format, flags.log_level);
+  // Some builds of Abseil record every lock's order, at a cost of microseconds each time.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  const absl::Status status = server::Serve(flags);
+  if (!status.ok()) Log(server::LogLevel::kError, "cannot start", {{"error", status.message()}});
+  return status.ok() ? 0 : 1;
+}

@@ -1,0 +1,208 @@
+#include "server/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/exposer.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include <exception>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "server/base/log.h"
+
+namespace tensorops::server {
+namespace {
+
+using prometheus::Counter;
+using prometheus::Family;
+using prometheus::Gauge;
+using prometheus::Histogram;
+
+// So that a flood of bad requests can neither fill a disk nor slow the good ones.
+constexpr int kMostLinesInSecond = 100;
+
+Histogram::BucketBoundaries SecondsBuckets() {
+  return {25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025,
+          0.05,  0.1,   0.25,   0.5,    1,      2.5,  5,      10,   30};
+}
+
+class RequestLog {
+ public:
+  explicit RequestLog(absl::Duration slow) : slow_(slow) {}
+
+  void Note(const Report& report) {
+    const bool failed = !report.status.ok();
+    if (!failed && report.duration < slow_) return;
+    int64_t skipped = 0;
+    {
+      const absl::MutexLock lock(&mutex_);
+      const int64_t second = absl::ToUnixSeconds(absl::Now());
+      if (std::exchange(second_, second) != second) lines_ = 0;
+      if (++lines_ > kMostLinesInSecond) {
+        ++skipped_;
+        return;
+      }
+      skipped = std::exchange(skipped_, 0);
+    }
+    Log(LogLevel::kWarning, failed ? "request failed" : "request was slow",
+        {{"method", report.method},
+         {"operation", report.operation},
+         {"code", absl::StatusCodeToString(report.status.code())},
+         {"duration", absl::FormatDuration(report.duration)},
+         {"peer", report.peer},
+         {"error", report.status.message()},
+         {"lines_skipped", skipped > 0 ? absl::StrCat(skipped) : ""}});
+  }
+
+ private:
+  const absl::Duration slow_;
+  absl::Mutex mutex_;
+  int64_t second_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t lines_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t skipped_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+// Reads the gauges when it is scraped.
+class UsageCollector final : public prometheus::Collectable {
+ public:
+  UsageCollector(Backend& backend, const MemoryPool& pool) : backend_(backend), pool_(pool) {}
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    const Usage usage = backend_.GetUsage();
+    const std::tuple<const char*, const char*, int64_t> gauges[] = {
+        {"memory_used_bytes", "Memory in use or reserved.", pool_.used()},
+        {"memory_limit_bytes", "The memory limit.", pool_.limit()},
+        {"stored_tensors", "Stored tensors.", usage.stored_tensors},
+        {"stored_bytes", "The size of all stored tensors.", usage.stored_bytes},
+        {"waiting_requests", "Requests that wait for a lock or memory.", usage.waiting_requests},
+        {"journal_bytes", "The journal that a restart would replay.", usage.journal_bytes},
+    };
+    prometheus::Registry registry;
+    for (const auto& [name, help, value] : gauges) {
+      prometheus::BuildGauge()
+          .Name(absl::StrCat("tensorops_", name))
+          .Help(help)
+          .Register(registry)
+          .Add({})
+          .Set(static_cast<double>(value));
+    }
+    return registry.Collect();
+  }
+
+ private:
+  Backend& backend_;
+  const MemoryPool& pool_;
+};
+
+class HttpEndpoint final : public MetricsEndpoint {
+ public:
+  HttpEndpoint(const std::string& address, const std::shared_ptr<prometheus::Registry>& registry,
+               std::shared_ptr<UsageCollector> usage)
+      : usage_(std::move(usage)), exposer_(address) {
+    exposer_.RegisterCollectable(registry);
+    exposer_.RegisterCollectable(usage_);
+  }
+
+  int port() const override { return exposer_.GetListeningPorts().front(); }
+
+ private:
+  const std::shared_ptr<UsageCollector> usage_;
+  prometheus::Exposer exposer_;
+};
+
+class PrometheusMetrics final : public Metrics {
+ public:
+  explicit PrometheusMetrics(absl::Duration slow_request) : log_(slow_request) {
+    Named(prometheus::BuildGauge(), "build_info", "The server's version.")
+        .Add({{"version", TENSOROPS_VERSION}})
+        .Set(1);
+  }
+
+  void OnRequest(const Report& report) override {
+    const Series series = SeriesOf(report);
+    series.count->Increment();
+    series.duration->Observe(absl::ToDoubleSeconds(report.duration));
+    log_.Note(report);
+  }
+
+  void OnBytesReceived(int64_t count) override { received_.Increment(static_cast<double>(count)); }
+  void OnBytesSent(int64_t count) override { sent_.Increment(static_cast<double>(count)); }
+  void OnOpenCalls(int change) override { open_calls_.Increment(change); }
+  void OnSync(absl::Duration duration) override { syncs_.Observe(absl::ToDoubleSeconds(duration)); }
+  void OnCheckpoint(absl::Duration duration) override {
+    checkpoints_.Observe(absl::ToDoubleSeconds(duration));
+  }
+
+  absl::StatusOr<std::unique_ptr<MetricsEndpoint>> Expose(const std::string& address,
+                                                          Backend& backend,
+                                                          const MemoryPool& pool) override {
+    try {
+      return std::make_unique<HttpEndpoint>(address, registry_,
+                                            std::make_shared<UsageCollector>(backend, pool));
+    } catch (const std::exception&) {
+      return absl::UnavailableError(absl::StrCat(
+          "cannot serve metrics on ", address, ": it is in use, or is not this machine's IP:PORT"));
+    }
+  }
+
+ private:
+  struct Series {
+    Counter* count = nullptr;
+    Histogram* duration = nullptr;
+  };
+
+  template <typename T>
+  Family<T>& Named(prometheus::detail::Builder<T> builder, const char* name, const char* help) {
+    return builder.Name(absl::StrCat("tensorops_", name)).Help(help).Register(*registry_);
+  }
+
+  // Looking a series up by its labels would cost more than a small request does.
+  Series SeriesOf(const Report& report) {
+    const Key key = {report.method.data(), report.operation.data(), report.status.code()};
+    const absl::MutexLock lock(&mutex_);
+    Series& series = series_[key];
+    if (series.count != nullptr) return series;
+    prometheus::Labels labels = {{"method", std::string(report.method)},
+                                 {"operation", std::string(report.operation)}};
+    series.duration = &durations_.Add(labels, SecondsBuckets());
+    labels["code"] = absl::StatusCodeToString(report.status.code());
+    series.count = &requests_.Add(labels);
+    return series;
+  }
+
+  RequestLog log_;
+  const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
+  Family<Counter>& requests_ =
+      Named(prometheus::BuildCounter(), "requests_total", "Requests answered or refused.");
+  Family<Histogram>& durations_ = Named(prometheus::BuildHistogram(), "request_duration_seconds",
+                                        "From a request's first message to its reply's last.");
+  Counter& received_ =
+      Named(prometheus::BuildCounter(), "received_bytes_total", "Messages received.").Add({});
+  Counter& sent_ = Named(prometheus::BuildCounter(), "sent_bytes_total", "Messages sent.").Add({});
+  Gauge& open_calls_ = Named(prometheus::BuildGauge(), "open_calls", "Open gRPC calls.").Add({});
+  Histogram& syncs_ = Named(prometheus::BuildHistogram(), "sync_duration_seconds",
+                            "Synced commits, each shared by the writes that were waiting.")
+                          .Add({}, SecondsBuckets());
+  Histogram& checkpoints_ =
+      Named(prometheus::BuildHistogram(), "checkpoint_duration_seconds", "Checkpoints.")
+          .Add({}, SecondsBuckets());
+
+  using Key = std::tuple<const void*, const void*, absl::StatusCode>;
+  absl::Mutex mutex_;
+  absl::flat_hash_map<Key, Series> series_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+std::unique_ptr<Metrics> Metrics::Create(absl::Duration slow_request) {
+  return std::make_unique<PrometheusMetrics>(slow_request);
+}
+
+}  // namespace tensorops::server

@@ -1,0 +1,113 @@
+// Infer, ListTensors, DeleteTensor and GetServerInfo.
+#include <algorithm>
+
+#include "core/kernels/context.h"
+#include "core/tensor/status.h"
+#include "proto/grpc_codec.h"
+#include "proto/program.h"
+#include "server/rpc/intake.h"
+#include "server/rpc/unary_handler.h"
+
+namespace tensorops::server {
+namespace {
+
+// With the longest names and shapes, a page still fits a default client's message limit.
+constexpr int kMaxPageSize = 1000;
+
+template <typename Message>
+absl::StatusOr<Message> DecodeKnown(const grpc::ByteBuffer& buffer) {
+  if (buffer.Length() > wire::kMaxProgramBytes) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "the request has ", buffer.Length(), " bytes, but the limit is ", wire::kMaxProgramBytes));
+  }
+  Message message;
+  RETURN_IF_ERROR(wire::Decode(buffer, message));
+  RETURN_IF_ERROR(wire::RefuseUnknownFields(message));
+  return message;
+}
+
+absl::StatusOr<grpc::ByteBuffer> Infer(const grpc::ByteBuffer& buffer, Call& call) {
+  const Service& service = call.service();
+  ASSIGN_OR_RETURN(const wire::ReceivedRequest received, wire::DecodeRequest(buffer));
+  ASSIGN_OR_RETURN(const Request request, DecodeHead(received.message, service.limits));
+  ASSIGN_OR_RETURN(const wire::InputTypes inputs, wire::DecodeInputTypes(received.message));
+  ASSIGN_OR_RETURN(const Plan plan, service.backend.Infer(request, inputs.types, call.caller()));
+  return wire::Encode(wire::EncodePlan(plan, inputs.bytes));
+}
+
+// A page token is the last name of the page before.
+absl::StatusOr<grpc::ByteBuffer> ListTensors(const grpc::ByteBuffer& buffer, Call& call) {
+  ASSIGN_OR_RETURN(const auto request, DecodeKnown<v1::ListTensorsRequest>(buffer));
+  if (request.page_size() < 0) {
+    return InvalidArgument("page_size is ", request.page_size(), ", but must not be negative");
+  }
+  if (!request.page_token().empty() && !IsStored(request.page_token())) {
+    return InvalidArgument("page_token is not the next_page_token of an earlier page");
+  }
+  const int size =
+      request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
+  const Name prefix = IsStored(request.prefix()) ? request.prefix() : "@" + request.prefix();
+  ASSIGN_OR_RETURN(std::vector<Listed> page,
+                   call.service().backend.List(prefix, request.page_token(), size + 1));
+  v1::ListTensorsResponse response;
+  if (std::ssize(page) > size) {
+    page.resize(size);
+    response.set_next_page_token(page.back().name);
+  }
+  for (const Listed& listed : page) {
+    v1::StoredTensor& tensor = *response.add_tensors();
+    tensor.set_name(listed.name);
+    wire::EncodeType(listed.type, tensor);
+    tensor.set_version(listed.version);
+    tensor.set_ephemeral(listed.ephemeral);
+  }
+  return wire::Encode(response);
+}
+
+absl::StatusOr<grpc::ByteBuffer> DeleteTensor(const grpc::ByteBuffer& buffer, Call& call) {
+  ASSIGN_OR_RETURN(const auto request, DecodeKnown<v1::DeleteTensorRequest>(buffer));
+  if (!call.may_write()) return RefuseWrite(request.name());
+  Guards guards = DecodeGuards(request);
+  guards.fingerprint = StartFingerprint(request).value();
+  ASSIGN_OR_RETURN(const Reply reply,
+                   call.service().backend.Delete(request.name(), guards, call.caller()));
+  v1::DeleteTensorResponse response;
+  response.set_replayed(reply.replayed);
+  return wire::Encode(response);
+}
+
+absl::StatusOr<grpc::ByteBuffer> GetServerInfo(const grpc::ByteBuffer& buffer, Call& call) {
+  RETURN_IF_ERROR(DecodeKnown<v1::GetServerInfoRequest>(buffer).status());
+  const Service& service = call.service();
+  const Usage usage = service.backend.GetUsage();
+  v1::GetServerInfoResponse response;
+  response.set_version(TENSOROPS_VERSION);
+  response.set_threads(service.threads);
+  response.set_vector_target(VectorTarget());
+  response.set_memory_used_bytes(service.pool.used());
+  response.set_stored_tensors(usage.stored_tensors);
+  response.set_stored_bytes(usage.stored_bytes);
+  v1::Limits& limits = *response.mutable_limits();
+  limits.set_memory_bytes(service.pool.limit());
+  limits.set_max_rank(service.limits.max_rank);
+  limits.set_max_steps(service.limits.max_steps);
+  limits.set_max_message_bytes(service.limits.max_message_bytes);
+  limits.set_max_streams(service.limits.max_streams);
+  wire::EncodeDuration(service.limits.idle_timeout, *limits.mutable_idle_timeout());
+  wire::EncodeDuration(service.limits.request_id_lifetime, *limits.mutable_request_id_lifetime());
+  return wire::Encode(response);
+}
+
+}  // namespace
+
+absl::Span<const Method> CatalogMethods() {
+  static constexpr Method kMethods[] = {
+      {wire::kInferMethod, "Infer", Access::kToken, MakeUnary<Infer>},
+      {wire::kListTensorsMethod, "ListTensors", Access::kToken, MakeUnary<ListTensors>},
+      {wire::kDeleteTensorMethod, "DeleteTensor", Access::kToken, MakeUnary<DeleteTensor>},
+      {wire::kGetServerInfoMethod, "GetServerInfo", Access::kToken, MakeUnary<GetServerInfo>},
+  };
+  return kMethods;
+}
+
+}  // namespace tensorops::server

@@ -1,0 +1,62 @@
+#include "server/rpc/dispatcher.h"
+
+#include "absl/time/clock.h"
+#include "core/tensor/status.h"
+#include "server/rpc/stream.h"
+
+namespace tensorops::server {
+
+const Method* Dispatcher::FindMethod(absl::string_view path) {
+  for (const auto methods : {ExecuteMethods(), CatalogMethods(), StandardMethods()}) {
+    for (const Method& method : methods) {
+      if (method.path == path) return &method;
+    }
+  }
+  return nullptr;
+}
+
+absl::Status Dispatcher::Add(Stream& stream, const Method& method) {
+  const absl::MutexLock lock(&mutex_);
+  auto& open = open_[static_cast<size_t>(method.access)];
+  if (std::ssize(open) >= service_.limits.max_streams) {
+    return RetryLater(absl::ResourceExhaustedError(
+        absl::StrCat("the server has its limit of ", service_.limits.max_streams, " open calls")));
+  }
+  open.insert(&stream);
+  service_.monitor.OnOpenCalls(+1);
+  return absl::OkStatus();
+}
+
+void Dispatcher::Remove(Stream& stream, const Method& method) {
+  const absl::MutexLock lock(&mutex_);
+  open_[static_cast<size_t>(method.access)].erase(&stream);
+  service_.monitor.OnOpenCalls(-1);
+}
+
+int64_t Dispatcher::Tick() {
+  const absl::Time now = absl::Now();
+  const absl::MutexLock lock(&mutex_);
+  int64_t count = 0;
+  for (const auto& open : open_) {
+    for (Stream* stream : open) stream->Tick(now);
+    count += std::ssize(open);
+  }
+  return count;
+}
+
+void Dispatcher::OnCreated() {
+  const absl::MutexLock lock(&mutex_);
+  ++alive_;
+}
+
+void Dispatcher::OnDestroyed() {
+  const absl::MutexLock lock(&mutex_);
+  --alive_;
+}
+
+void Dispatcher::AwaitAllDestroyed() {
+  const absl::MutexLock lock(&mutex_, absl::Condition(
+                                          +[](int64_t* alive) { return *alive == 0; }, &alive_));
+}
+
+}  // namespace tensorops::server

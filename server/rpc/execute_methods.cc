@@ -1,0 +1,183 @@
+// Execute and Session.
+#include <optional>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "core/tensor/status.h"
+#include "proto/errors.h"
+#include "proto/grpc_codec.h"
+#include "proto/program.h"
+#include "server/rpc/handler.h"
+#include "server/rpc/intake.h"
+#include "server/rpc/reply_writer.h"
+
+namespace tensorops::server {
+namespace {
+
+// In a Session, a failure is a message and the stream goes on.
+grpc::ByteBuffer ErrorMessage(const absl::Status& status) {
+  v1::ExecuteResponse response;
+  response.set_last(true);
+  *response.mutable_error() = wire::ToError(status);
+  return wire::Encode(response);
+}
+
+absl::string_view OperationOf(const v1::ExecuteRequest& request) {
+  return request.steps().empty() ? "download" : wire::OperationName(*request.steps().rbegin());
+}
+
+// What the monitor is told of a request.
+struct Trace {
+  absl::string_view operation;
+  absl::Time start;
+};
+
+class ReplyMessages final : public Outgoing {
+ public:
+  ReplyMessages(ReplyWriter writer, Call& call, const Trace& trace, bool in_session)
+      : writer_(std::move(writer)), call_(call), trace_(trace), in_session_(in_session) {}
+
+  ~ReplyMessages() override { call_.Report(trace_.operation, status_, trace_.start); }
+
+  absl::StatusOr<grpc::ByteBuffer> Next() override {
+    const absl::StatusOr<ReplyWriter::Message> message = writer_.Next();
+    done_ = !message.ok() || message->response.last();
+    if (done_) status_ = message.status();
+    if (message.ok()) return wire::Encode(message->response, message->payload);
+    if (in_session_) return ErrorMessage(status_);
+    return status_;
+  }
+
+  bool done() const override { return done_; }
+  int64_t size() const override { return writer_.remaining(); }
+
+ private:
+  ReplyWriter writer_;
+  Call& call_;
+  const Trace trace_;
+  const bool in_session_;
+  bool done_ = false;
+  absl::Status status_ = absl::CancelledError("");
+};
+
+// Takes in one request at a time, and answers it.
+class RequestHandler : public Handler {
+ protected:
+  RequestHandler(Call& call, bool in_session) : call_(call), in_session_(in_session) {}
+
+  // After an error from Begin or Run, the caller must Abandon.
+  absl::Status Begin(absl::StatusOr<wire::ReceivedRequest> first) {
+    trace_ = {.start = absl::Now()};
+    RETURN_IF_ERROR(first.status());
+    trace_.operation = OperationOf(first->message);
+    readable_ = first->message.readable();
+    ASSIGN_OR_RETURN(intake_, Intake::Start(*std::move(first), call_.service(), call_.may_write(),
+                                            call_.caller()));
+    return absl::OkStatus();
+  }
+
+  absl::Status Run() {
+    ASSIGN_OR_RETURN(Reply reply, std::move(*intake_).Run(call_.service().backend));
+    intake_.reset();
+    ASSIGN_OR_RETURN(ReplyWriter writer, ReplyWriter::Start(std::move(reply), readable_));
+    call_.Send(std::make_unique<ReplyMessages>(std::move(writer), call_, trace_, in_session_));
+    return absl::OkStatus();
+  }
+
+  void Abandon(const absl::Status& status) {
+    intake_.reset();
+    call_.Report(trace_.operation, status, trace_.start);
+  }
+
+  Call& call_;
+  std::optional<Intake> intake_;  // Set while a request is unfinished.
+
+ private:
+  const bool in_session_;
+  Trace trace_;
+  bool readable_ = false;
+};
+
+absl::StatusOr<wire::ReceivedRequest> Consume(grpc::ByteBuffer& message) {
+  absl::StatusOr<wire::ReceivedRequest> received = wire::DecodeRequest(message);
+  message.Clear();
+  return received;
+}
+
+class ExecuteHandler final : public RequestHandler {
+ public:
+  explicit ExecuteHandler(Call& call) : RequestHandler(call, /*in_session=*/false) {}
+
+  void OnMessage(grpc::ByteBuffer& message) override {
+    absl::Status status = Begin(Consume(message));
+    if (status.ok()) status = Run();
+    if (!status.ok()) Abandon(status);
+    call_.Finish(status);
+  }
+
+  void OnEnd() override { call_.Finish(NoRequest()); }
+};
+
+class SessionHandler final : public RequestHandler {
+ public:
+  explicit SessionHandler(Call& call) : RequestHandler(call, /*in_session=*/true) {}
+
+  void OnMessage(grpc::ByteBuffer& message) override {
+    absl::StatusOr<wire::ReceivedRequest> received = Consume(message);
+    if (intake_ && absl::IsInvalidArgument(received.status())) {
+      // It may be payload or a new request, so the answers could no longer be matched up.
+      End(received.status());
+    } else if (!received.ok() || received->starts_request) {
+      if (intake_) Fail(intake_->CheckComplete());
+      dropping_ = false;
+      Proceed(Begin(std::move(received)));
+    } else if (intake_) {
+      Proceed(intake_->Append(received->payload));
+    } else if (!dropping_) {
+      End(InvalidArgument("a message has nothing but data, and no request is waiting for any"));
+    }
+    if (call_.service().draining) OnTick();
+  }
+
+  void OnEnd() override {
+    if (intake_) Fail(intake_->CheckComplete());
+    call_.Finish(absl::OkStatus());
+  }
+
+  void OnTick() override {
+    if (intake_) Proceed(intake_->Append({}));  // Its time may be up.
+    if (!intake_ && call_.service().draining) call_.Finish(Stopping());
+  }
+
+ private:
+  void Proceed(absl::Status status) {
+    if (status.ok() && intake_->missing_bytes() == 0) status = Run();
+    if (!status.ok()) Fail(status);
+  }
+
+  void Fail(const absl::Status& status) {
+    Abandon(status);
+    dropping_ = true;
+    call_.Send(ErrorMessage(status));
+  }
+
+  void End(const absl::Status& status) {
+    intake_.reset();
+    call_.Report("", status, absl::Now());
+    call_.Finish(status);
+  }
+
+  bool dropping_ = false;  // The rest of a failed request's payload.
+};
+
+}  // namespace
+
+absl::Span<const Method> ExecuteMethods() {
+  static constexpr Method kMethods[] = {
+      {wire::kExecuteMethod, "Execute", Access::kToken, Make<ExecuteHandler>},
+      {wire::kSessionMethod, "Session", Access::kToken, Make<SessionHandler>},
+  };
+  return kMethods;
+}
+
+}  // namespace tensorops::server

@@ -1,0 +1,121 @@
+#include "server/rpc/intake.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "core/tensor/status.h"
+#include "proto/program.h"
+
+namespace tensorops::server {
+namespace {
+
+// Keeps a reply's first message within a default client's limit.
+constexpr int kMaxOutputs = 8192;
+
+absl::Status CheckCount(absl::string_view what, int count, int limit) {
+  if (count <= limit) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the request has ", count, " ", what, ", but the limit is ", limit));
+}
+
+}  // namespace
+
+absl::Status RefuseWrite(const Name& name) {
+  return absl::PermissionDeniedError(
+      absl::StrCat("the token is read-only, but the request changes ", name));
+}
+
+absl::StatusOr<Request> DecodeHead(const v1::ExecuteRequest& message, const Limits& limits) {
+  RETURN_IF_ERROR(CheckCount("steps", message.steps_size(), limits.max_steps));
+  RETURN_IF_ERROR(CheckCount("outputs", message.outputs_size(), kMaxOutputs));
+  Request request{.guards = DecodeGuards(message), .ephemeral = message.ephemeral()};
+  ASSIGN_OR_RETURN(request.program, wire::DecodeProgram(message));
+  request.program.max_rank = limits.max_rank;
+  request.stored = StoredNamesOf(request.program);
+  return request;
+}
+
+Hasher StartFingerprint(const google::protobuf::Message& message) {
+  std::string bytes(message.GetDescriptor()->name());
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    coded.WriteVarint64(message.ByteSizeLong());
+    message.SerializeWithCachedSizes(&coded);
+  }
+  Hasher hasher;
+  hasher.Add(AsBytes(bytes));
+  return hasher;
+}
+
+absl::StatusOr<Intake> Intake::Start(wire::ReceivedRequest first, const Service& service,
+                                     bool may_write, Caller caller) {
+  ASSIGN_OR_RETURN(Request request, DecodeHead(first.message, service.limits));
+  const bool writes = !request.stored.written.empty();
+  if (writes && !may_write) return RefuseWrite(request.stored.written.front());
+  if (first.message.has_timeout()) {
+    ASSIGN_OR_RETURN(const absl::Duration timeout, wire::DecodeTimeout(first.message));
+    caller.deadline = std::min(caller.deadline, absl::Now() + timeout);
+  }
+  ASSIGN_OR_RETURN(const wire::InputTypes inputs, wire::DecodeInputTypes(first.message));
+  RETURN_IF_ERROR(wire::CheckValueCounts(first, inputs));
+  ASSIGN_OR_RETURN(Admission admission,
+                   service.backend.Admit(request, inputs.types, inputs.bytes, caller));
+
+  Intake intake(std::move(request), std::move(admission), caller);
+  if (writes && !first.message.request_id().empty()) {
+    first.message.clear_timeout();  // A retry has less time left.
+    intake.fingerprint_ = StartFingerprint(first.message);
+    for (const wire::Pieces& data : first.input_data) {
+      for (const Bytes piece : data) intake.fingerprint_->Add(piece);
+    }
+  }
+  intake.missing_bytes_ = inputs.streamed_bytes;
+  RETURN_IF_ERROR(intake.Count(first.payload));
+  if (!intake.admission_.repeat) {
+    ASSIGN_OR_RETURN(intake.inputs_,
+                     wire::InputAssembler::Start(first, inputs, intake.admission_.memory));
+  }
+  return intake;
+}
+
+absl::Status Intake::Append(const wire::Pieces& payload) {
+  RETURN_IF_ERROR(caller_.Check());
+  RETURN_IF_ERROR(Count(payload));
+  return inputs_ ? inputs_->Append(payload) : absl::OkStatus();
+}
+
+absl::Status Intake::Count(const wire::Pieces& payload) {
+  missing_bytes_ -= wire::TotalSize(payload);
+  if (missing_bytes_ < 0) {
+    return InvalidArgument("the payload is ", -missing_bytes_,
+                           " bytes longer than the streamed tensors");
+  }
+  if (fingerprint_) {
+    for (const Bytes piece : payload) fingerprint_->Add(piece);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Intake::CheckComplete() const {
+  if (missing_bytes_ == 0) return absl::OkStatus();
+  return InvalidArgument("the payload is ", missing_bytes_,
+                         " bytes shorter than the streamed tensors");
+}
+
+absl::StatusOr<Reply> Intake::Run(Backend& backend) && {
+  RETURN_IF_ERROR(CheckComplete());
+  if (inputs_) {
+    ASSIGN_OR_RETURN(request_.inputs, std::move(*inputs_).Finish());
+  }
+  if (fingerprint_) request_.guards.fingerprint = fingerprint_->value();
+  return backend.Execute(std::move(request_), std::move(admission_), caller_);
+}
+
+}  // namespace tensorops::server

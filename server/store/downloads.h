@@ -1,0 +1,54 @@
+// Downloads of stored tensors that see one version, and hold no lock while they wait for the peer.
+//
+// A download copies out a block at a time. Before a writer changes pages that a download has still
+// to send, it saves them for it. When memory runs out, the download gives way and not the write.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "core/kernels/footprint.h"
+#include "core/tensor/memory_pool.h"
+#include "server/backend.h"
+
+namespace tensorops::server {
+
+// Must outlive its downloads.
+class Downloads {
+ public:
+  static constexpr int64_t kBlockBytes = 1 << 20;
+
+  // What an open download sets aside: a block on its way out, and the next.
+  static constexpr int64_t kReservedBytes = 2 * kBlockBytes;
+
+  explicit Downloads(MemoryPool& pool) : pool_(pool) {}
+
+  // `tensor` is contiguous, and the caller holds a lock on the stored tensor that it lies in.
+  absl::StatusOr<std::shared_ptr<BlockSource>> Open(const Tensor& tensor, Allocator& allocator);
+
+  // The caller of these holds the buffer's write lock.
+  bool AnyOf(const Buffer& buffer) const;
+  void BeforeWrite(const Buffer& buffer, const Footprint& footprint);
+  // The buffer is no longer stored, so only its downloads keep it.
+  void Retire(const Buffer& buffer);
+
+  // Aborts the download that holds the most old bytes. False if none holds any.
+  bool Shed();
+
+ private:
+  class Download;
+  using Group = std::vector<std::shared_ptr<Download>>;
+
+  Group GroupOf(const Buffer& buffer) const;
+  void Close(const Buffer* buffer, const Download* download);
+
+  MemoryPool& pool_;
+  mutable absl::Mutex mutex_;
+  absl::flat_hash_map<const Buffer*, Group> open_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace tensorops::server

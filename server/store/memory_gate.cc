@@ -1,0 +1,51 @@
+#include "server/store/memory_gate.h"
+
+#include <algorithm>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::server {
+namespace {
+
+// Each waiter holds a thread and its first message, which the budget does not see.
+constexpr int64_t kMostWaiting = 32;
+
+}  // namespace
+
+absl::StatusOr<Reservation> MemoryGate::Reserve(int64_t size, bool for_write,
+                                                const Caller& caller) {
+  absl::StatusOr<Reservation> reservation = pool_.Reserve(size);
+  if (!IsRetryLater(reservation.status())) return reservation;
+  if (const int64_t stored = catalog_.bytes(); size > pool_.limit() - stored) {
+    return absl::ResourceExhaustedError(absl::StrCat("needs ", size,
+                                                     " bytes of memory, but stored tensors take ",
+                                                     stored, " of the limit of ", pool_.limit()));
+  }
+  const absl::Cleanup leave = [this] { --waiting_; };
+  const absl::Time give_up =
+      ++waiting_ > kMostWaiting ? absl::InfinitePast() : absl::Now() + max_wait_;
+  caller.will_block();
+  do {
+    RETURN_IF_ERROR(caller.Check());
+    const absl::Time next_check = std::min(caller.deadline, absl::Now() + Caller::kPollInterval);
+    reservation = TryReserve(size, for_write, std::min(give_up, next_check));
+  } while (!reservation.ok() && absl::Now() < give_up);
+  return reservation;
+}
+
+absl::StatusOr<Reservation> MemoryGate::TryReserve(int64_t size, bool for_write,
+                                                   absl::Time deadline) {
+  absl::StatusOr<Reservation> reservation = pool_.Reserve(size, deadline);
+  while (!reservation.ok() && for_write && downloads_.Shed()) reservation = pool_.Reserve(size);
+  return reservation;
+}
+
+absl::StatusOr<BufferPtr> SheddingAllocator::Allocate(int64_t size) {
+  absl::StatusOr<BufferPtr> buffer = base_.Allocate(size);
+  while (IsRetryLater(buffer.status()) && downloads_.Shed()) buffer = base_.Allocate(size);
+  return buffer;
+}
+
+}  // namespace tensorops::server

@@ -1,0 +1,259 @@
+#include "server/store/store.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::server {
+namespace {
+
+// A request with inputs up to this size runs without being sized first. Its inputs are kept, so
+// that it can wait for memory and run again.
+constexpr int64_t kMostUnplannedInputBytes = 1 << 20;
+
+constexpr size_t kMaxNameBytes = 1024;
+
+int64_t SaturatedSum(int64_t a, int64_t b) {
+  return std::min(a, std::numeric_limits<int64_t>::max() - b) + b;
+}
+
+// 0 if it depends on data.
+int64_t KnownBytes(const Inferred& value) {
+  return value.type ? ByteSize(*value.type).value_or(0) : 0;
+}
+
+absl::Status CheckStoredName(absl::string_view field, const Name& name) {
+  if (!IsStored(name) || name.size() == 1) {
+    return InvalidArgument(field, " has \"", name, "\", but a stored tensor's name is \"@\" and ",
+                           "at least one more character");
+  }
+  if (name.size() <= kMaxNameBytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(field, " has a name of ", name.size(),
+                                                   " bytes, but the limit is ", kMaxNameBytes));
+}
+
+absl::Status CheckNames(const Request& request) {
+  for (const Name& name : request.stored.written) RETURN_IF_ERROR(CheckStoredName("results", name));
+  for (const auto& [name, version] : request.guards.if_versions) {
+    RETURN_IF_ERROR(CheckStoredName("if_versions", name));
+  }
+  return absl::OkStatus();
+}
+
+// A version that is only checked must not change during the request either.
+StoredNames WithChecked(StoredNames names, const Versions& if_versions) {
+  for (const auto& [name, version] : if_versions) {
+    if (!std::ranges::binary_search(names.written, name)) names.read_only.push_back(name);
+  }
+  std::ranges::sort(names.read_only);
+  names.read_only.erase(std::unique(names.read_only.begin(), names.read_only.end()),
+                        names.read_only.end());
+  return names;
+}
+
+absl::StatusOr<Reply> Replay(const Request& request, const RequestRow& original) {
+  if (request.guards.fingerprint != original.fingerprint) {
+    return InvalidArgument("request_id \"", request.guards.request_id,
+                           "\" has been used for a different request");
+  }
+  Reply reply{.replayed = true};
+  const Version* version = original.versions.begin();
+  for (const Names* names : {&request.stored.read_only, &request.stored.written}) {
+    for (const Name& name : *names) {
+      if (version != original.versions.end()) reply.versions.emplace_back(name, *version++);
+    }
+  }
+  return reply;
+}
+
+}  // namespace
+
+Store::Store(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads)
+    : pool_(pool),
+      threads_(threads),
+      downloads_(pool),
+      ids_(options.journal.request_id_lifetime, pool),
+      gate_(pool, catalog_, downloads_, options.memory_wait) {}
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const StoreOptions& options, MemoryPool& pool,
+                                                   ThreadPool& threads) {
+  std::unique_ptr<Store> store(new Store(options, pool, threads));
+  const auto on_tensor = [&](RecoveredTensor tensor) { return store->Adopt(std::move(tensor)); };
+  const auto on_request = [&](const RequestRow& row) {
+    store->ids_.Record(row);
+    return absl::OkStatus();
+  };
+  ASSIGN_OR_RETURN(store->journal_,
+                   Journal::Open(options.data_dir, options.journal,
+                                 {.allocator = &pool, .threads = &threads}, on_tensor, on_request));
+  return store;
+}
+
+absl::Status Store::Adopt(RecoveredTensor recovered) {
+  const TensorRow& row = recovered.row;
+  absl::StatusOr<Reservation> bookkeeping = pool_.Reserve(Storage::Overhead(row.name));
+  if (!bookkeeping.ok()) return WithContext("raise --memory-limit", bookkeeping.status());
+  auto storage = std::make_shared<Storage>(Storage{.tensor = std::move(recovered.tensor),
+                                                   .checksum = std::move(recovered.checksum),
+                                                   .bookkeeping = *std::move(bookkeeping)});
+  catalog_.Publish({{row.name, {std::move(storage), row.version, row.file}}});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const NamedType> inputs,
+                                  const Caller& /*caller*/) {
+  RETURN_IF_ERROR(CheckNames(request));
+  const auto find = [&](const Name& name) { return catalog_.Find(name); };
+  RETURN_IF_ERROR(CheckVersions(request.guards.if_versions, find));
+  ASSIGN_OR_RETURN(const bool durable, WritesDurably(request, find));
+  std::vector<NamedType> values(inputs.begin(), inputs.end());
+  for (const Names* names : {&request.stored.read_only, &request.stored.written}) {
+    for (const Name& name : *names) {
+      if (const StoredTensor stored = find(name)) {
+        values.push_back({name, stored.storage->tensor.type()});
+      }
+    }
+  }
+  const RunOptions options{.context = {.threads = &threads_},
+                           .keep_patches = NeedsUndo(request, durable)};
+  ASSIGN_OR_RETURN(Plan plan, CheckProgram(request.program, values, options));
+
+  for (const Inferred& output : plan.outputs) {
+    if (!IsStored(output.name) && !(output.view && IsStored(output.view->base))) continue;
+    plan.memory =
+        SaturatedSum(plan.memory, std::min(KnownBytes(output), Downloads::kReservedBytes));
+  }
+  for (const Inferred& result : plan.results) {
+    // A tensor that exists is most often updated in place, and otherwise the pool can make it up.
+    if (!durable || !IsStored(result.name) || find(result.name)) continue;
+    plan.memory = SaturatedSum(plan.memory, ContentChecksum::MemoryFor(KnownBytes(result)));
+  }
+  return plan;
+}
+
+absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const NamedType> inputs,
+                                       int64_t input_bytes, const Caller& caller) {
+  const bool writes = !request.stored.written.empty();
+  if (input_bytes <= kMostUnplannedInputBytes) {
+    ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(input_bytes, writes, caller));
+    return Admission{std::move(memory)};
+  }
+  // A repeat must succeed even if the tensors have since changed, or memory is short.
+  const auto is_repeat = [&]() -> absl::StatusOr<bool> {
+    if (request.guards.request_id.empty()) return false;
+    return ids_.WasApplied(RequestIds::KeyOf(request.guards.request_id), caller);
+  };
+  const auto admit = [&]() -> absl::StatusOr<Admission> {
+    ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, caller));
+    ASSIGN_OR_RETURN(Reservation memory,
+                     gate_.Reserve(SaturatedSum(input_bytes, plan.memory), writes, caller));
+    return Admission{.memory = std::move(memory), .covers_run = true};
+  };
+  ASSIGN_OR_RETURN(bool repeat, is_repeat());
+  if (!repeat) {
+    absl::StatusOr<Admission> admission = admit();
+    if (admission.ok()) return admission;
+    ASSIGN_OR_RETURN(repeat, is_repeat());
+    if (!repeat) return admission;
+  }
+  ASSIGN_OR_RETURN(Reservation nothing, pool_.Reserve(0));
+  return Admission{.memory = std::move(nothing), .repeat = true};
+}
+
+absl::StatusOr<Reply> Store::Execute(Request request, Admission admission, const Caller& caller) {
+  RETURN_IF_ERROR(CheckNames(request));
+  return RunOnce(request, &admission, caller);
+}
+
+absl::StatusOr<Reply> Store::Delete(const Name& name, const Guards& guards, const Caller& caller) {
+  RETURN_IF_ERROR(CheckStoredName("name", name));
+  Request request{.stored = {.written = {name}}, .guards = guards};
+  RETURN_IF_ERROR(CheckNames(request));
+  return RunOnce(request, nullptr, caller);
+}
+
+// A delete has no admission: it needs no memory, so that it can free some when none is left.
+absl::StatusOr<Reply> Store::RunOnce(Request& request, Admission* admission, const Caller& caller) {
+  const Guards& guards = request.guards;
+  std::optional<Hash128> key;
+  if (!guards.request_id.empty()) {
+    key = RequestIds::KeyOf(guards.request_id);
+    ASSIGN_OR_RETURN(const std::optional<RequestRow> original, ids_.Claim(*key, caller));
+    if (original) return Replay(request, *original);
+  }
+  const absl::Cleanup release = [&] {
+    if (key) ids_.Release(*key);
+  };
+
+  std::optional<StoredNames> widened;
+  if (!guards.if_versions.empty()) widened = WithChecked(request.stored, guards.if_versions);
+  Job job(widened ? *widened : request.stored, request, caller);
+  job.is_delete = admission == nullptr;
+  if (key && !request.stored.written.empty()) job.record = RequestRow{*key, guards.fingerprint};
+  RETURN_IF_ERROR(job.is_delete ? RunLocked(job) : RunWithMemory(job, *admission));
+  if (job.record) ids_.Record(*job.record);
+  return std::move(job.result);
+}
+
+absl::Status Store::RunWithMemory(Job& job, Admission& admission) {
+  const Request& request = job.request;
+  if (admission.repeat) {
+    return RetryLater(absl::AbortedError("the request_id expired while its repeat was arriving"));
+  }
+  const bool writes = !request.stored.written.empty();
+  if (job.record) RETURN_IF_ERROR(ids_.MakeRoom());
+  if (WritesDurably(request, [&](const Name& name) {
+        return catalog_.Find(name);
+      }).value_or(false)) {
+    RETURN_IF_ERROR(journal_->AwaitRoom(job.caller));
+  }
+  const auto run_in = [&](Allocator& memory) {
+    SheddingAllocator shedding(memory, downloads_);
+    job.allocator = writes ? &shedding : &memory;
+    return RunLocked(job);
+  };
+  job.consumes_inputs = admission.covers_run;
+  absl::Status status = run_in(admission.memory);
+  if (!IsRetryLater(status) || job.consumes_inputs) return status;
+
+  ids_.Expire();
+  std::vector<NamedType> inputs;
+  for (const auto& [name, tensor] : request.inputs) inputs.push_back({name, tensor.type()});
+  ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, job.caller));
+  ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(plan.memory, writes, job.caller));
+  return run_in(memory);
+}
+
+absl::Status Store::RunLocked(Job& job) {
+  ASSIGN_OR_RETURN(const bool holds, locks_.Acquire(job, job.caller));
+  if (holds) {
+    const Shared shared{pool_, threads_, *journal_, catalog_, downloads_};
+    Batch batch(shared);
+    batch.Run(job);
+    if (batch.syncs()) job.caller.will_block();
+    while (batch.wants_company()) {
+      LockTable::Ticket* const waiter = locks_.Adopt(job);
+      if (waiter == nullptr) break;
+      batch.Run(static_cast<Job&>(*waiter));
+    }
+    batch.Commit();
+    locks_.Release(job);
+  }
+  return job.result.status();
+}
+
+absl::StatusOr<std::vector<Listed>> Store::List(const Name& prefix, const Name& after, int count) {
+  return catalog_.List(prefix, after, count);
+}
+
+Usage Store::GetUsage() {
+  return {.stored_tensors = catalog_.count(),
+          .stored_bytes = catalog_.bytes(),
+          .waiting_requests = locks_.waiting() + gate_.waiting(),
+          .journal_bytes = journal_->size()};
+}
+
+}  // namespace tensorops::server
