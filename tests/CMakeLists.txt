@@ -31,3 +31,4 @@ function(tensorops_add_pytest name path)
                                           TIMEOUT ${TENSOROPS_TEST_TIMEOUT})
 endfunction()
 
+add_subdirectory(server)

@@ -1,0 +1,1 @@
+tensorops_add_pytest(server_end_to_end .)

@@ -1,0 +1,65 @@
+"""Requests and waits that several of the server's tests use."""
+
+import contextlib
+import os
+import time
+
+import numpy as np
+import pytest
+
+from support.server import Refused
+
+MIB = 1 << 20
+
+# `./dev soak` sets this, to run the long forms.
+SOAK = bool(os.environ.get("TENSOROPS_SOAK"))
+SANITIZED = bool(os.environ.get("TENSOROPS_SANITIZE"))
+
+# A client with this window stops the server's writes soon after it stops reading.
+SMALL_WINDOW = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 65536)]
+
+
+def add_step(name, indices="ids", updates="updates"):
+    put = {"operand": name, "indices": indices, "updates": updates, "combiner": "COMBINER_ADD"}
+    return {"put": put, "results": [name]}
+
+
+def add(name, ids, updates, **fields):
+    """The fields of a request that adds into rows of a stored tensor."""
+    inputs = {"ids": np.asarray(ids, "i8"), "updates": updates}
+    return {"inputs": inputs, "steps": [add_step(name)], **fields}
+
+
+def take(name, ids, **fields):
+    steps = [{"take": {"operand": name, "indices": "ids"}}]
+    return {"inputs": {"ids": np.asarray(ids, "i8")}, "steps": steps, **fields}
+
+
+def store(name, array, **fields):
+    steps = [{"copy": {"operand": "x"}, "results": [name]}]
+    return {"inputs": {"x": array}, "steps": steps, **fields}
+
+
+def zeros(name, shape, dtype="I64", **fields):
+    fill = {"dtype": f"DTYPE_{dtype}", "shape": shape}
+    return {"steps": [{"fill": fill, "results": [name]}], **fields}
+
+
+@contextlib.contextmanager
+def refused(code, match=None, reason=None):
+    with pytest.raises(Refused, match=match) as caught:
+        yield
+    assert caught.value.code == code, caught.value
+    assert reason is None or caught.value.reason == reason
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def figure(text):
+    """A line of the soak test's report."""
+    print(f"\nfigure: {text}")
