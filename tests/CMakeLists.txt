@@ -32,3 +32,6 @@ function(tensorops_add_pytest name path)
 endfunction()
 
 add_subdirectory(server)
+add_subdirectory(reference)
+add_subdirectory(core)
+tensorops_add_pytest(docs_test docs)

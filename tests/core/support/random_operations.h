@@ -1,0 +1,44 @@
+// A generator of valid random steps for each operation.
+#pragma once
+
+#include <vector>
+
+#include "tests/core/support/case_builder.h"
+
+namespace tensorops::testing {
+
+struct Generator {
+  const char* name;
+  // Draws the attributes and the other operands of an operation on `operand`.
+  Operation (*draw)(CaseBuilder& builder, const Name& operand);
+  int64_t least_rank = 0;  // Of the operand.
+  bool updates = false;    // Its result is its operand, changed.
+};
+
+std::vector<Generator> IndexingGenerators();
+std::vector<Generator> StridedGenerators();
+
+// One for each operation.
+const std::vector<Generator>& Generators();
+
+// One step, on an input or on a stored tensor.
+Case RandomStep(const Generator& generator, uint64_t seed, Scale scale);
+
+// Several steps on stored tensors, which read views of what they write.
+Case RandomProgram(uint64_t seed, Scale scale);
+
+// For the generators.
+
+// A shape that broadcasts to `shape`.
+Dims BroadcastableTo(Draw& draw, const Dims& shape);
+
+// An axis as a caller may write it: sometimes counted from the end.
+inline int64_t Spelled(Draw& draw, int64_t axis, int64_t rank) {
+  return draw.OneIn(3) ? axis - rank : axis;
+}
+
+// `operand`, and sometimes further tensors of its shape.
+Names WithCompanions(CaseBuilder& builder, const Name& operand);
+std::vector<Dtype> DtypesOf(const CaseBuilder& builder, const Names& names);
+
+}  // namespace tensorops::testing

@@ -1,0 +1,297 @@
+#include "tests/core/support/trial.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/tensor/status.h"
+#include "tests/core/support/tensors.h"
+
+namespace tensorops::testing {
+namespace {
+
+template <typename... Pieces>
+absl::Status Wrong(const Pieces&... pieces) {
+  return absl::InternalError(absl::StrCat(pieces...));
+}
+
+// Hands out dirty memory, so that an element that is never written shows, and can run out.
+class HostileAllocator final : public Allocator {
+ public:
+  absl::StatusOr<BufferPtr> Allocate(int64_t size) override {
+    if (allocations_left-- <= 0) return absl::ResourceExhaustedError("injected");
+    ASSIGN_OR_RETURN(BufferPtr buffer, pool.Allocate(size));
+    std::fill_n(buffer->data(), size, std::byte{0x5b});
+    return buffer;
+  }
+
+  MemoryPool pool{int64_t{1} << 32};
+  std::atomic<int64_t> allocations_left = INT64_MAX;
+};
+
+// A tensor that was passed in, and the bytes that its buffer had.
+class Original {
+ public:
+  explicit Original(Tensor passed)
+      : tensor_(std::move(passed)),
+        bytes_(tensor_.buffer()->data(), tensor_.buffer()->data() + tensor_.buffer()->size()) {}
+
+  const Tensor& tensor() const { return tensor_; }
+
+  // Whether the buffer has changed only where `footprints` say.
+  bool ChangedOnlyIn(const std::vector<Footprint>& footprints) const {
+    std::vector<std::byte> bytes = bytes_;
+    const std::byte* now = tensor_.buffer()->data();
+    for (const Footprint& footprint : footprints) {
+      for (const int64_t start : footprint.offsets()) {
+        if (start < 0 || start + footprint.run_bytes > std::ssize(bytes)) return false;
+        std::copy_n(now + start, footprint.run_bytes, bytes.begin() + start);
+      }
+    }
+    return std::equal(bytes.begin(), bytes.end(), now);
+  }
+
+ private:
+  Tensor tensor_;
+  std::vector<std::byte> bytes_;
+};
+
+bool WithinRounding(const Scalar& actual, const Scalar& expected) {
+  if (!reference::IsInexact(expected.dtype)) return false;
+  const reference::FloatFormat format = reference::FormatOf(expected.dtype);
+  // Thousands of roundings in the accumulator, or for halves one in the result.
+  const double relative = std::ldexp(IsHalf(expected.dtype) ? 2 : 1024, -format.fraction_bits);
+  const double magnitude =
+      std::max(std::hypot(expected.real, expected.imag), std::ldexp(1, 1 - format.bias()));
+  return std::hypot(actual.real - expected.real, actual.imag - expected.imag) <=
+         relative * magnitude;
+}
+
+absl::Status Compare(const Array& actual, const Array& expected, bool any_order) {
+  if (actual.type() != expected.type()) {
+    return Wrong("is ", ToString(actual.type()), ", not ", ToString(expected.type()));
+  }
+  for (size_t i = 0; i < actual.values.size(); ++i) {
+    const Scalar& a = actual.values[i];
+    const Scalar& e = expected.values[i];
+    if (Identical(a, e) || (any_order && WithinRounding(a, e))) continue;
+    return Wrong("element ", i, " is ", ToString(a), ", not ", ToString(e), "\n  actual   ",
+                 ToString(actual), "\n  expected ", ToString(expected));
+  }
+  return absl::OkStatus();
+}
+
+class Trial {
+ public:
+  Trial(const Case& test_case, Expectation& expectation, ThreadPool& threads, uint64_t seed)
+      : case_(test_case), expectation_(expectation), draw_(seed) {
+    options_.context.allocator = &allocator_;
+    options_.context.threads = &threads;
+    ChooseOptions();
+    LayOutValues();
+  }
+
+  absl::Status Run() {
+    const absl::StatusOr<Plan> plan = CheckProgram(case_.program, types_, options_);
+    if (expectation_.trace && draw_.OneIn(6)) InjectFault();
+    const absl::StatusOr<Outcome> outcome = RunProgram(case_.program, std::move(values_), options_);
+    if (!outcome.ok()) {
+      const bool injected = outcome.status().message().find("injected") != std::string::npos;
+      if (!injected && (expectation_.trace || !absl::IsOutOfRange(outcome.status()))) {
+        return Wrong("the run failed: ", outcome.status().ToString());
+      }
+      return WithContext("after a failure", CheckUnchanged());
+    }
+    if (!expectation_.trace) return Wrong("the run should have failed with OUT_OF_RANGE");
+    RETURN_IF_ERROR(CheckOutputs(outcome->outputs));
+    RETURN_IF_ERROR(CheckWrites(outcome->writes));
+    RETURN_IF_ERROR(CheckFootprints(outcome->patches));
+    if (!plan.ok()) return Wrong("only the check failed: ", plan.status().ToString());
+    return CheckPlan(*plan);
+  }
+
+  const std::string& settings() const { return settings_; }
+
+ private:
+  void ChooseOptions() {
+    Tuning& tuning = options_.context.tuning;
+    for (int64_t* bytes : {&tuning.task_bytes, &tuning.cache_bytes, &tuning.stream_bytes}) {
+      *bytes = draw_.Among<int64_t>({*bytes, 1, draw_.Int(1, 100), int64_t{1} << draw_.Int(0, 14)});
+      absl::StrAppend(&settings_, bytes == &tuning.task_bytes ? "tuning " : "/", *bytes);
+    }
+    options_.keep_patches = draw_.OneIn(2);
+    if (options_.keep_patches) settings_ += ", patches";
+    if (draw_.OneIn(2)) return;
+    settings_ += ", before_write";
+    options_.before_write = [this](const Name& name, const Footprint& footprint) {
+      announced_late_ |= !originals_.at(name).ChangedOnlyIn(announced_[name]);
+      announced_[name].push_back({ToTensor(ToArray(footprint.starts)), footprint.run_bytes});
+    };
+  }
+
+  void LayOutValues() {
+    as_planned_ = draw_.OneIn(3);
+    const bool some_strided = !as_planned_ && !draw_.OneIn(4);
+    for (const auto& [name, array] : case_.values) {
+      const bool strided = some_strided && (IsStored(name) ? draw_.OneIn(6) : !draw_.OneIn(3));
+      Tensor tensor = strided ? ToStridedTensor(array, draw_) : ToTensor(array);
+      if (strided)
+        absl::StrAppend(&settings_, ", ", name, " strides ", ToString(tensor.layout().strides));
+      // An input that is not kept here is the program's to reuse.
+      if (IsStored(name) || (!as_planned_ && draw_.OneIn(2))) originals_.emplace(name, tensor);
+      types_.push_back({name, array.type()});
+      values_.push_back({name, std::move(tensor)});
+    }
+  }
+
+  void InjectFault() {
+    const int64_t after = draw_.Int(0, 4 * std::ssize(case_.program.steps));
+    if (draw_.OneIn(2)) {
+      absl::StrAppend(&settings_, ", no memory after ", after, " allocations");
+      allocator_.allocations_left = after;
+      return;
+    }
+    absl::StrAppend(&settings_, ", interrupted after ", after, " polls");
+    polls_left_ = after;
+    options_.context.interrupt = [this] {
+      return polls_left_-- > 0 ? absl::OkStatus() : absl::CancelledError("injected");
+    };
+  }
+
+  absl::Status CheckValue(const Name& name, const Tensor& tensor) {
+    if (!tensor.layout().IsContiguous()) return Wrong(name, " is not contiguous");
+    const Array actual = ToArray(tensor);
+    RETURN_IF_ERROR(
+        WithContext(name, Compare(actual, expectation_.trace->values.at(name), case_.any_order)));
+    if (!case_.any_order) return absl::OkStatus();
+    const Array& earlier = expectation_.seen.try_emplace(name, actual).first->second;
+    return WithContext(name + " against an earlier run", Compare(actual, earlier, false));
+  }
+
+  absl::Status CheckOutputs(const std::vector<Output>& outputs) {
+    Names names;
+    for (const Output& output : outputs) names.push_back(output.name);
+    if (names != expectation_.trace->outputs) return Wrong("the outputs have other names");
+    for (const Output& output : outputs) RETURN_IF_ERROR(CheckValue(output.name, output.tensor));
+    for (const auto& [name, original] : originals_) {
+      for (const Output& output : outputs) {
+        if (IsStored(name) && output.tensor.buffer() == original.tensor().buffer() &&
+            output.stored_in.empty() && !Writes(name)) {
+          return Wrong(output.name, " lies in ", name, ", but does not say so");
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  bool Writes(const Name& name) const {
+    return std::any_of(case_.program.steps.begin(), case_.program.steps.end(),
+                       [&](const Step& step) {
+                         return std::count(step.results.begin(), step.results.end(), name) > 0;
+                       });
+  }
+
+  absl::Status CheckWrites(const std::vector<StoredWrite>& writes) {
+    std::map<Name, BufferPtr> store;
+    for (const auto& [name, original] : originals_) {
+      if (IsStored(name) && !Writes(name)) store[name] = original.tensor().buffer();
+    }
+    for (const auto& [name, tensor, in_place] : writes) {
+      RETURN_IF_ERROR(CheckValue(name, tensor));
+      const auto original = originals_.find(name);
+      if (in_place &&
+          (original == originals_.end() || original->second.tensor().buffer() != tensor.buffer())) {
+        return Wrong(name, " is said to be written in place, but has a new buffer");
+      }
+      if (!in_place && tensor.byte_size() != tensor.buffer()->size()) {
+        return Wrong(name, " is only part of its buffer");
+      }
+      for (const auto& [other, buffer] : store) {
+        if (buffer == tensor.buffer()) return Wrong(name, " shares its buffer with ", other);
+      }
+      store[name] = tensor.buffer();
+    }
+    for (const auto& [name, array] : expectation_.trace->values) {
+      if (IsStored(name) && !store.contains(name))
+        return Wrong("the write to ", name, " is missing");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckFootprints(const std::vector<Patch>& patches) {
+    if (announced_late_) return Wrong("bytes changed before they were announced");
+    for (const auto& [name, original] : originals_) {
+      std::vector<Footprint> patched;
+      for (const Patch& patch : patches) {
+        if (patch.name == name) patched.push_back(patch.footprint);
+      }
+      if (!Writes(name) && !original.ChangedOnlyIn({})) return Wrong(name, " was changed");
+      if (options_.keep_patches && !original.ChangedOnlyIn(patched)) {
+        return Wrong(name, " changed outside its patches");
+      }
+      if (options_.before_write && !original.ChangedOnlyIn(announced_[name])) {
+        return Wrong(name, " changed outside what was announced");
+      }
+    }
+    if (!options_.keep_patches) return absl::OkStatus();
+    RollBack(patches);
+    return WithContext("after the rollback", CheckUnchanged());
+  }
+
+  absl::Status CheckUnchanged() const {
+    for (const auto& [name, original] : originals_) {
+      if (!original.ChangedOnlyIn({})) return Wrong(name, " is not as it was");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckPlan(const Plan& plan) const {
+    const std::vector<TensorType>& types = expectation_.trace->result_types;
+    if (plan.results.size() != types.size()) return Wrong("the plan has other results");
+    for (size_t i = 0; i < types.size(); ++i) {
+      const std::optional<TensorType>& inferred = plan.results[i].type;
+      const auto fits = [](int64_t size, int64_t actual) {
+        return size == kUnknownSize || size == actual;
+      };
+      const bool agrees = inferred
+                              ? inferred->dtype == types[i].dtype &&
+                                    std::equal(inferred->shape.begin(), inferred->shape.end(),
+                                               types[i].shape.begin(), types[i].shape.end(), fits)
+                              : i > 0;
+      if (!agrees) return Wrong("the plan has another type for ", plan.results[i].name);
+    }
+    if (plan.memory_is_known && as_planned_ && allocator_.pool.peak() > plan.memory) {
+      return Wrong("the run held ", allocator_.pool.peak(), " bytes, but planned ", plan.memory);
+    }
+    return absl::OkStatus();
+  }
+
+  const Case& case_;
+  Expectation& expectation_;
+  Draw draw_;
+  HostileAllocator allocator_;
+  RunOptions options_;
+  std::string settings_;
+  std::vector<NamedType> types_;
+  std::vector<NamedTensor> values_;
+  std::map<Name, Original> originals_;
+  std::map<Name, std::vector<Footprint>> announced_;
+  std::atomic<int64_t> polls_left_ = 0;
+  bool announced_late_ = false;
+  bool as_planned_ = false;  // A plan assumes inputs that are row-major, and moved in.
+};
+
+}  // namespace
+
+absl::Status RunTrial(const Case& test_case, Expectation& expectation, ThreadPool& threads,
+                      uint64_t seed) {
+  Trial trial(test_case, expectation, threads, seed);
+  const absl::Status status = trial.Run();
+  return WithContext(trial.settings(), status);
+}
+
+}  // namespace tensorops::testing
