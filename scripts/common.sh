@@ -89,3 +89,22 @@ configure() {
 
 # build TARGET...
 build() { cmake --build "$build_dir" --target "$@" >&2; }
+
+# make_scratch sets `scratch` to a folder that lasts until this shell exits.
+make_scratch() {
+  scratch=$(mktemp -d)
+  server_pid=
+  trap '[[ -z $server_pid ]] || { kill "$server_pid" && wait "$server_pid"; }; rm -rf "$scratch"' EXIT
+}
+
+# start_server PROGRAM serves a folder in `scratch` on a free port until this shell exits, and
+# exports the address as TENSOROPS_ADDRESS.
+start_server() {
+  # Settings for the user's own server must not reach this one.
+  unset "${!TENSOROPS_@}"
+  mkfifo "$scratch/announcement"
+  "$1" --listen 127.0.0.1:0 --data-dir "$scratch/data" >"$scratch/announcement" &
+  server_pid=$!
+  read -r _ _ TENSOROPS_ADDRESS <"$scratch/announcement" || die "the server did not start"
+  export TENSOROPS_ADDRESS
+}
