@@ -64,13 +64,14 @@ absl::StatusOr<std::unique_ptr<Tables>> Tables::Open(const Folder& folder) {
 
 // Also finishes a first start that was cut short.
 absl::Status Tables::Create() {
-  return database_->Transact([&] {
+  RETURN_IF_ERROR(database_->Transact([&] {
     for (const char* table : kSchema) RETURN_IF_ERROR(database_->Run(table));
     const Totals none;
     const SqlValue row[] = {0U, none.commits, none.version_ceiling, none.next_id, none.row_sum};
     return database_->Run("INSERT OR IGNORE INTO totals VALUES (?, ?, ?, ?, ?, ?)",
                           {RowChecksum(row), row[0], row[1], row[2], row[3], row[4]});
-  });
+  }));
+  return database_->FoldLog();
 }
 
 absl::Status Tables::Verify(const Folder& folder) {

@@ -1,0 +1,254 @@
+"""Limits, overload, stalled peers, deadlines and stopping."""
+
+import collections
+import itertools
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+from helpers import (
+    MIB,
+    SANITIZED,
+    SMALL_WINDOW,
+    SOAK,
+    add,
+    eventually,
+    figure,
+    refused,
+    store,
+    take,
+    zeros,
+)
+
+from support.grpc_client import message_class, read_reply, request, session_messages
+from support.server import Refused
+
+
+def test_limits_are_reported_and_enforced(start):
+    flags = "--memory-limit 1.5g --max-rank 3 --max-steps 2 --max-message-size 2MiB --max-streams 9"
+    client = start(*flags.split(), "--idle-timeout", "1m", "--threads", "3").client()
+    info = client.info()
+    limits = info.limits
+    assert (info.threads, limits.memory_bytes, limits.max_rank) == (3, 1536 * MIB, 3)
+    assert (limits.max_steps, limits.max_message_bytes, limits.max_streams) == (2, 2 * MIB, 9)
+    assert (limits.idle_timeout.seconds, limits.request_id_lifetime.seconds) == (60, 600)
+    with refused("RESOURCE_EXHAUSTED", "rank", "REASON_NEVER"):
+        client.execute(**zeros("x", [1, 1, 1, 1]))
+    with refused("RESOURCE_EXHAUSTED", "3 steps, but the limit is 2", "REASON_NEVER"):
+        client.execute(steps=zeros("@x", [1])["steps"] * 3)
+    with refused("RESOURCE_EXHAUSTED"):
+        client.execute(**store("@x", np.zeros(3 * MIB, "u1")))
+    assert client.names() == []
+
+
+def test_streams_past_the_limit_are_refused_but_health_is_not(start):
+    client = start("--max-streams", "2").client()
+    with client.session() as first, client.session() as second:
+        first.execute(**zeros("x", [1]))
+        second.execute(**zeros("x", [1]))
+        with refused("RESOURCE_EXHAUSTED", "2 open calls", "REASON_RETRY_LATER"):
+            client.info()
+        assert client.health() == "SERVING"
+
+
+def test_a_compressed_request_is_refused(client):
+    message = request(**store("@t", np.zeros(MIB)))
+    with pytest.raises(Refused):
+        read_reply(client.start(message, compression=grpc.Compression.Gzip))
+    assert client.names() == []
+
+
+def test_memory_that_is_busy_means_later_and_memory_that_is_stored_means_never(start):
+    client = start("--memory-limit", "32MiB", "--memory-wait", "50ms").client()
+    client.execute(**zeros("@t", [2 * MIB], ephemeral=True))
+    with refused("RESOURCE_EXHAUSTED", "stored tensors take", "REASON_NEVER"):
+        client.execute(**zeros("x", [3 * MIB]))
+    with client.session() as session:
+        session.send([request(**store("@u", np.zeros(MIB)), streamed=True)])
+        eventually(lambda: client.info().memory_used_bytes >= 24 * MIB)
+        with refused("RESOURCE_EXHAUSTED", "in use", "REASON_RETRY_LATER"):
+            client.execute(**zeros("x", [MIB]))
+
+
+def test_a_request_waits_for_memory(start):
+    server = start("--memory-limit", "32MiB", "--memory-wait", "1m", metrics="127.0.0.1:0")
+    client = server.client()
+    with client.session() as session:
+        session.send([request(**store("@u", np.zeros(3 * MIB)), streamed=True)])
+        eventually(lambda: client.info().memory_used_bytes >= 24 * MIB)
+        waiting = client.start(request(**zeros("x", [2 * MIB])))
+        eventually(lambda: server.metrics()["tensorops_waiting_requests"] == 1)
+    assert read_reply(waiting).output.size == 2 * MIB
+
+
+def offer(client, kind, rounds):
+    """Asks for 32 MiB at a time, and counts the answers."""
+    answers = collections.Counter()
+    block = np.zeros(4 * MIB)
+    for _ in range(rounds):
+        try:
+            if kind == "results":
+                sum(len(m.data) for m in client.start(request(**take("@t", [0] * 512))))
+            elif kind == "uploads":
+                with client.session() as session:
+                    reduce = {"reduce": {"operand": "x", "dimensions": [0]}}
+                    session.execute(inputs={"x": block}, steps=[reduce])
+            else:
+                inputs, reduce = {"x": block[: MIB // 2]}, {"operand": "x", "dimensions": [0]}
+                steps = [*zeros("y", [7 * MIB // 2])["steps"], {"reduce": reduce}]
+                client.execute(inputs=inputs, steps=steps)
+            answers["OK"] += 1
+        except grpc.RpcError as error:
+            answers[error.code().name] += 1
+        except Refused as refusal:
+            answers[refusal.code] += 1
+    return answers
+
+
+@pytest.mark.parametrize("kind", ["results", "uploads", "messages"])
+def test_ten_times_the_memory_limit_is_survived(start, kind):
+    limit = 128 * MIB
+    server = start("--memory-limit", str(limit), "--memory-wait", "200ms")
+    client = server.client()
+    client.execute(**zeros("@t", [4, 8192]))
+    resting = client.info().memory_used_bytes
+    clients = [server.client() for _ in range(40)]
+    with ThreadPoolExecutor(len(clients)) as pool:
+        offers = [pool.submit(offer, each, kind, 20 if SOAK else 1) for each in clients]
+    answers = sum((future.result() for future in offers), collections.Counter())
+    assert answers["OK"] > 0
+    assert set(answers) <= {"OK", "RESOURCE_EXHAUSTED"}
+    peak = server.peak_resident_bytes()
+    assert SANITIZED or peak <= limit * 1.1 + 100 * MIB
+    eventually(lambda: client.info().memory_used_bytes == resting)
+    assert offer(client, kind, 2) == {"OK": 2}
+    figure(f"overload by {kind}: {dict(answers)}, peak resident {peak // MIB} MiB")
+
+
+def stalled_download(server, name):
+    """Reads the first message, and leaves the rest for later."""
+    call = server.client(options=SMALL_WINDOW).start(request(outputs=[name]))
+    return itertools.chain([next(call)], call)
+
+
+def test_stalled_readers_see_one_version_and_hold_up_no_writer(server, client):
+    array, rng = np.arange(4 * MIB + 77), np.random.default_rng(8)
+    version = client.upload("@t", array, ephemeral=True).versions
+    downloads = []
+    for _ in range(3):
+        downloads.append((stalled_download(server, "@t"), array.copy(), version))
+        ids = [0, len(array) - 1, *rng.integers(0, len(array), 500)]
+        version = client.execute(**add("@t", ids, 1)).versions
+        np.add.at(array, ids, 1)
+    client.delete("@t")
+    for messages, expected, expected_version in downloads:
+        reply = read_reply(messages)
+        assert np.array_equal(reply.output, expected)
+        assert reply.versions == expected_version
+    eventually(lambda: client.info().memory_used_bytes == 0)
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_when_memory_runs_out_the_download_is_aborted_and_not_the_write(start, replace):
+    server = start("--memory-limit", "48MiB")
+    client = server.client()
+    client.execute(**zeros("@t", [4 * MIB], ephemeral=True))
+    messages = stalled_download(server, "@t")
+    if replace:
+        client.delete("@t")
+        client.execute(**zeros("@t", [4 * MIB], ephemeral=True))
+    else:
+        client.execute(**add("@t", range(0, 4 * MIB, 512), 1))
+    with refused("ABORTED", "start it again", "REASON_RETRY_LATER"):
+        read_reply(messages)
+
+
+def test_idle_and_stalled_peers_lose_their_streams(start):
+    server = start("--idle-timeout", "300ms")
+    client = server.client()
+    client.execute(**zeros("@t", [4 * MIB], ephemeral=True))
+    resting = client.info().memory_used_bytes
+    download = stalled_download(server, "@t")
+    with client.session() as upload:
+        upload.send([request(**store("@u", np.zeros(MIB)), streamed=True)])
+        with refused("UNAVAILABLE", "idle"):
+            upload.receive()
+    eventually(lambda: client.info().memory_used_bytes == resting)
+    with pytest.raises(Refused):
+        read_reply(download)
+
+
+def endless(**fields):
+    """Reads @t for many minutes, since a user's own function has no shortcut."""
+    divide = {"name": "q", "op": "OPCODE_DIVIDE", "operands": ["old0", "new0"]}
+    window = {"inputs": ["@t"], "init_values": ["one"], "window_dimensions": [500]}
+    window["computation"] = {"instructions": [divide], "results": ["q"]}
+    steps = [{"reduce_window": window, "results": [f"x{i}"]} for i in range(1000)]
+    return request(inputs={"one": np.float32(1)}, steps=steps, **fields)
+
+
+@pytest.mark.parametrize("how", ["deadline", "timeout", "cancel"])
+def test_a_running_kernel_stops_and_starves_nobody(client, how):
+    client.execute(**zeros("@t", [4 * MIB], "F32"))
+    client.execute(**zeros("@other", [4]))
+    resting = client.info().memory_used_bytes
+    call = client.start(
+        endless(**({"timeout": "0.5s"} if how == "timeout" else {})),
+        timeout=0.5 if how == "deadline" else None,
+    )
+    eventually(lambda: call.done() or client.info().memory_used_bytes > resting + MIB)
+    client.execute(**add("@other", [0], 1))
+    if how == "cancel":
+        assert call.cancel()
+    else:
+        with refused("DEADLINE_EXCEEDED"):
+            read_reply(call)
+    client.delete("@t")
+
+
+def test_a_request_gives_up_waiting_for_a_lock(client):
+    client.execute(**zeros("@t", [4 * MIB], "F32"))
+    resting = client.info().memory_used_bytes
+    holder = client.start(endless())
+    eventually(lambda: client.info().memory_used_bytes > resting + MIB)
+    with refused("DEADLINE_EXCEEDED"):
+        client.execute(**add("@t", [0], np.float32(1), timeout="0.05s"))
+    assert client.execute(**take("@t", [0])).output == [0]
+    holder.cancel()
+
+
+def test_sigterm_turns_health_off_drains_and_exits(server, client):
+    check = message_class("grpc.health.v1.HealthCheckRequest")()
+    path, response = "/grpc.health.v1.Health/Watch", "grpc.health.v1.HealthCheckResponse"
+    watch = client.call("unary_stream", path, response, check)
+    assert next(watch).status == 1
+    head, *rest = session_messages(**store("@t", np.ones(MIB)))
+    with client.session() as idle, client.session() as busy:
+        idle.execute(**zeros("x", [1]))
+        busy.send([head])
+        eventually(lambda: client.info().memory_used_bytes >= 8 * MIB)
+        server.process.send_signal(signal.SIGTERM)
+        assert next(watch).status == 2
+        with refused("UNAVAILABLE", "stopping"):
+            idle.receive()
+        assert client.health() == "NOT_SERVING"
+        with refused("UNAVAILABLE", "stopping"):
+            client.names()
+        busy.send(rest)
+        busy.receive()
+        assert server.wait() == 0
+    assert server.start().client().download("@t").sum() == MIB
+
+
+def test_the_drain_has_an_end(start):
+    server = start("--drain-timeout", "100ms")
+    client = server.client()
+    client.execute(**zeros("@t", [4 * MIB], "F32"))
+    resting = client.info().memory_used_bytes
+    call = client.start(endless())
+    eventually(lambda: client.info().memory_used_bytes > resting + MIB)
+    assert server.stop() == 0
+    with pytest.raises(Refused):
+        read_reply(call)
