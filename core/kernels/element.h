@@ -28,7 +28,9 @@ struct Complex {
   T im;
 
   friend bool operator==(Complex a, Complex b) { return a.re == b.re && a.im == b.im; }
-  friend bool operator<(Complex a, Complex b) { return a.re == b.re ? a.im < b.im : a.re < b.re; }
+  friend bool operator<(Complex a, Complex b) {
+    return a.re == b.re ? a.im < b.im : a.re < b.re && !__builtin_isunordered(a.im, b.im);
+  }
   friend bool operator<=(Complex a, Complex b) { return a < b || a == b; }
 };
 

@@ -71,7 +71,7 @@ Reducer::Reducer(Combiner combiner, Dtype dtype)
     : combiner_(combiner),
       dtype_(dtype),
       wide_(AccumulatorOf(combiner, dtype)),
-      loops_(FindLoops(is_mean() ? Combiner::kAdd : combiner)),
+      loops_(wide_ ? FindCombineLoops(is_mean() ? Combiner::kAdd : combiner, *wide_) : Int128AddLoops()),
       neutral_(wide_ ? NeutralOf(combiner, *wide_) : Scalar()) {}
 
 absl::StatusOr<Reducer> Reducer::Of(Combiner combiner, Dtype dtype) {
@@ -81,10 +81,6 @@ absl::StatusOr<Reducer> Reducer::Of(Combiner combiner, Dtype dtype) {
                            NameOf(dtype));
   }
   return reducer;
-}
-
-CombineLoops Reducer::FindLoops(Combiner combiner) const {
-  return wide_ ? FindCombineLoops(combiner, *wide_) : FindInt128Loops(combiner);
 }
 
 bool Reducer::is_exact() const {
@@ -170,7 +166,7 @@ void Reducer::Accumulate(const Runs& sums, const Runs& source, int64_t count, in
         MoveRuns({factors + row * packed.step, size()}, {column + row * size()}, columns.size(),
                  size());
       }
-      FindLoops(Combiner::kMultiply)
+      FindCombineLoops(Combiner::kMultiply, wide_.value_or(dtype_))
           .fold({.target = packed,
                  .first = packed,
                  .source = {columns.size() > 1 ? factors : column},

@@ -45,7 +45,7 @@ class Reducer {
   void Store(const Runs& target, std::byte* sums, int64_t count, int64_t length) const;
 
   // Combines each run of elements into its run of accumulators, in order. With `weights`, run i is
-  // first multiplied by the element weights[i].
+  // first multiplied by the element weights[i]; a mean of integers takes none.
   void Accumulate(const Runs& sums, const Runs& source, int64_t count, int64_t length,
                   const Runs* weights = nullptr) const;
 
@@ -61,7 +61,6 @@ class Reducer {
 
   void Widen(std::byte* sums, const std::byte* source, int64_t count) const;
   void Narrow(std::byte* target, const std::byte* sums, int64_t count) const;
-  CombineLoops FindLoops(Combiner combiner) const;
 
   Combiner combiner_;
   Dtype dtype_;

@@ -32,6 +32,8 @@ absl::Status Bag::Apply(Frame& frame) const {
             ToString(bags.weights.shape()), ", but indices has shape ",
             ToString(bags.indices.shape()));
     RETURN_IF_ERROR(CheckDtype("weights", bags.weights, table.dtype()));
+    REQUIRE(combiner != Combiner::kMean || !IsInteger(table.dtype()),
+            "combiner is MEAN, but a weighted mean of integers could overflow; convert to a float dtype");
   }
   RETURN_IF_ERROR(CheckIndexRule(index_rule, {OutOfBounds::kError, OutOfBounds::kClamp,
                                               OutOfBounds::kDrop, OutOfBounds::kFill}));

@@ -207,11 +207,7 @@ CombineLoops FindCombineLoops(Combiner combiner, Dtype dtype) {
   return HWY_DYNAMIC_DISPATCH(FindCombineLoops)(combiner, dtype);
 }
 
-CombineLoops FindInt128Loops(Combiner combiner) {
-  __extension__ using Bits = unsigned __int128;
-  return combiner == Combiner::kAdd ? HWY_NAMESPACE::kLoops<HWY_NAMESPACE::Add<Bits>>
-                                    : HWY_NAMESPACE::kLoops<HWY_NAMESPACE::Multiply<Bits>>;
-}
+CombineLoops Int128AddLoops() { return HWY_NAMESPACE::kLoops<HWY_NAMESPACE::Add<Int128>>; }
 
 }  // namespace tensorops
 #endif

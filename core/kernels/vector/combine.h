@@ -33,7 +33,7 @@ struct CombineLoops {
 // Unset where a combiner has no meaning, for kReplace and kMean, and for arithmetic on halves.
 CombineLoops FindCombineLoops(Combiner combiner, Dtype dtype);
 
-// kAdd or kMultiply on Int128, in which means of integers are summed.
-CombineLoops FindInt128Loops(Combiner combiner);
+// kAdd on Int128, in which means of integers are summed.
+CombineLoops Int128AddLoops();
 
 }  // namespace tensorops

@@ -1,0 +1,8 @@
+# A peer of the kernel benchmark. Each has its own environment, as their newest builds conflict.
+channels: [conda-forge]
+dependencies:
+  - python>=3.11
+  - numpy
+  - ml_dtypes
+  - onnxruntime>=1.26=*cpu*
+  - onnx

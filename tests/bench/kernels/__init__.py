@@ -1,0 +1,1 @@
+"""Times the core beside NumPy, PyTorch, JAX and ONNX Runtime."""
