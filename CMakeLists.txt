@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tensorops VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TENSOROPS_BUILD_TESTS "Build the tests" OFF)
+option(TENSOROPS_BUILD_PYTHON "Build the Python package" OFF)
 option(TENSOROPS_WERROR "Treat warnings as errors" OFF)
 set(TENSOROPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -10,6 +11,7 @@ include(cmake/Settings.cmake)
 add_subdirectory(core)
 add_subdirectory(proto)
 add_subdirectory(server)
+add_subdirectory(client)
 
 if(TENSOROPS_BUILD_TESTS)
   enable_testing()

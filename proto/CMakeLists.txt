@@ -24,7 +24,10 @@ add_custom_command(
   DEPENDS ${protos}
   VERBATIM)
 
+add_custom_target(tensorops_protoc DEPENDS ${headers} ${TENSOROPS_DESCRIPTOR_SET})
+
 tensorops_library(proto *.cc)
+add_dependencies(tensorops_proto tensorops_protoc)
 target_sources(tensorops_proto PRIVATE ${sources} ${headers})
 target_include_directories(tensorops_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(tensorops_proto PUBLIC tensorops::core protobuf::libprotobuf gRPC::grpc++
@@ -34,6 +37,6 @@ target_link_libraries(tensorops_proto PUBLIC tensorops::core protobuf::libprotob
 add_library(tensorops_stubs STATIC EXCLUDE_FROM_ALL ${stubs})
 add_library(tensorops::stubs ALIAS tensorops_stubs)
 target_link_libraries(tensorops_stubs PUBLIC tensorops::proto)
-add_dependencies(tensorops_stubs tensorops_proto)
+add_dependencies(tensorops_stubs tensorops_protoc)
 
 set_source_files_properties(${sources} ${stubs} PROPERTIES COMPILE_OPTIONS -w)

@@ -1,0 +1,184 @@
+// `tensorops bench`: its checks of the arguments, its report and its verdict.
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/bench/load.h"
+#include "client/cli/commands.h"
+#include "client/cli/connection.h"
+#include "client/cli/format.h"
+#include "client/files/json.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::cli {
+namespace {
+
+constexpr std::array kPercentiles = {50.0, 90.0, 99.0, 99.9};
+constexpr absl::Duration kDefaultTimeout = absl::Seconds(10);
+
+template <typename T>
+absl::Status CheckRange(absl::string_view flag, T value, std::type_identity_t<T> least,
+                        std::type_identity_t<T> most) {
+  if (value >= least && value <= most) return absl::OkStatus();
+  return InvalidArgument(flag, " is ", value, ", but must be from ", least, " to ", most);
+}
+
+absl::Status CheckChoice(absl::string_view flag, const std::string& value, const Strings& choices) {
+  if (std::ranges::count(choices, value) > 0) return absl::OkStatus();
+  return InvalidArgument(flag, " is \"", value, "\", but must be one of ",
+                         absl::StrJoin(choices, ", "));
+}
+
+absl::Status CheckArguments(const BenchArguments& bench) {
+  absl::Status status =
+      CheckChoice("the workload", bench.workload, {"lookup", "push", "bag", "histogram", "mix"});
+  status.Update(CheckChoice("--distribution", bench.distribution, {"uniform", "zipf", "hot"}));
+  status.Update(CheckRange("--rows", bench.rows, 1, int64_t{1} << 40));
+  status.Update(CheckRange("--width", bench.width, 1, 1 << 20));
+  status.Update(CheckRange("--batch", bench.batch, 1, 1 << 24));
+  // Larger sums would not be exact in f32.
+  status.Update(CheckRange("--bag-size", bench.bag_size, 1, 1024));
+  status.Update(CheckRange("--write-fraction", bench.write_fraction, 0, 1));
+  status.Update(CheckRange("--zipf-exponent", bench.zipf_exponent, 1.001, 100));
+  status.Update(CheckRange("--hot-rows", bench.hot_rows, 1, int64_t{1} << 40));
+  status.Update(CheckRange("--hot-fraction", bench.hot_fraction, 0, 1));
+  status.Update(CheckRange("--pipeline", bench.pipeline, 1, 4096));
+  status.Update(CheckRange("--rate", bench.rate, 0, 1e7));
+  status.Update(CheckRange("--duration", absl::ToDoubleSeconds(bench.duration), 0.001, 1e7));
+  status.Update(CheckRange("--warmup", absl::ToDoubleSeconds(bench.warmup), 0, 1e7));
+  for (const int callers : bench.concurrency) {
+    status.Update(CheckRange("--concurrency", callers, 1, 1024));
+  }
+  if (bench.request.path.empty() && !bench.request.inputs.empty()) {
+    status.Update(InvalidArgument("--input needs --request"));
+  }
+  return status;
+}
+
+double PerSecond(int64_t count, const Measurement& run) {
+  return static_cast<double>(count) / absl::ToDoubleSeconds(run.elapsed);
+}
+
+std::string FormatLatency(absl::Duration latency) {
+  const double us = absl::ToDoubleMicroseconds(latency);
+  if (us < 1e3) return absl::StrFormat("%.0f us", us);
+  return us < 1e6 ? absl::StrFormat("%.2f ms", us / 1e3) : absl::StrFormat("%.2f s", us / 1e6);
+}
+
+std::string FormatText(const Measurement& run) {
+  std::string latency;
+  for (const double percent : kPercentiles) {
+    absl::StrAppend(&latency, "p", percent, " ", FormatLatency(run.latency.Percentile(percent)),
+                    ", ");
+  }
+  std::vector<Strings> rows = {
+      {"callers", absl::StrCat(run.concurrency)},
+      {"calls", absl::StrFormat("%.0f a second (%d in %.2f s)", PerSecond(run.succeeded, run),
+                                run.succeeded, absl::ToDoubleSeconds(run.elapsed))},
+      {"bytes", absl::StrCat(FormatBytes(PerSecond(run.bytes_sent, run)), "/s sent, ",
+                             FormatBytes(PerSecond(run.bytes_received, run)), "/s received")},
+      {"latency", absl::StrCat(latency, "max ", FormatLatency(run.latency.max()))},
+      {"errors",
+       run.errors.empty() ? "none" : absl::StrJoin(run.errors, ", ", absl::PairFormatter(" "))},
+      {"wrong answers", absl::StrCat(run.wrong)}};
+  if (run.unsent > 0) rows.push_back({"never sent", absl::StrCat(run.unsent)});
+  for (const auto& [below, count] : run.latency.Doublings()) {
+    rows.push_back({absl::StrFormat("  < %9s", FormatLatency(below)),
+                    absl::StrFormat("%8d %s", count,
+                                    std::string(CeilDiv(40 * count, run.latency.count()), '#'))});
+  }
+  return FormatTable(rows);
+}
+
+std::string FormatJson(const Measurement& run) {
+  std::string latency;
+  for (const double percent : kPercentiles) {
+    absl::StrAppendFormat(&latency, R"("p%g": %.1f, )", percent,
+                          absl::ToDoubleMicroseconds(run.latency.Percentile(percent)));
+  }
+  const auto error = [](std::string* out, const auto& entry) {
+    absl::StrAppendFormat(out, R"("%s": %d)", entry.first, entry.second);
+  };
+  const auto bin = [](std::string* out, const LatencyHistogram::Bin& bin) {
+    absl::StrAppendFormat(out, R"({"below_us": %.3f, "calls": %d})",
+                          absl::ToDoubleMicroseconds(bin.below), bin.count);
+  };
+  return absl::StrFormat(
+      R"({"concurrency": %d, "seconds": %.3f, "calls": %d, "calls_per_second": %.1f, )"
+      R"("bytes_sent_per_second": %.0f, "bytes_received_per_second": %.0f, )"
+      R"("latency_us": {%s"max": %.1f}, "errors": {%s}, "wrong_answers": %d, "unsent": %d, )"
+      R"("histogram": [%s]})",
+      run.concurrency, absl::ToDoubleSeconds(run.elapsed), run.succeeded,
+      PerSecond(run.succeeded, run), PerSecond(run.bytes_sent, run),
+      PerSecond(run.bytes_received, run), latency, absl::ToDoubleMicroseconds(run.latency.max()),
+      absl::StrJoin(run.errors, ", ", error), run.wrong, run.unsent,
+      absl::StrJoin(run.latency.Doublings(), ", ", bin));
+}
+
+// Empty if every check passed.
+std::string FailedCheck(const BenchArguments& arguments, const Measurement& run) {
+  if (!run.first_wrong.ok()) return absl::StrCat("wrong answer: ", run.first_wrong.message());
+  if (!run.first_error.ok())
+    return "calls failed, the first with " +
+           run.first_error.ToString(absl::StatusToStringMode::kWithNoExtraData);
+  if (run.succeeded == 0) return "no call was measured: raise --duration or --rate";
+  const absl::Duration p99 = run.latency.Percentile(99);
+  if (p99 <= arguments.max_p99) return "";
+  return absl::StrCat("p99 is ", FormatLatency(p99), ", above --max-p99 of ",
+                      absl::FormatDuration(arguments.max_p99));
+}
+
+absl::Status Sweep(const GlobalArguments& global, const BenchArguments& arguments, Scratch& scratch,
+                   std::string& failed_check) {
+  const bool built_in = arguments.request.path.empty();
+  ASSIGN_OR_RETURN(const std::unique_ptr<Workload> workload,
+                   built_in ? MakeBuiltInWorkload(arguments, scratch)
+                            : MakeRequestWorkload(arguments.request, scratch));
+  // A retry would hide an error inside a latency.
+  GlobalArguments no_retries = global;
+  no_retries.connect.retry_time = absl::ZeroDuration();
+  ASSIGN_OR_RETURN(const auto server, Connect(no_retries));
+  RETURN_IF_ERROR(server->Info(scratch.options()).status());
+
+  const std::string name = built_in ? arguments.workload : arguments.request.path;
+  if (!global.json) PrintLine(absl::StrCat("workload: ", Printable(name)));
+  const absl::Duration timeout =
+      global.timeout == absl::InfiniteDuration() ? kDefaultTimeout : global.timeout;
+  Strings runs;
+  for (const int callers : arguments.concurrency) {
+    Measurement run = ApplyLoad(arguments, callers, timeout, *server, *workload);
+    RETURN_IF_ERROR(CheckSignals());
+    const absl::Status stored = workload->CheckStored();
+    if (absl::IsDataLoss(stored)) ++run.wrong;
+    (absl::IsDataLoss(stored) ? run.first_wrong : run.first_error).Update(stored);
+    if (failed_check.empty()) failed_check = FailedCheck(arguments, run);
+    runs.push_back(FormatJson(run));
+    if (!global.json) PrintLine("\n" + FormatText(run));
+    std::fflush(stdout);
+  }
+  if (global.json) {
+    PrintLine(absl::StrCat(R"({"workload": )", files::QuoteJson(name), R"(, "passed": )",
+                           failed_check.empty() ? "true" : "false", R"(, "runs": [)",
+                           absl::StrJoin(runs, ", "), "]}"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Bench(const GlobalArguments& global, const BenchArguments& arguments,
+                   std::string& failed_check) {
+  RETURN_IF_ERROR(CheckArguments(arguments));
+  ASSIGN_OR_RETURN(const auto server, Connect(global));
+  RETURN_IF_ERROR(server->Info(CallOptionsOf(global)).status());
+  Scratch scratch(*server, CallOptionsOf(global), arguments.durable);
+  absl::Status status = Sweep(global, arguments, scratch, failed_check);
+  const absl::Status removed = scratch.RemoveAll();
+  if (status.ok() || removed.ok()) return status.ok() ? removed : status;
+  return {status.code(), absl::StrCat(status.message(), "; and ", removed.message())};
+}
+
+}  // namespace tensorops::cli

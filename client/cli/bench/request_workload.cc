@@ -1,0 +1,108 @@
+// The user's own request as a workload.
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "client/cli/bench/workload.h"
+#include "client/cli/requests.h"
+#include "core/tensor/status.h"
+#include "proto/program.h"
+
+namespace tensorops::cli {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+// Inside a step, every string that starts with "@" names a stored tensor.
+void Rename(const std::map<Name, Name>& renamed, Message& message) {
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  const auto name_for = [&](const Name& name) {
+    return renamed.contains(name) ? renamed.at(name) : name;
+  };
+  std::vector<const FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (field->type() == FieldDescriptor::TYPE_MESSAGE && !field->is_repeated()) {
+      Rename(renamed, *reflection.MutableMessage(&message, field));
+    }
+    if (field->type() != FieldDescriptor::TYPE_STRING) continue;
+    if (!field->is_repeated()) {
+      reflection.SetString(&message, field, name_for(reflection.GetString(message, field)));
+      continue;
+    }
+    for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
+      reflection.SetRepeatedString(&message, field, i,
+                                   name_for(reflection.GetRepeatedString(message, field, i)));
+    }
+  }
+}
+
+absl::Status RedirectWrites(v1::ExecuteRequest& message, Scratch& scratch) {
+  ASSIGN_OR_RETURN(const Program program, wire::DecodeProgram(message));
+  std::map<Name, Name> renamed;
+  for (const Name& name : StoredNamesOf(program).written) {
+    renamed[name] = scratch.NewName();
+    client::Request copy;
+    v1::Step& step = *copy.message.add_steps();
+    step.mutable_copy()->set_operand(name);
+    step.add_results(renamed[name]);
+    // The request may be one that creates the tensor.
+    const absl::Status copied = scratch.Create(std::move(copy)).status();
+    if (!absl::IsNotFound(copied)) RETURN_IF_ERROR(copied);
+  }
+  // Neither can hold for a request that is sent many times.
+  message.clear_request_id();
+  message.clear_if_versions();
+  for (v1::Step& step : *message.mutable_steps()) Rename(renamed, step);
+  Rename(renamed, message);
+  return absl::OkStatus();
+}
+
+bool SameValues(const NamedTensor& a, const NamedTensor& b) {
+  return a.tensor.type() == b.tensor.type() &&
+         a.tensor.span<const std::byte>() == b.tensor.span<const std::byte>();
+}
+
+// Results are exact, so the same request on the same versions must give the same bytes.
+class RequestWorkload final : public Workload {
+ public:
+  RequestWorkload(client::Request request, client::Reply first)
+      : request_(std::move(request)), first_(std::move(first)) {}
+
+  client::Request MakeCall(uint64_t) override { return request_; }
+
+  absl::Status CheckCall(uint64_t, const absl::StatusOr<client::Reply>& reply) override {
+    if (!reply.ok() || reply->replayed) return absl::OkStatus();
+    if (reply->outputs.size() != first_.outputs.size() ||
+        (reply->versions == first_.versions &&
+         !std::ranges::equal(reply->outputs, first_.outputs, SameValues))) {
+      return absl::DataLossError("an answer differs from the first, though no tensor had changed");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckStored() override { return absl::OkStatus(); }
+
+ private:
+  const client::Request request_;
+  const client::Reply first_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Workload>> MakeRequestWorkload(const RequestFile& file,
+                                                              Scratch& scratch) {
+  ASSIGN_OR_RETURN(client::Request request, ReadRequest(file));
+  // Reading files is not what is being timed.
+  for (client::Input& input : request.inputs) {
+    ASSIGN_OR_RETURN(input.tensor, client::Load(input, input.tensor));
+    input.load = nullptr;
+  }
+  RETURN_IF_ERROR(RedirectWrites(request.message, scratch));
+  ASSIGN_OR_RETURN(client::Reply first, scratch.Create(request));
+  return std::make_unique<RequestWorkload>(std::move(request), std::move(first));
+}
+
+}  // namespace tensorops::cli

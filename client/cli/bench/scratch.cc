@@ -1,0 +1,33 @@
+#include <utility>
+
+#include "client/cli/bench/workload.h"
+#include "client/cpp/retry.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::cli {
+
+Scratch::Scratch(client::Client& server, client::CallOptions options, bool durable)
+    : server_(server),
+      options_(std::move(options)),
+      durable_(durable),
+      prefix_(absl::StrCat("@bench-", client::NewRequestId(), "-")) {}
+
+Name Scratch::NewName() { return names_.emplace_back(absl::StrCat(prefix_, names_.size())); }
+
+absl::StatusOr<client::Reply> Scratch::Create(client::Request request) {
+  request.message.set_ephemeral(!durable_);
+  return server_.Execute(std::move(request), options_);
+}
+
+absl::Status Scratch::RemoveAll() {
+  for (const Name& name : names_) {
+    v1::DeleteTensorRequest request;
+    request.set_name(name);
+    const absl::Status status = server_.Delete(request, {.timeout = absl::Seconds(10)});
+    if (status.ok() || absl::IsNotFound(status)) continue;
+    return WithContext(absl::StrCat("cannot remove ", prefix_, "*"), status);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tensorops::cli

@@ -1,0 +1,57 @@
+// What the load tester sends, and how it knows that the answers are right.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "client/cli/arguments.h"
+#include "client/cpp/client.h"
+
+namespace tensorops::cli {
+
+// Stored tensors under names that nobody else has.
+class Scratch {
+ public:
+  Scratch(client::Client& server, client::CallOptions options, bool durable);
+
+  client::Client& server() const { return server_; }
+  const client::CallOptions& options() const { return options_; }
+
+  Name NewName();
+
+  // Runs a request that creates tensors with such names.
+  absl::StatusOr<client::Reply> Create(client::Request request);
+
+  // Even after a signal.
+  absl::Status RemoveAll();
+
+ private:
+  client::Client& server_;
+  const client::CallOptions options_;
+  const bool durable_;
+  const std::string prefix_;
+  Names names_;
+};
+
+// Calls are numbered. Every method is thread-safe, and a wrong answer is DATA_LOSS.
+class Workload {
+ public:
+  virtual ~Workload() = default;
+
+  virtual client::Request MakeCall(uint64_t number) = 0;
+
+  // OK for a call that failed.
+  virtual absl::Status CheckCall(uint64_t number, const absl::StatusOr<client::Reply>& reply) = 0;
+
+  // Checks the stored tensors against the writes so far, once no call is in flight.
+  virtual absl::Status CheckStored() = 0;
+};
+
+absl::StatusOr<std::unique_ptr<Workload>> MakeBuiltInWorkload(const BenchArguments& arguments,
+                                                              Scratch& scratch);
+
+// The user's request. The stored tensors that it writes are replaced by scratch copies.
+absl::StatusOr<std::unique_ptr<Workload>> MakeRequestWorkload(const RequestFile& file,
+                                                              Scratch& scratch);
+
+}  // namespace tensorops::cli

@@ -1,0 +1,81 @@
+// The commands that ask about the server: ls, rm, info and health.
+
+#include "absl/strings/str_join.h"
+#include "client/cli/commands.h"
+#include "client/cli/connection.h"
+#include "client/cli/format.h"
+#include "client/cli/requests.h"
+#include "client/files/json.h"
+#include "core/tensor/status.h"
+#include "proto/program.h"
+#include "proto/tensors.h"
+
+namespace tensorops::cli {
+
+absl::Status List(const GlobalArguments& global, const std::string& prefix) {
+  ASSIGN_OR_RETURN(const auto server, Connect(global));
+  ASSIGN_OR_RETURN(const auto tensors, server->List(prefix, CallOptionsOf(global)));
+  std::vector<Strings> rows = {{"NAME", "TYPE", "SIZE", "VERSION", "KIND"}};
+  Strings objects;
+  for (const v1::StoredTensor& tensor : tensors) {
+    ASSIGN_OR_RETURN(const TensorType type, wire::DecodeType(tensor));
+    const int64_t bytes = *ByteSize(type);
+    rows.push_back({Printable(tensor.name()), ToString(type), FormatBytes(bytes),
+                    absl::StrCat(tensor.version()), tensor.ephemeral() ? "ephemeral" : "durable"});
+    objects.push_back(absl::StrCat(
+        "{", FormatJsonMembers(tensor.name(), type), R"(, "bytes": )", bytes, R"(, "version": ")",
+        tensor.version(), R"(", "ephemeral": )", tensor.ephemeral() ? "true" : "false", "}"));
+  }
+  PrintLine(global.json ? absl::StrCat("[", absl::StrJoin(objects, ", "), "]") : FormatTable(rows));
+  return absl::OkStatus();
+}
+
+absl::Status Remove(const GlobalArguments& global, const Strings& names,
+                    const Strings& if_versions) {
+  if (!if_versions.empty() && names.size() > 1) {
+    return InvalidArgument("with --if-version, delete one tensor at a time");
+  }
+  ASSIGN_OR_RETURN(const auto server, Connect(global));
+  for (const std::string& name : names) {
+    v1::DeleteTensorRequest request;
+    request.set_name(client::StoredName(name));
+    RETURN_IF_ERROR(AddVersions(if_versions, *request.mutable_if_versions()));
+    RETURN_IF_ERROR(server->Delete(request, CallOptionsOf(global)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Info(const GlobalArguments& global) {
+  ASSIGN_OR_RETURN(const auto server, Connect(global));
+  ASSIGN_OR_RETURN(const v1::GetServerInfoResponse info, server->Info(CallOptionsOf(global)));
+  const v1::Limits& limits = info.limits();
+  const auto time = [](const google::protobuf::Duration& duration) {
+    return absl::FormatDuration(wire::DecodeDuration(duration));
+  };
+  const std::vector<Strings> rows = {
+      {"version", Printable(info.version())},
+      {"threads", absl::StrCat(info.threads(), " (", Printable(info.vector_target()), ")")},
+      {"stored",
+       absl::StrCat(info.stored_tensors(), " tensors, ", FormatBytes(info.stored_bytes()))},
+      {"memory",
+       FormatBytes(info.memory_used_bytes()) + " of " + FormatBytes(limits.memory_bytes())},
+      {"max rank", absl::StrCat(limits.max_rank())},
+      {"max steps", absl::StrCat(limits.max_steps())},
+      {"max message", FormatBytes(limits.max_message_bytes())},
+      {"max streams", absl::StrCat(limits.max_streams())},
+      {"idle timeout", time(limits.idle_timeout())},
+      {"request ids kept", time(limits.request_id_lifetime())}};
+  PrintLine(global.json ? files::ToJson(info) : FormatTable(rows));
+  return absl::OkStatus();
+}
+
+absl::Status Health(const GlobalArguments& global) {
+  ASSIGN_OR_RETURN(const auto server, Connect(global));
+  client::CallOptions options = CallOptionsOf(global);
+  if (options.timeout == absl::InfiniteDuration()) options.timeout = absl::Seconds(5);
+  RETURN_IF_ERROR(server->CheckHealth(options));
+  PrintLine(global.json ? R"({"status": "SERVING"})" : "SERVING");
+  return absl::OkStatus();
+}
+
+}  // namespace tensorops::cli

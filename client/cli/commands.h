@@ -1,0 +1,42 @@
+// The commands. Each prints its result on standard output.
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "client/cli/arguments.h"
+
+namespace tensorops::client {
+struct OperationSchema;
+}
+
+namespace tensorops::cli {
+
+absl::Status Run(const GlobalArguments& global, const RequestFile& file,
+                 const ExecuteArguments& execute);
+absl::Status RunOperation(const GlobalArguments& global, const client::OperationSchema& operation,
+                          const OperationArguments& arguments, const ExecuteArguments& execute);
+
+absl::Status Upload(const GlobalArguments& global, const UploadArguments& arguments);
+absl::Status Download(const GlobalArguments& global, const Strings& names, const Strings& files);
+absl::Status Backup(const GlobalArguments& global, const std::string& folder,
+                    const std::string& prefix);
+absl::Status Restore(const GlobalArguments& global, const std::string& folder, bool overwrite);
+
+absl::Status List(const GlobalArguments& global, const std::string& prefix);
+absl::Status Remove(const GlobalArguments& global, const Strings& names,
+                    const Strings& if_versions);
+absl::Status Info(const GlobalArguments& global);
+absl::Status Health(const GlobalArguments& global);
+
+// The status tells whether the load test ran, and `failed_check` what it found wrong, if anything.
+absl::Status Bench(const GlobalArguments& global, const BenchArguments& arguments,
+                   std::string& failed_check);
+
+// Makes SIGINT, SIGTERM and SIGHUP end the running command through CheckSignals, so that it cleans
+// up. A second signal ends the process at once.
+void CatchSignals();
+absl::Status CheckSignals();
+int CaughtSignal();
+
+}  // namespace tensorops::cli

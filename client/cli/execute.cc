@@ -1,0 +1,184 @@
+// The commands that send one request: run, infer, download and the operations.
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "client/cli/commands.h"
+#include "client/cli/connection.h"
+#include "client/cli/format.h"
+#include "client/cli/progress.h"
+#include "client/cli/requests.h"
+#include "client/cpp/exchange.h"
+#include "client/cpp/local.h"
+#include "client/files/file_sink.h"
+#include "client/files/json.h"
+#include "core/tensor/status.h"
+#include "proto/program.h"
+
+namespace tensorops::cli {
+namespace {
+
+using client::Client;
+using client::Reply;
+using client::Request;
+
+std::vector<std::string> InferredRow(const v1::InferredTensor& tensor) {
+  if (tensor.unknown()) return {Printable(tensor.name()), "depends on data"};
+  const auto size = [](std::string* out, int64_t value) {
+    out->append(value == kUnknownSize ? "?" : absl::StrCat(value));
+  };
+  const std::string type = absl::StrCat(NameOf(static_cast<Dtype>(tensor.dtype())), "[",
+                                        absl::StrJoin(tensor.shape(), ", ", size), "]");
+  if (!tensor.has_view()) return {Printable(tensor.name()), type};
+  const v1::ViewLayout& view = tensor.view();
+  const bool strides_known = view.strides_size() == tensor.shape_size();
+  return {Printable(tensor.name()), type,
+          absl::StrCat("view of ", Printable(view.base()), ", offset ",
+                       view.has_offset() ? absl::StrCat(view.offset()) : "?", ", strides ",
+                       strides_known ? ToString(view.strides()) : "?",
+                       view.row_major() ? ", row-major" : "")};
+}
+
+void PrintInferred(const v1::InferResponse& response, bool json) {
+  if (json) return PrintLine(files::ToJson(response));
+  std::vector<std::vector<std::string>> rows;
+  Strings shown;
+  for (const auto* tensors : {&response.results(), &response.outputs()}) {
+    for (const v1::InferredTensor& tensor : *tensors) {
+      if (tensors == &response.outputs() && std::ranges::count(shown, tensor.name()) > 0) continue;
+      shown.push_back(tensor.name());
+      rows.push_back(InferredRow(tensor));
+    }
+  }
+  PrintLine(FormatTable(rows));
+  PrintLine(response.has_memory_bound() ? "memory: at most " + FormatBytes(response.memory_bound())
+                                        : "memory: depends on data");
+}
+
+void PrintJsonReply(const Reply& reply, const files::FileSink* sink) {
+  Strings outputs;
+  for (const auto& [name, tensor] : reply.outputs) {
+    outputs.push_back(absl::StrCat("{", FormatJsonMembers(name, tensor.type()), R"(, "values": )",
+                                   FormatJsonArray(tensor), "}"));
+  }
+  for (size_t i = 0; sink != nullptr && i < sink->outputs().size(); ++i) {
+    const auto& [name, type] = sink->outputs()[i];
+    outputs.push_back(absl::StrCat("{", FormatJsonMembers(name, type), R"(, "file": )",
+                                   files::QuoteJson(sink->PathOf(i)), "}"));
+  }
+  Strings versions;
+  for (const auto& [name, version] : reply.versions) {
+    versions.push_back(absl::StrCat(files::QuoteJson(name), ": \"", version, "\""));
+  }
+  PrintLine(absl::StrCat(R"({"outputs": [)", absl::StrJoin(outputs, ", "), R"(], "versions": {)",
+                         absl::StrJoin(versions, ", "), R"(}, "replayed": )",
+                         reply.replayed ? "true" : "false", "}"));
+}
+
+void PrintReply(const Reply& reply, bool to_files) {
+  if (to_files) return;
+  for (const auto& [name, tensor] : reply.outputs) {
+    PrintLine(absl::StrCat(Printable(name), ": ", ToString(tensor.type())));
+    PrintLine(FormatArray(tensor));
+  }
+  if (!reply.outputs.empty()) return;
+  for (const auto& [name, version] : reply.versions) {
+    PrintLine(absl::StrCat(Printable(name), " is at version ", version,
+                           reply.replayed ? " (this request had been applied already)" : ""));
+  }
+}
+
+absl::Status ApplyFlags(const ExecuteArguments& arguments, v1::ExecuteRequest& message) {
+  if (arguments.overwrite) message.set_overwrite(true);
+  if (arguments.ephemeral) message.set_ephemeral(true);
+  if (!arguments.request_id.empty()) message.set_request_id(arguments.request_id);
+  return AddVersions(arguments.if_versions, *message.mutable_if_versions());
+}
+
+absl::StatusOr<Reply> Send(Client* server, Request request, files::FileSink* sink,
+                           const client::CallOptions& options) {
+  Progress sending("sending");
+  Progress receiving("receiving");
+  for (client::Input& input : request.inputs) sending.Follow(input);
+  if (sink != nullptr) {
+    request.sink = sink;
+    sink->on_progress = [&](int64_t done, int64_t total) { receiving.Show(done, total); };
+  }
+  return server == nullptr ? client::ExecuteLocally(request, options)
+                           : server->Execute(std::move(request), options);
+}
+
+// `server` is null for a local run.
+absl::Status Execute(const GlobalArguments& global, Client* server, Request request,
+                     const ExecuteArguments& arguments) {
+  const client::CallOptions options = CallOptionsOf(global);
+  RETURN_IF_ERROR(ApplyFlags(arguments, request.message));
+  if (arguments.infer) {
+    ASSIGN_OR_RETURN(const v1::InferResponse response, server == nullptr
+                                                           ? client::InferLocally(request)
+                                                           : server->Infer(request, options));
+    PrintInferred(response, global.json);
+    return absl::OkStatus();
+  }
+
+  std::optional<files::FileSink> sink;
+  if (!arguments.output_files.empty()) {
+    ASSIGN_OR_RETURN(sink, files::FileSink::Create(arguments.output_files));
+    // A mistake in -o must not come to light only after the write.
+    if (server != nullptr && client::Writes(request.message)) {
+      ASSIGN_OR_RETURN(const v1::InferResponse inferred, server->Infer(request, options));
+      RETURN_IF_ERROR(sink->CheckCount(inferred.outputs_size()));
+    }
+  }
+  files::FileSink* files = sink ? &*sink : nullptr;
+  ASSIGN_OR_RETURN(const Reply reply, Send(server, std::move(request), files, options));
+  if (sink) {
+    if (reply.replayed) {
+      return absl::AbortedError("the request had been applied already, so it has no outputs");
+    }
+    RETURN_IF_ERROR(sink->Commit());
+  }
+  global.json ? PrintJsonReply(reply, files) : PrintReply(reply, sink.has_value());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Client>> ServerFor(const GlobalArguments& global,
+                                                  const ExecuteArguments& arguments) {
+  if (arguments.local) return nullptr;
+  return Connect(global);
+}
+
+}  // namespace
+
+absl::Status Run(const GlobalArguments& global, const RequestFile& file,
+                 const ExecuteArguments& execute) {
+  ASSIGN_OR_RETURN(Request request, ReadRequest(file, execute.infer));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> server, ServerFor(global, execute));
+  return Execute(global, server.get(), std::move(request), execute);
+}
+
+absl::Status RunOperation(const GlobalArguments& global, const client::OperationSchema& operation,
+                          const OperationArguments& arguments, const ExecuteArguments& execute) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> server, ServerFor(global, execute));
+  ASSIGN_OR_RETURN(Request request,
+                   BuildRequest(operation, arguments, server.get(), CallOptionsOf(global)));
+  return Execute(global, server.get(), std::move(request), execute);
+}
+
+absl::Status Download(const GlobalArguments& global, const Strings& names, const Strings& files) {
+  ExecuteArguments execute{.output_files = files};
+  Request request;
+  for (const std::string& name : names) {
+    // Without -o, the last argument is the file.
+    if (files.empty() && names.size() > 1 && &name == &names.back() && !IsStored(name)) {
+      execute.output_files = {name};
+    } else {
+      request.message.add_outputs(client::StoredName(name));
+    }
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<Client> server, Connect(global));
+  return Execute(global, server.get(), std::move(request), execute);
+}
+
+}  // namespace tensorops::cli

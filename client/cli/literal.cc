@@ -1,0 +1,157 @@
+#include "client/cli/literal.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "core/kernels/copy.h"
+#include "core/tensor/status.h"
+#include "proto/tensors.h"
+
+namespace tensorops::cli {
+namespace {
+
+constexpr size_t kMaxDepth = 64;
+
+std::optional<Dtype> ConsumeDtype(absl::string_view& text) {
+  const size_t colon = text.find(':');
+  if (colon == absl::string_view::npos) return std::nullopt;
+  const std::optional<Dtype> dtype = DtypeNamed(absl::AsciiStrToLower(text.substr(0, colon)));
+  if (dtype) text.remove_prefix(colon + 1);
+  return dtype;
+}
+
+bool IsBool(absl::string_view word) {
+  return absl::EqualsIgnoreCase(word, "true") || absl::EqualsIgnoreCase(word, "false");
+}
+
+bool IsWhole(absl::string_view word) {
+  if (word.find_first_of("+-") == 0) word.remove_prefix(1);
+  return !word.empty() && std::ranges::all_of(word, absl::ascii_isdigit);
+}
+
+// Finds the shape of nested lists, and their words in row-major order.
+class ListReader {
+ public:
+  Dims shape;
+  std::vector<absl::string_view> words;
+
+  absl::Status Read(absl::string_view text) {
+    text_ = text;
+    RETURN_IF_ERROR(Item(0));
+    if (!absl::StripAsciiWhitespace(text_).empty()) return Expected("nothing more");
+    if (word_depth_.value_or(shape.size()) != shape.size()) return Ragged();
+    return absl::OkStatus();
+  }
+
+ private:
+  bool Skip(absl::string_view token) {
+    text_ = absl::StripLeadingAsciiWhitespace(text_);
+    return absl::ConsumePrefix(&text_, token);
+  }
+
+  absl::Status Expected(absl::string_view what) const {
+    if (text_.empty()) return InvalidArgument("expected ", what, " at its end");
+    return InvalidArgument("expected ", what, " at \"", text_.substr(0, 20), "\"");
+  }
+
+  static absl::Status Ragged() { return InvalidArgument("its lists differ in length or depth"); }
+
+  absl::Status Item(size_t depth) {
+    if (Skip("[")) return List(depth);
+    const absl::string_view word = text_.substr(0, text_.find_first_of("[], \t\r\n"));
+    if (double number = 0; !IsBool(word) && !absl::SimpleAtod(word, &number)) {
+      return Expected("a number");
+    }
+    if (word_depth_.value_or(depth) != depth) return Ragged();
+    word_depth_ = depth;
+    words.push_back(word);
+    text_.remove_prefix(word.size());
+    return absl::OkStatus();
+  }
+
+  absl::Status List(size_t depth) {
+    if (depth == kMaxDepth) return InvalidArgument("it has more than ", kMaxDepth, " dimensions");
+    if (depth == shape.size()) shape.push_back(-1);
+    int64_t count = 0;
+    for (bool more = true; !Skip("]"); more = Skip(","), ++count) {
+      if (!more) return Expected("\",\" or \"]\"");
+      RETURN_IF_ERROR(Item(depth + 1));
+    }
+    if (shape[depth] >= 0 && shape[depth] != count) return Ragged();
+    shape[depth] = count;
+    return absl::OkStatus();
+  }
+
+  absl::string_view text_;
+  std::optional<size_t> word_depth_;
+};
+
+// Integers never pass through a double, which would round the large ones.
+template <typename T>
+absl::Status ParseWhole(absl::string_view word, T& value) {
+  if (IsBool(word)) {
+    value = absl::EqualsIgnoreCase(word, "true") ? 1 : 0;
+  } else if (!absl::SimpleAtoi(word, &value)) {
+    return InvalidArgument(word, " does not fit ", std::is_signed_v<T> ? "i64" : "u64");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> Build(const ListReader& list, Dtype dtype) {
+  if (KindOf(dtype) == DtypeKind::kComplex) {
+    ASSIGN_OR_RETURN(const Tensor real, Build(list, Dtype::kF64));
+    return CloneAs(dtype, real);
+  }
+  v1::Tensor message;
+  wire::EncodeType({dtype, list.shape}, message);
+  const auto exact = [](absl::string_view word) { return IsWhole(word) || IsBool(word); };
+  const bool whole = KindOf(dtype) != DtypeKind::kFloat && std::ranges::all_of(list.words, exact);
+  for (const absl::string_view word : list.words) {
+    if (!whole) {
+      double value = 0;
+      if (!absl::SimpleAtod(word, &value)) value = absl::EqualsIgnoreCase(word, "true") ? 1 : 0;
+      message.add_floats(value);
+    } else if (dtype == Dtype::kU64) {
+      uint64_t value = 0;
+      RETURN_IF_ERROR(ParseWhole(word, value));
+      message.mutable_data()->append(reinterpret_cast<const char*>(&value), sizeof(value));
+    } else {
+      int64_t value = 0;
+      RETURN_IF_ERROR(ParseWhole(word, value));
+      message.add_ints(value);
+    }
+  }
+  return wire::DecodeTensor(message, DefaultPool());
+}
+
+Dtype NaturalDtype(const std::vector<absl::string_view>& words) {
+  if (std::ranges::all_of(words, IsWhole)) return Dtype::kI64;
+  return std::ranges::all_of(words, IsBool) ? Dtype::kBool : Dtype::kF64;
+}
+
+}  // namespace
+
+bool LooksLikeLiteral(absl::string_view text) {
+  text = absl::StripAsciiWhitespace(text);
+  if (ConsumeDtype(text) || absl::StartsWith(text, "[")) return true;
+  const absl::string_view word = text.substr(0, text.find_first_of(", "));
+  double number = 0;
+  return IsBool(word) || absl::SimpleAtod(word, &number);
+}
+
+absl::StatusOr<Tensor> ParseLiteral(absl::string_view text, std::optional<Dtype> dtype) {
+  text = absl::StripAsciiWhitespace(text);
+  if (const std::optional<Dtype> named = ConsumeDtype(text)) dtype = named;
+  const bool bare_list = absl::StrContains(text, ',') && !absl::StrContains(text, '[');
+  const std::string bracketed = bare_list ? absl::StrCat("[", text, "]") : std::string(text);
+  ListReader list;
+  RETURN_IF_ERROR(list.Read(bracketed));
+  return Build(list, dtype.value_or(NaturalDtype(list.words)));
+}
+
+}  // namespace tensorops::cli

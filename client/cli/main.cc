@@ -1,0 +1,368 @@
+// The `tensorops` command line: its flags, and its exit codes.
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/commands.h"
+#include "client/cli/format.h"
+#include "client/cpp/schema.h"
+#include "client/files/json.h"
+
+namespace tensorops::cli {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+
+constexpr int kUsageError = 2;
+constexpr int kCheckFailed = 9;
+
+constexpr char kFooter[] =
+    R"(An operand is a stored tensor (@name), a .npy or .safetensors file, or a literal ('[3, 7]').
+Example: tensorops take --operand @emb --indices '[3,7]'
+
+Exit codes: 1 other failure, 2 bad usage or input, 3 not found, 4 exists or version conflict,
+5 index out of range, 6 past a limit, 7 not allowed, 8 no answer, 9 bench's checks failed.)";
+
+int ExitCode(absl::StatusCode code) {
+  using enum absl::StatusCode;
+  switch (code) {
+    case kInvalidArgument:
+      return kUsageError;
+    case kNotFound:
+      return 3;
+    case kAlreadyExists:
+    case kFailedPrecondition:
+      return 4;
+    case kOutOfRange:
+      return 5;
+    case kResourceExhausted:
+      return 6;
+    case kUnauthenticated:
+    case kPermissionDenied:
+      return 7;
+    case kUnavailable:
+    case kDeadlineExceeded:
+      return 8;
+    default:
+      return 1;
+  }
+}
+
+// "--slice-sizes,--slice_sizes": both spellings are accepted.
+std::string Spellings(const std::string& name) {
+  const std::string dashed = absl::StrReplaceAll(name, {{"_", "-"}});
+  return "--" + dashed + (dashed == name ? "" : ",--" + name);
+}
+
+CLI::Option* AddDuration(CLI::App& app, const std::string& flag, absl::Duration& duration,
+                         const std::string& help) {
+  const auto parse = [&duration, flag](const std::string& text) {
+    double seconds = 0;
+    const bool parsed =
+        absl::ParseDuration(absl::SimpleAtod(text, &seconds) ? text + "s" : text, &duration);
+    if (parsed && duration >= absl::ZeroDuration()) return;
+    throw CLI::ValidationError(flag, "must be a time such as 2, 1.5s, 250ms or 10m");
+  };
+  CLI::Option* option = app.add_option_function<std::string>(flag, parse, help)->type_name("TIME");
+  if (duration != absl::InfiniteDuration()) option->default_str(absl::FormatDuration(duration));
+  return option;
+}
+
+// One value each time that the flag is given, which CLI11 must not split at brackets or commas.
+CLI::Option* AddRepeated(CLI::App& app, const std::string& flag, Strings& values,
+                         const std::string& help) {
+  const auto keep = [&values](const Strings& given) {
+    values = given;
+    return true;
+  };
+  return app.add_option(flag, CLI::callback_t(keep), help)->take_all();
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.footer(kFooter);
+    app_.set_version_flag("--version", "tensorops " TENSOROPS_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.fallthrough();
+    AddGlobalFlags();
+    AddRequestCommands();
+    AddTransferCommands();
+    AddServerCommands();
+    AddBench();
+    for (const client::OperationSchema& operation : client::Operations()) AddOperation(operation);
+  }
+
+  int Main(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kUsageError;
+    }
+    if (!action_) {
+      std::fputs(app_.help().c_str(), stderr);
+      return kUsageError;
+    }
+    if (execute_.local && std::ranges::count(runs_locally_, app_.get_subcommands()[0]) == 0) {
+      PrintError(absl::InvalidArgumentError("--local is for run, infer and the operations"));
+      return kUsageError;
+    }
+    CatchSignals();
+    absl::Status status;
+    try {
+      status = action_();
+    } catch (const std::exception& error) {
+      status = absl::UnknownError(error.what());
+    }
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+      status.Update(absl::UnknownError("cannot write to standard output"));
+    }
+    if (!status.ok()) PrintError(status);
+    if (!failed_check_.empty()) {
+      PrintError("CHECK_FAILED", failed_check_);
+      return kCheckFailed;
+    }
+    if (status.ok()) return 0;
+    return CaughtSignal() != 0 ? 128 + CaughtSignal() : ExitCode(status.code());
+  }
+
+ private:
+  void PrintError(const absl::Status& status) const {
+    PrintError(absl::StatusCodeToString(status.code()), status.message());
+  }
+
+  void PrintError(absl::string_view code, absl::string_view message) const {
+    if (global_.json) {
+      absl::FPrintF(stderr, "{\"error\": {\"code\": \"%s\", \"message\": %s}}\n", code,
+                    files::QuoteJson(message));
+    } else {
+      absl::FPrintF(stderr, "tensorops: %s: %s\n", code, Printable(message));
+    }
+  }
+
+  CLI::App& AddCommand(const std::string& name, const std::string& help,
+                       std::function<absl::Status()> action) {
+    CLI::App& command = *app_.add_subcommand(name, help)->group("Commands");
+    command.footer("`tensorops --help` lists the options that every command takes.");
+    command.callback([this, action = std::move(action)] { action_ = action; });
+    return command;
+  }
+
+  void AddGlobalFlags() {
+    client::ConnectOptions& connect = global_.connect;
+    const auto text = [&](const std::string& name, std::string& value, const std::string& help) {
+      const std::string variable = absl::StrReplaceAll(absl::AsciiStrToUpper(name), {{"-", "_"}});
+      return app_.add_option("--" + name, value, help)->envname("TENSOROPS_" + variable);
+    };
+    text("address", connect.address, "The server: HOST:PORT or unix:PATH")->capture_default_str();
+    text("token", connect.token, "A bearer token; other users can see it if it is given as a flag");
+    text("token-file", global_.token_file, "A file that holds the token, in place of --token");
+    app_.add_flag("--allow-clear-text-token", connect.allow_clear_text_token,
+                  "Send the token without TLS, even to another machine")
+        ->envname("TENSOROPS_ALLOW_CLEAR_TEXT_TOKEN");
+    app_.add_flag("--tls", connect.tls, "Use TLS")->envname("TENSOROPS_TLS");
+    text("tls-ca", connect.tls_ca, "Use TLS, and trust the authorities in this PEM file");
+    text("tls-cert", connect.tls_cert, "This client's certificate, for mutual TLS");
+    text("tls-key", connect.tls_key, "That certificate's private key");
+    text("tls-server-name", connect.tls_server_name, "The name in the server's certificate");
+    AddDuration(app_, "--timeout", global_.timeout, "Give up on a call after this long");
+    AddDuration(app_, "--connect-time", connect.connect_time, "Wait this long for a first answer");
+    AddDuration(app_, "--retry-time", connect.retry_time,
+                "Retry this long after losing the server");
+    app_.add_flag("--json", global_.json, "Print results and errors as JSON");
+    app_.add_flag("--local", execute_.local, "Run a request or an operation here, with no server");
+  }
+
+  void AddOutputFlag(CLI::App& command) {
+    AddRepeated(command, "-o,--output", execute_.output_files,
+                "Write to a .npy file (give one for each output) or one .safetensors file")
+        ->type_name("FILE");
+  }
+
+  void AddVersionFlag(CLI::App& command) {
+    AddRepeated(command, "--if-version", execute_.if_versions,
+                "Only if this tensor is at this version; 0 means absent")
+        ->type_name("NAME=VERSION");
+  }
+
+  void AddExecuteFlags(CLI::App& command) {
+    AddOutputFlag(command);
+    AddVersionFlag(command);
+    command.add_flag("--overwrite", execute_.overwrite,
+                     "Let a stored tensor take another shape or dtype");
+    command.add_flag("--ephemeral", execute_.ephemeral, "Keep new stored tensors in memory only");
+    command.add_option("--request-id", execute_.request_id,
+                       "Apply the write once, however often it is sent with this id");
+    runs_locally_.push_back(&command);
+  }
+
+  void AddRequestCommands() {
+    for (const bool infer : {false, true}) {
+      CLI::App& command = AddCommand(
+          infer ? "infer" : "run",
+          infer ? "Check a request and describe its results, with nothing run" : "Run a request",
+          [this, infer] {
+            execute_.infer = infer;
+            return Run(global_, request_, execute_);
+          });
+      command.add_option("request", request_.path, "A JSON ExecuteRequest; - is standard input")
+          ->required();
+      command.add_option("inputs", request_.inputs, "NAME=FILE or NAME=LITERAL");
+      AddExecuteFlags(command);
+    }
+  }
+
+  void AddTransferCommands() {
+    CLI::App& upload =
+        AddCommand("upload", "Store a file's tensors", [this] { return Upload(global_, upload_); });
+    upload
+        .add_option("name-and-file", upload_.name_and_file,
+                    "NAME FILE; or just FILE, to use its own name or its keys")
+        ->required()
+        ->expected(1, 2);
+    upload.add_option("--prefix", upload_.prefix, "Put this before each name");
+    upload.add_flag("--overwrite", upload_.options.overwrite, "Replace a tensor that exists");
+    upload.add_flag("--ephemeral", upload_.options.ephemeral, "Keep it in memory only");
+
+    CLI::App& download =
+        AddCommand("download", "Write stored tensors to a file, or print them",
+                   [this] { return Download(global_, names_, execute_.output_files); });
+    download.add_option("names", names_, "NAME... [FILE]")->required();
+    AddOutputFlag(download);
+
+    CLI::App& backup = AddCommand("backup", "Download every tensor into a new folder",
+                                  [this] { return Backup(global_, folder_, prefix_); });
+    backup.add_option("folder", folder_, "A new or empty folder")->required();
+    backup.add_option("--prefix", prefix_, "Only names that start with this");
+
+    CLI::App& restore = AddCommand("restore", "Upload every tensor of a backup", [this] {
+      return Restore(global_, folder_, upload_.options.overwrite);
+    });
+    restore.add_option("folder", folder_, "A folder that `backup` made")->required();
+    restore.add_flag("--overwrite", upload_.options.overwrite, "Replace tensors that exist");
+  }
+
+  void AddServerCommands() {
+    AddCommand("ls", "List stored tensors", [this] {
+      return List(global_, prefix_);
+    }).add_option("prefix", prefix_, "Only names that start with this");
+    CLI::App& remove = AddCommand("rm", "Delete stored tensors",
+                                  [this] { return Remove(global_, names_, execute_.if_versions); });
+    remove.add_option("names", names_, "The tensors")->required();
+    AddVersionFlag(remove);
+    AddCommand("info", "Show the server's version, memory and limits",
+               [this] { return Info(global_); });
+    AddCommand("health", "Exit with 0 if the server is serving",
+               [this] { return Health(global_); });
+  }
+
+  void AddBench() {
+    CLI::App& bench = AddCommand("bench", "Load the server, check its answers and report latency",
+                                 [this] { return Bench(global_, bench_, failed_check_); });
+    const auto add = [&](const std::string& flag, auto& value, const std::string& help) {
+      return bench.add_option(flag, value, help)->capture_default_str();
+    };
+    CLI::Option* workload =
+        add("workload,--workload", bench_.workload, "lookup, push, bag, histogram or mix");
+    bench.add_option("--request", bench_.request.path, "Send this JSON request instead")
+        ->excludes(workload);
+    AddRepeated(bench, "--input", bench_.request.inputs, "An input of that request")
+        ->type_name("NAME=FILE");
+    add("--rows", bench_.rows, "The table's rows, or the histogram's bins");
+    add("--width", bench_.width, "The f32 values in a row");
+    add("--batch", bench_.batch, "The indices, or bags, in a call");
+    add("--bag-size", bench_.bag_size, "The rows in a bag");
+    add("--write-fraction", bench_.write_fraction, "In mix: the share of calls that push");
+    bench.add_flag("--durable", bench_.durable,
+                   "Keep the table on disk, so that writes are synced");
+    add("--distribution", bench_.distribution, "Of the indices: uniform, zipf or hot");
+    add("--zipf-exponent", bench_.zipf_exponent, "More than 1");
+    add("--hot-rows", bench_.hot_rows, "In hot: how many rows are hot");
+    add("--hot-fraction", bench_.hot_fraction, "In hot: their share of the indices");
+    add("--seed", bench_.seed, "Of the indices");
+    add("-c,--concurrency", bench_.concurrency, "Callers; a list such as 1,4,16 is a sweep")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    CLI::Option* pipeline = add("--pipeline", bench_.pipeline, "Calls in flight for each caller");
+    bench.add_option("--rate", bench_.rate, "Open loop: send this many calls a second in all")
+        ->excludes(pipeline);
+    AddDuration(bench, "-d,--duration", bench_.duration, "How long to measure");
+    AddDuration(bench, "--warmup", bench_.warmup, "How long to run before that");
+    AddDuration(bench, "--max-p99", bench_.max_p99, "Fail if the 99th percentile is slower");
+  }
+
+  void AddField(CLI::App& command, const client::FieldSchema& field) {
+    const FieldDescriptor& descriptor = *field.descriptor;
+    const std::string flag = Spellings(field.name);
+    Strings& values = operation_.fields[field.name];
+    if (descriptor.type() == FieldDescriptor::TYPE_BOOL) {
+      command.add_flag_callback(
+          flag, [&values] { values = {"true"}; }, field.help);
+      return;
+    }
+    CLI::Option* option = AddRepeated(command, flag, values, field.help);
+    const bool operand = field.role != client::FieldRole::kAttribute;
+    if (!operand || !descriptor.is_repeated()) {
+      option->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+    }
+    if (operand) {
+      option->type_name(descriptor.is_repeated() ? "TENSOR (repeat for more)" : "TENSOR");
+    } else if (const auto* choices = descriptor.enum_type()) {
+      option->type_name(absl::StrJoin(client::ShortNames(*choices), "|"));
+    } else if (const auto* message = descriptor.message_type()) {
+      option->type_name(
+          message->field(0)->type() == FieldDescriptor::TYPE_DOUBLE
+              ? absl::StrCat(message->field(0)->name(), ",", message->field(1)->name())
+              : "JSON|FILE");
+    } else {
+      option->type_name(descriptor.is_repeated() ? "INT,..." : "INT");
+    }
+  }
+
+  void AddOperation(const client::OperationSchema& operation) {
+    const std::string dashed = absl::StrReplaceAll(operation.name, {{"_", "-"}});
+    CLI::App& command = AddCommand(operation.name, operation.help, [this, &operation] {
+      return RunOperation(global_, operation, operation_, execute_);
+    });
+    command.group("Operations");
+    if (dashed != operation.name) command.alias(dashed);
+    for (const client::FieldSchema& field : operation.fields) AddField(command, field);
+    CLI::Option* results = AddRepeated(command, "--result,--results", operation_.results,
+                                       "Name a result; @name stores it (repeat for more)")
+                               ->type_name("NAME");
+    if (operation.updates) {
+      command.add_flag("--in-place", operation_.in_place, "Update the stored operand itself")
+          ->excludes(results);
+    }
+    command.add_flag("--infer", execute_.infer, "Describe the results, with nothing run");
+    AddExecuteFlags(command);
+  }
+
+  CLI::App app_{"Gathers, scatters and slices tensors on a tensorops server.", "tensorops"};
+  std::function<absl::Status()> action_;
+  std::vector<const CLI::App*> runs_locally_;
+
+  GlobalArguments global_;
+  ExecuteArguments execute_;
+  RequestFile request_;
+  OperationArguments operation_;
+  UploadArguments upload_;
+  BenchArguments bench_;
+  std::string failed_check_;
+  Strings names_;
+  std::string folder_;
+  std::string prefix_;
+};
+
+}  // namespace
+}  // namespace tensorops::cli
+
+int main(int argc, char** argv) { return tensorops::cli::CommandLine().Main(argc, argv); }

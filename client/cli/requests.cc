@@ -1,0 +1,257 @@
+#include "client/cli/requests.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "client/cli/literal.h"
+#include "client/cpp/read_file.h"
+#include "client/files/json.h"
+#include "client/files/tensor_file.h"
+#include "core/tensor/status.h"
+#include "proto/tensors.h"
+
+namespace tensorops::cli {
+namespace {
+
+using client::FieldRole;
+using client::FieldSchema;
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+absl::StatusOr<client::Input> ReadOperand(const std::string& text, std::optional<Dtype> dtype) {
+  if (!LooksLikeLiteral(text)) return files::OpenTensor(text);
+  absl::StatusOr<Tensor> tensor = ParseLiteral(text, dtype);
+  if (tensor.ok()) return client::Input{.tensor = *std::move(tensor)};
+  // Such as "2024,final.npy".
+  if (access(text.c_str(), F_OK) == 0) return files::OpenTensor(text);
+  return tensor.status();
+}
+
+// Gives the values in `argument` to the input that it names, whose declaration it replaces.
+absl::Status BindInput(const std::string& argument, client::Request& request) {
+  const size_t equals = argument.find('=');
+  if (equals == std::string::npos) return InvalidArgument("an input is given as NAME=FILE");
+  const Name name = argument.substr(0, equals);
+  if (IsStored(name)) return InvalidArgument("an input's name must not start with \"@\"");
+  auto& declared = *request.message.mutable_inputs();
+  const auto found = std::find_if(declared.begin(), declared.end(),
+                                  [&](const v1::Tensor& input) { return input.name() == name; });
+  std::optional<Dtype> dtype;
+  if (found != declared.end() && found->dtype() != v1::DTYPE_UNSPECIFIED) {
+    ASSIGN_OR_RETURN(dtype, wire::DecodeDtype(found->dtype()));
+  }
+  ASSIGN_OR_RETURN(client::Input input, ReadOperand(argument.substr(equals + 1), dtype));
+  if (dtype && input.tensor.dtype() != *dtype) {
+    return InvalidArgument("it holds ", ToString(input.tensor.type()),
+                           ", but the request declares ", NameOf(*dtype));
+  }
+  if (found != declared.end()) declared.erase(found);
+  input.name = name;
+  request.inputs.push_back(std::move(input));
+  return absl::OkStatus();
+}
+
+// A request that is written for Execute may keep its inputs' bytes in its own `data`.
+absl::Status InlinePayload(v1::ExecuteRequest& message) {
+  absl::string_view payload = message.data();
+  for (v1::Tensor& input : *message.mutable_inputs()) {
+    if (!input.streamed()) continue;
+    ASSIGN_OR_RETURN(const TensorType type, wire::DecodeType(input));
+    const auto size = static_cast<size_t>(*ByteSize(type));
+    if (size > payload.size()) {
+      return InvalidArgument("input \"", input.name(), "\" is streamed: give its values as ",
+                             input.name(), "=FILE");
+    }
+    input.set_streamed(false);
+    input.set_data(payload.data(), size);
+    payload.remove_prefix(size);
+  }
+  if (!payload.empty()) return InvalidArgument("data is longer than the streamed inputs");
+  message.clear_data();
+  return absl::OkStatus();
+}
+
+// "2,3", "[2, 3]" or "(2, 3)".
+absl::StatusOr<Dims> ParseIntegers(absl::string_view text) {
+  Dims values;
+  for (const absl::string_view word :
+       absl::StrSplit(text, absl::ByAnyChar("[](), "), absl::SkipEmpty())) {
+    if (!absl::SimpleAtoi(word, &values.emplace_back())) {
+      return InvalidArgument("\"", word, "\" is not a 64-bit integer");
+    }
+  }
+  return values;
+}
+
+// JSON, a file of JSON, or for a message of numbers such as Uniform, just those numbers.
+absl::Status ParseMessage(const std::string& text, Message& message) {
+  if (absl::StartsWith(absl::StripLeadingAsciiWhitespace(text), "{")) {
+    return files::ParseJson(text, message);
+  }
+  const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  if (type.field(0)->type() != FieldDescriptor::TYPE_DOUBLE) {
+    ASSIGN_OR_RETURN(const std::string json, client::ReadFile(text));
+    return files::ParseJson(json, message);
+  }
+  ASSIGN_OR_RETURN(const Tensor numbers, ParseLiteral(text, Dtype::kF64));
+  if (numbers.type() != TensorType{Dtype::kF64, {type.field_count()}}) {
+    return InvalidArgument("it needs ", type.field_count(), " numbers, separated by commas");
+  }
+  for (int i = 0; i < type.field_count(); ++i) {
+    message.GetReflection()->SetDouble(&message, type.field(i), numbers.span<double>()[i]);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetAttribute(const FieldDescriptor& field, const std::string& text, Message& message) {
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  if (const auto* choice = field.real_containing_oneof();
+      choice != nullptr && reflection.HasOneof(message, choice)) {
+    return InvalidArgument("only one ", choice->name(), " may be given");
+  }
+  int64_t signed_value = 0;
+  uint64_t unsigned_value = 0;
+  if (field.is_repeated()) {
+    ASSIGN_OR_RETURN(const Dims values, ParseIntegers(text));
+    for (const int64_t value : values) reflection.AddInt64(&message, &field, value);
+  } else if (field.type() == FieldDescriptor::TYPE_BOOL) {
+    reflection.SetBool(&message, &field, text == "true");
+  } else if (field.type() == FieldDescriptor::TYPE_ENUM) {
+    ASSIGN_OR_RETURN(const int number, client::EnumNumber(field, text));
+    reflection.SetEnumValue(&message, &field, number);
+  } else if (field.type() == FieldDescriptor::TYPE_MESSAGE) {
+    return ParseMessage(text, *reflection.MutableMessage(&message, &field));
+  } else if (field.type() == FieldDescriptor::TYPE_INT64 && absl::SimpleAtoi(text, &signed_value)) {
+    reflection.SetInt64(&message, &field, signed_value);
+  } else if (field.type() == FieldDescriptor::TYPE_UINT64 &&
+             absl::SimpleAtoi(text, &unsigned_value)) {
+    reflection.SetUInt64(&message, &field, unsigned_value);
+  } else {
+    return InvalidArgument("\"", text, "\" is not a valid ", field.type_name());
+  }
+  return absl::OkStatus();
+}
+
+class StepBuilder {
+ public:
+  StepBuilder(const client::OperationSchema& operation, client::Client* server,
+              const client::CallOptions& options)
+      : server_(server),
+        options_(options),
+        step_(*request_.message.add_steps()),
+        message_(*step_.GetReflection()->MutableMessage(&step_, operation.descriptor)) {}
+
+  // Attributes go first, since `fill` takes its value's dtype from one.
+  absl::Status Add(const FieldSchema& field, const std::string& text, size_t position) {
+    if (field.role == FieldRole::kAttribute) return SetAttribute(*field.descriptor, text, message_);
+    Name name = text;
+    if (!IsStored(text)) {
+      std::optional<Dtype> dtype;
+      if (field.role == FieldRole::kValues && LooksLikeLiteral(text)) {
+        ASSIGN_OR_RETURN(dtype, ValueDtype(position));
+      }
+      ASSIGN_OR_RETURN(client::Input input, ReadOperand(text, dtype));
+      name = field.descriptor->is_repeated() ? absl::StrCat(field.name, position) : field.name;
+      input.name = name;
+      request_.inputs.push_back(std::move(input));
+    }
+    if (field.role == FieldRole::kValues && position == operands_.size()) operands_.push_back(name);
+    if (field.descriptor->is_repeated()) {
+      message_.GetReflection()->AddString(&message_, field.descriptor, name);
+    } else {
+      message_.GetReflection()->SetString(&message_, field.descriptor, name);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<client::Request> Finish(const OperationArguments& arguments) && {
+    if (arguments.in_place && (operands_.empty() || !std::ranges::all_of(operands_, IsStored))) {
+      return InvalidArgument("--in-place needs a stored operand, such as @table");
+    }
+    for (const Name& name : arguments.in_place ? operands_ : arguments.results) {
+      step_.add_results(name);
+    }
+    return std::move(request_);
+  }
+
+ private:
+  // The dtype of the tensor that the operation works on.
+  absl::StatusOr<std::optional<Dtype>> ValueDtype(size_t position) {
+    if (step_.fill().dtype() != v1::DTYPE_UNSPECIFIED)
+      return wire::DecodeDtype(step_.fill().dtype());
+    if (position >= operands_.size()) return std::nullopt;
+    const auto input =
+        std::ranges::find(request_.inputs, operands_[position], &client::Input::name);
+    if (input != request_.inputs.end()) return input->tensor.dtype();
+    if (server_ == nullptr) return std::nullopt;
+    ASSIGN_OR_RETURN(const auto stored, server_->Describe(operands_[position], options_));
+    return wire::DecodeDtype(stored.dtype());
+  }
+
+  client::Client* server_;
+  const client::CallOptions& options_;
+  client::Request request_;
+  v1::Step& step_;
+  Message& message_;
+  Names operands_;  // Of the first field that holds values.
+};
+
+}  // namespace
+
+absl::StatusOr<client::Request> ReadRequest(const RequestFile& file, bool types_only) {
+  ASSIGN_OR_RETURN(const std::string text,
+                   client::ReadFile(file.path == "-" ? "/dev/stdin" : file.path));
+  client::Request request;
+  if (const absl::Status status = files::ParseJson(text, request.message); !status.ok()) {
+    return WithContext(file.path, status);
+  }
+  for (const std::string& argument : file.inputs) {
+    if (const absl::Status status = BindInput(argument, request); !status.ok()) {
+      return WithContext(argument.substr(0, argument.find('=')), status);
+    }
+  }
+  if (!types_only) RETURN_IF_ERROR(InlinePayload(request.message));
+  return request;
+}
+
+absl::StatusOr<client::Request> BuildRequest(const client::OperationSchema& operation,
+                                             const OperationArguments& arguments,
+                                             client::Client* server,
+                                             const client::CallOptions& options) {
+  StepBuilder builder(operation, server, options);
+  for (const bool attributes : {true, false}) {
+    for (const FieldSchema& field : operation.fields) {
+      const auto given = arguments.fields.find(field.name);
+      if (given == arguments.fields.end() || (field.role == FieldRole::kAttribute) != attributes) {
+        continue;
+      }
+      for (size_t i = 0; i < given->second.size(); ++i) {
+        const absl::Status status = builder.Add(field, given->second[i], i);
+        if (status.ok()) continue;
+        return WithContext("--" + absl::StrReplaceAll(field.name, {{"_", "-"}}), status);
+      }
+    }
+  }
+  return std::move(builder).Finish(arguments);
+}
+
+absl::Status AddVersions(const Strings& conditions,
+                         google::protobuf::Map<std::string, uint64_t>& versions) {
+  for (const std::string& condition : conditions) {
+    const size_t equals = condition.rfind('=');
+    uint64_t version = 0;
+    if (equals == std::string::npos || !absl::SimpleAtoi(condition.substr(equals + 1), &version)) {
+      return InvalidArgument("--if-version is \"", condition, "\", but must be NAME=VERSION");
+    }
+    versions[client::StoredName(condition.substr(0, equals))] = version;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tensorops::cli

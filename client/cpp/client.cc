@@ -1,0 +1,59 @@
+#include "client/cpp/client.h"
+
+#include "core/tensor/status.h"
+
+namespace tensorops::client {
+
+absl::StatusOr<std::vector<v1::StoredTensor>> Client::List(const std::string& prefix,
+                                                           const CallOptions& options) {
+  std::vector<v1::StoredTensor> tensors;
+  v1::ListTensorsRequest request;
+  request.set_prefix(prefix);
+  do {
+    ASSIGN_OR_RETURN(const v1::ListTensorsResponse page, ListPage(request, options));
+    tensors.insert(tensors.end(), page.tensors().begin(), page.tensors().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return tensors;
+}
+
+absl::StatusOr<v1::StoredTensor> Client::Describe(const Name& name, const CallOptions& options) {
+  // A name sorts before every other that starts with it.
+  v1::ListTensorsRequest request;
+  request.set_prefix(name);
+  request.set_page_size(1);
+  ASSIGN_OR_RETURN(const v1::ListTensorsResponse page, ListPage(request, options));
+  if (!page.tensors().empty() && page.tensors(0).name() == name) return page.tensors(0);
+  return absl::NotFoundError(absl::StrCat("there is no stored tensor ", name));
+}
+
+absl::StatusOr<Reply> Client::Upload(Input input, const UploadOptions& upload,
+                                     const CallOptions& options) {
+  const Name name = std::exchange(input.name, "upload");
+  if (!IsStored(name)) return InvalidArgument("\"", name, "\" does not start with \"@\"");
+  Request request;
+  v1::Step& step = *request.message.add_steps();
+  step.mutable_copy()->set_operand(input.name);
+  step.add_results(name);
+  request.inputs.push_back(std::move(input));
+  request.message.set_ephemeral(upload.ephemeral);
+  request.message.set_overwrite(upload.overwrite);
+  if (upload.overwrite) return Execute(std::move(request), options);
+
+  (*request.message.mutable_if_versions())[name] = 0;
+  absl::StatusOr<Reply> reply = Execute(std::move(request), options);
+  const bool conflict =
+      absl::IsFailedPrecondition(reply.status()) || absl::IsAlreadyExists(reply.status());
+  if (!conflict || !Describe(name, options).ok()) return reply;
+  return absl::AlreadyExistsError(absl::StrCat(name, " exists already"));
+}
+
+absl::StatusOr<Tensor> Client::Download(const Name& name, const CallOptions& options) {
+  Request request;
+  request.message.add_outputs(name);
+  ASSIGN_OR_RETURN(Reply reply, Execute(std::move(request), options));
+  if (reply.outputs.size() != 1) return absl::InternalError("the reply does not have one output");
+  return std::move(reply.outputs[0].tensor);
+}
+
+}  // namespace tensorops::client

@@ -1,0 +1,115 @@
+// The C++ client.
+//
+//   std::unique_ptr<Client> client = *Connect({.address = "127.0.0.1:50051"});
+//   Request request{.inputs = {{"ids", ids}}};
+//   v1::Take& take = *request.message.add_steps()->mutable_take();
+//   take.set_operand("@embeddings");
+//   take.set_indices("ids");
+//   absl::StatusOr<Reply> reply = client->Execute(std::move(request));
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "client/cpp/input.h"
+#include "client/cpp/options.h"
+#include "core/program/program.h"
+#include "proto/payload.h"
+#include "tensorops/v1/service.pb.h"
+
+namespace tensorops::client {
+
+// Takes a reply's outputs as they arrive, so that they need not fit in memory.
+class OutputSink {
+ public:
+  virtual ~OutputSink() = default;
+
+  // A retry calls this again, and the bytes then start over.
+  virtual absl::Status Begin(absl::Span<const NamedType> outputs) = 0;
+
+  // The next of the outputs' row-major bytes, which are joined in order.
+  virtual absl::Status Append(const wire::Pieces& bytes) = 0;
+};
+
+struct Request {
+  // Its own `inputs`, if any, hold their values. A write with no `request_id` is given one.
+  v1::ExecuteRequest message;
+  // Their memory is read until the reply comes, and is not copied if it is contiguous.
+  std::vector<Input> inputs;
+  // Optional: takes the outputs, in place of Reply::outputs.
+  OutputSink* sink = nullptr;
+};
+
+struct Reply {
+  std::vector<NamedTensor> outputs;
+  std::vector<std::pair<Name, uint64_t>> versions;  // Sorted by name.
+  // The write had been applied already, by an earlier try. It has no outputs.
+  bool replayed = false;
+};
+
+// Many requests in flight, which take effect and are answered in order. It is for one thread at a
+// time, and moves bytes only during its calls.
+//
+// If the connection drops, the unanswered requests are sent again. Writes are still applied once,
+// but a repeated read can then see a write that was sent after it.
+class Pipeline {
+ public:
+  virtual ~Pipeline() = default;
+
+  // Never blocks.
+  virtual void Send(Request request, absl::Duration timeout) = 0;
+
+  // The oldest request's outcome; or nothing, if `until` comes first or no request is in flight.
+  virtual std::optional<absl::StatusOr<Reply>> Receive(absl::Time until) = 0;
+};
+
+// The service's calls. Every method is thread-safe.
+class Client {
+ public:
+  virtual ~Client() = default;
+
+  virtual absl::StatusOr<Reply> Execute(Request request, const CallOptions& options = {}) = 0;
+
+  // It must not outlive the client.
+  virtual std::unique_ptr<Pipeline> OpenPipeline() = 0;
+
+  virtual absl::StatusOr<v1::InferResponse> Infer(Request request,
+                                                  const CallOptions& options = {}) = 0;
+
+  virtual absl::StatusOr<v1::ListTensorsResponse> ListPage(const v1::ListTensorsRequest& request,
+                                                           const CallOptions& options = {}) = 0;
+
+  virtual absl::Status Delete(v1::DeleteTensorRequest request, const CallOptions& options = {}) = 0;
+
+  virtual absl::StatusOr<v1::GetServerInfoResponse> Info(const CallOptions& options = {}) = 0;
+
+  // OK if the server is serving. It is not retried.
+  virtual absl::Status CheckHealth(const CallOptions& options = {}) = 0;
+
+  // Every stored tensor whose name starts with `prefix`.
+  absl::StatusOr<std::vector<v1::StoredTensor>> List(const std::string& prefix,
+                                                     const CallOptions& options = {});
+
+  // NOT_FOUND if there is no such "@name".
+  absl::StatusOr<v1::StoredTensor> Describe(const Name& name, const CallOptions& options = {});
+
+  // Stores `input` under its "@name". ALREADY_EXISTS if that is taken, unless told to overwrite.
+  absl::StatusOr<Reply> Upload(Input input, const UploadOptions& upload = {},
+                               const CallOptions& options = {});
+
+  absl::StatusOr<Tensor> Download(const Name& name, const CallOptions& options = {});
+};
+
+// A client of one server. It connects at its first call, and keeps a stream open for each
+// concurrent caller. In a child that was forked after its parent connected, every call fails at
+// once.
+absl::StatusOr<std::unique_ptr<Client>> Connect(const ConnectOptions& options);
+
+}  // namespace tensorops::client

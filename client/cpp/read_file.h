@@ -1,0 +1,13 @@
+// Reads a small file whole.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace tensorops::client {
+
+// Also reads pipes. An error names the path.
+absl::StatusOr<std::string> ReadFile(const std::string& path);
+
+}  // namespace tensorops::client

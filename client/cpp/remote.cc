@@ -1,0 +1,151 @@
+// The client of one server.
+
+#include <google/protobuf/wrappers.pb.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "client/cpp/client.h"
+#include "client/cpp/session.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::client {
+namespace {
+
+using google::protobuf::Message;
+
+constexpr size_t kMostIdleSessions = 64;
+
+absl::Status CheckInterrupt(const CallOptions& options) {
+  return options.interrupt ? options.interrupt() : absl::OkStatus();
+}
+
+class RemoteClient final : public Client {
+ public:
+  explicit RemoteClient(std::unique_ptr<Channel> channel) : channel_(std::move(channel)) {}
+
+  absl::StatusOr<Reply> Execute(Request request, const CallOptions& options) override {
+    RETURN_IF_ERROR(CheckNotForked());
+    std::unique_ptr<Pipeline> session = TakeSession();
+    session->Send(std::move(request), options.timeout);
+    while (true) {
+      if (auto outcome = session->Receive(absl::Now() + kInterruptPeriod)) {
+        KeepSession(session);
+        return *std::move(outcome);
+      }
+      RETURN_IF_ERROR(CheckInterrupt(options));
+    }
+  }
+
+  std::unique_ptr<Pipeline> OpenPipeline() override { return std::make_unique<Session>(*channel_); }
+
+  absl::StatusOr<v1::InferResponse> Infer(Request request, const CallOptions& options) override {
+    DeclareInputs(request);
+    return Call<v1::InferResponse>(wire::kInferMethod, request.message, options);
+  }
+
+  absl::StatusOr<v1::ListTensorsResponse> ListPage(const v1::ListTensorsRequest& request,
+                                                   const CallOptions& options) override {
+    return Call<v1::ListTensorsResponse>(wire::kListTensorsMethod, request, options);
+  }
+
+  absl::Status Delete(v1::DeleteTensorRequest request, const CallOptions& options) override {
+    if (request.request_id().empty()) request.set_request_id(NewRequestId());
+    v1::DeleteTensorResponse response;
+    return Retry({wire::kDeleteTensorMethod, request, response, options, /*writes=*/true});
+  }
+
+  absl::StatusOr<v1::GetServerInfoResponse> Info(const CallOptions& options) override {
+    return Call<v1::GetServerInfoResponse>(wire::kGetServerInfoMethod, v1::GetServerInfoRequest(),
+                                           options);
+  }
+
+  absl::Status CheckHealth(const CallOptions& options) override {
+    // grpc.health.v1's two messages are one string and one enum, which these encode alike.
+    constexpr int kServing = 1;
+    const google::protobuf::StringValue whole_server;
+    google::protobuf::Int32Value state;
+    Retrier retrier(*channel_, options.timeout);
+    RETURN_IF_ERROR(Try({wire::kHealthCheckMethod, whole_server, state, options}, retrier));
+    if (state.value() == kServing) return absl::OkStatus();
+    return absl::UnavailableError(absl::StrCat(channel_->options().address, " is not serving"));
+  }
+
+ private:
+  struct UnaryCall {
+    const char* method;
+    const Message& request;
+    Message& response;
+    const CallOptions& options;
+    bool writes = false;
+  };
+
+  std::unique_ptr<Pipeline> TakeSession() {
+    const absl::MutexLock lock(&mutex_);
+    if (idle_.empty()) return OpenPipeline();
+    std::unique_ptr<Pipeline> session = std::move(idle_.back());
+    idle_.pop_back();
+    return session;
+  }
+
+  void KeepSession(std::unique_ptr<Pipeline>& session) {
+    const absl::MutexLock lock(&mutex_);
+    if (idle_.size() < kMostIdleSessions) idle_.push_back(std::move(session));
+  }
+
+  template <typename Response>
+  absl::StatusOr<Response> Call(const char* method, const Message& request,
+                                const CallOptions& options) {
+    Response response;
+    RETURN_IF_ERROR(Retry({method, request, response, options}));
+    return response;
+  }
+
+  absl::Status Retry(const UnaryCall& call) {
+    Retrier retrier(*channel_, call.options.timeout);
+    while (true) {
+      absl::Status status = Try(call, retrier);
+      if (status.ok() || absl::Now() >= retrier.Limit(/*connected=*/false)) return status;
+      const std::optional<absl::Time> next = retrier.After(status);
+      if (!next) return retrier.Final(status);
+      absl::SleepFor(*next - absl::Now());
+      RETURN_IF_ERROR(CheckInterrupt(call.options));
+    }
+  }
+
+  absl::Status Try(const UnaryCall& call, Retrier& retrier) {
+    RETURN_IF_ERROR(CheckNotForked());
+    Stream stream(*channel_, call.method, retrier.has_failed());
+    absl::Status decoded = absl::InternalError("the server sent no reply");
+    while (true) {
+      if (stream.writable()) {
+        stream.Write(call.request, {}, Stream::Then::kClose);
+        if (call.writes) retrier.NoteWriteSent();
+      }
+      const absl::Time limit = retrier.Limit(stream.connected());
+      const absl::Time now = absl::Now();
+      if (now >= limit) return retrier.Expired();
+      const Stream::Event event = stream.Wait(std::min(limit, now + kInterruptPeriod));
+      if (event == Stream::Event::kTimeout) RETURN_IF_ERROR(CheckInterrupt(call.options));
+      if (event == Stream::Event::kMessage) decoded = stream.TakeMessage(call.response);
+      if (event == Stream::Event::kEnd) break;
+    }
+    RETURN_IF_ERROR(stream.status());
+    return decoded;
+  }
+
+  const std::unique_ptr<Channel> channel_;
+  absl::Mutex mutex_;
+  std::vector<std::unique_ptr<Pipeline>> idle_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Client>> Connect(const ConnectOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Channel> channel, Channel::Open(options));
+  return std::make_unique<RemoteClient>(std::move(channel));
+}
+
+}  // namespace tensorops::client

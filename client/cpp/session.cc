@@ -1,0 +1,192 @@
+#include "client/cpp/session.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "core/tensor/status.h"
+#include "proto/errors.h"
+#include "proto/program.h"
+
+namespace tensorops::client {
+namespace {
+
+// Messages below this size share a write to the socket, when more are waiting.
+constexpr int64_t kSmallPayloadBytes = 16 << 10;
+
+// No server closes a stream that has been idle for less.
+constexpr absl::Duration kIdleTime = absl::Milliseconds(50);
+
+// Refuses what would leave the server waiting for more, and fills in the rest of the message.
+absl::Status Prepare(Request& request, absl::Duration timeout) {
+  RETURN_IF_ERROR(CheckNotForked());
+  v1::ExecuteRequest& message = request.message;
+  if (message.steps().empty() && message.outputs().empty()) {
+    return InvalidArgument("the request has no steps and no outputs");
+  }
+  if (!message.data().empty() || std::ranges::any_of(message.inputs(), &v1::Tensor::streamed)) {
+    return InvalidArgument("streamed inputs belong in Request::inputs, not in its message");
+  }
+  DeclareInputs(request);
+  message.set_readable(false);
+  if (message.request_id().empty() && Writes(message)) message.set_request_id(NewRequestId());
+  if (timeout != absl::InfiniteDuration() && !message.has_timeout()) {
+    wire::EncodeDuration(std::max(timeout, absl::ZeroDuration()), *message.mutable_timeout());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void Session::Send(Request request, absl::Duration timeout) {
+  if (calls_.empty()) stream_was_idle_ = stream_ && absl::Now() - last_outcome_ > kIdleTime;
+  absl::Status fault = Prepare(request, timeout);
+  calls_.push_back({std::move(request), Retrier(channel_, timeout), std::move(fault)});
+  // A caller with replies still to collect will soon send more, and one write can carry them all.
+  if (outcomes_.empty()) Transmit();
+}
+
+std::optional<absl::StatusOr<Reply>> Session::Receive(absl::Time until) {
+  if (outcomes_.empty()) {
+    while (outcomes_.empty()) {
+      if (calls_.empty()) return std::nullopt;
+      const bool advanced = Advance(until);
+      if (outcomes_.empty() && (!advanced || absl::Now() >= until)) return std::nullopt;
+    }
+    // Collect the replies that came with this one.
+    while (written_ == calls_.size() && written_ > 0 && Advance(absl::InfinitePast())) {
+      if (!calls_.empty() && calls_.front().reader.started()) break;
+    }
+  }
+  absl::StatusOr<Reply> outcome = std::move(outcomes_.front());
+  outcomes_.pop_front();
+  return outcome;
+}
+
+void Session::Transmit() {
+  if (written_ == calls_.size() || !calls_[written_].fault.ok()) return;
+  if (paused_until_ != absl::InfinitePast()) {
+    if (absl::Now() < paused_until_) return;
+    paused_until_ = absl::InfinitePast();
+  }
+  Call& call = calls_[written_];
+  if (!stream_) stream_.emplace(channel_, wire::kSessionMethod, call.retrier.has_failed());
+  if (!stream_->writable()) return;
+
+  const bool first = !call.writer.started();
+  const absl::StatusOr<wire::Chunks> payload = call.writer.Next(call.request);
+  if (!payload.ok()) {
+    call.fault = payload.status();
+    CloseStream();
+    return;
+  }
+  Stream::Then then = Stream::Then::kFlush;
+  if (call.writer.finished(call.request)) {
+    if (!call.request.message.request_id().empty()) call.retrier.NoteWriteSent();
+    ++written_;
+    int64_t bytes = 0;
+    for (const wire::Chunk& chunk : *payload) bytes += std::ssize(chunk.bytes);
+    if (written_ < calls_.size() && calls_[written_].fault.ok() && bytes < kSmallPayloadBytes) {
+      then = Stream::Then::kMoreAtOnce;
+    }
+  }
+  stream_->Write(first ? call.request.message : v1::ExecuteRequest::default_instance(), *payload,
+                 then);
+}
+
+bool Session::Advance(absl::Time until) {
+  Transmit();
+  const Call& oldest = calls_.front();
+  if (!oldest.fault.ok()) {
+    Complete(oldest.fault);
+    return true;
+  }
+  const absl::Time limit = oldest.retrier.Limit(stream_ && stream_->connected());
+  const absl::Time now = absl::Now();
+  if (now >= limit) {
+    Complete(oldest.retrier.Expired());
+    CloseStream();
+    return true;
+  }
+  if (paused_until_ != absl::InfinitePast()) {
+    absl::SleepFor(std::min({until, limit, paused_until_}) - now);
+    return paused_until_ < until;
+  }
+  if (!stream_) return true;
+  switch (stream_->Wait(std::min(until, limit))) {
+    case Stream::Event::kTimeout:
+      return limit < until;
+    case Stream::Event::kWritable:
+      break;
+    case Stream::Event::kMessage:
+      OnMessage();
+      break;
+    case Stream::Event::kEnd:
+      OnEnd(stream_->status());
+      break;
+  }
+  return true;
+}
+
+void Session::OnMessage() {
+  stream_was_idle_ = false;
+  Call& call = calls_.front();
+  const absl::StatusOr<wire::ReceivedResponse> response = stream_->TakeResponse();
+  if (response.ok() && response->message.has_error()) {
+    const absl::Status error = wire::FromError(response->message.error());
+    // With later requests behind it, a repeat would be out of order.
+    const auto next = calls_.size() == 1 ? call.retrier.After(error) : std::nullopt;
+    if (!next) return Complete(error);
+    paused_until_ = *next;
+    // The server drops the rest of a request that it has refused, so the stream is still good.
+    return Rewind();
+  }
+  const absl::Status status =
+      response.ok() ? call.reader.Add(*response, call.request.sink) : response.status();
+  if (!status.ok()) {
+    Complete(status);
+    return CloseStream();
+  }
+  if (response->message.last()) Complete(std::move(call.reader.reply()));
+}
+
+void Session::OnEnd(const absl::Status& status) {
+  // Servers close idle streams, which is no failure of the call that finds it out.
+  const bool stale = stream_was_idle_;
+  CloseStream();
+  if (stale) return;
+  const absl::Status failure = status.ok() || absl::IsCancelled(status)
+                                   ? absl::UnavailableError("the server closed the stream")
+                                   : status;
+  for (Call& call : calls_) {
+    if (!call.fault.ok()) continue;
+    if (const std::optional<absl::Time> next = call.retrier.After(failure)) {
+      paused_until_ = std::max(paused_until_, *next);
+    } else {
+      call.fault = call.retrier.Final(failure);
+    }
+  }
+}
+
+void Session::Complete(absl::StatusOr<Reply> outcome) {
+  last_outcome_ = absl::Now();
+  outcomes_.push_back(std::move(outcome));
+  calls_.pop_front();
+  if (written_ > 0) --written_;
+}
+
+void Session::Rewind() {
+  written_ = 0;
+  for (Call& call : calls_) {
+    call.writer = {};
+    call.reader = {};
+  }
+}
+
+void Session::CloseStream() {
+  stream_.reset();
+  stream_was_idle_ = false;
+  Rewind();
+}
+
+}  // namespace tensorops::client

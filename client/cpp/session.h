@@ -1,0 +1,54 @@
+// Requests over a long-lived Session stream, which is opened again whenever it breaks.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "client/cpp/client.h"
+#include "client/cpp/exchange.h"
+#include "client/cpp/retry.h"
+#include "client/cpp/transport.h"
+
+namespace tensorops::client {
+
+class Session final : public Pipeline {
+ public:
+  explicit Session(Channel& channel) : channel_(channel) {}
+
+  void Send(Request request, absl::Duration timeout) override;
+  std::optional<absl::StatusOr<Reply>> Receive(absl::Time until) override;
+
+ private:
+  struct Call {
+    Request request;
+    Retrier retrier;
+    absl::Status fault;  // Found on our side: it is the outcome, when the call's turn comes.
+    RequestWriter writer;
+    ReplyReader reader;
+  };
+
+  // Opens the stream if there is none, and writes the next message if it can.
+  void Transmit();
+  // Waits for one event and handles it. False if `until` came first.
+  bool Advance(absl::Time until);
+  void OnMessage();
+  void OnEnd(const absl::Status& status);
+
+  // Ends the oldest call.
+  void Complete(absl::StatusOr<Reply> outcome);
+  // Makes every call start over.
+  void Rewind();
+  void CloseStream();
+
+  Channel& channel_;
+  std::optional<Stream> stream_;
+  bool stream_was_idle_ = false;  // Nothing has come since it lay unused, so it may be stale.
+  absl::Time last_outcome_;
+  absl::Time paused_until_ = absl::InfinitePast();
+
+  std::deque<Call> calls_;
+  size_t written_ = 0;  // The first this many calls have been sent whole.
+  std::deque<absl::StatusOr<Reply>> outcomes_;
+};
+
+}  // namespace tensorops::client

@@ -1,0 +1,19 @@
+// What a file's header says about one tensor.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/tensor/layout.h"
+
+namespace tensorops::files {
+
+struct Entry {
+  std::string key;  // Empty in a .npy file.
+  TensorType type;
+  int64_t offset = 0;  // Of its bytes, all of which lie inside the file.
+  bool fortran_order = false;
+  bool big_endian = false;
+};
+
+}  // namespace tensorops::files

@@ -1,0 +1,90 @@
+#include "client/files/file_sink.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "client/files/npy.h"
+#include "client/files/safetensors.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::files {
+namespace {
+
+bool WantsSafetensors(const std::string& path) {
+  return absl::EndsWithIgnoreCase(path, ".safetensors");
+}
+
+absl::StatusOr<std::string> HeaderFor(const std::string& path,
+                                      absl::Span<const NamedType> tensors) {
+  if (!WantsSafetensors(path)) return NpyHeader(tensors[0].type);
+  std::vector<NamedType> keyed(tensors.begin(), tensors.end());
+  for (NamedType& tensor : keyed) tensor.name = Name(absl::StripPrefix(tensor.name, "@"));
+  return SafetensorsHeader(keyed);
+}
+
+}  // namespace
+
+absl::StatusOr<FileSink> FileSink::Create(const std::vector<std::string>& paths) {
+  FileSink sink;
+  for (const std::string& path : paths) {
+    if (std::ranges::count(paths, path) > 1) return InvalidArgument(path, " is named twice");
+    ASSIGN_OR_RETURN(sink.files_.emplace_back(), OutputFile::Create(path));
+  }
+  return sink;
+}
+
+absl::Status FileSink::CheckCount(size_t outputs) const {
+  if (outputs == 0) return InvalidArgument("the request has no output to write to ", PathOf(0));
+  if (outputs == files_.size() || (files_.size() == 1 && WantsSafetensors(PathOf(0)))) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("the number of outputs is ", outputs, ", and of files ", files_.size(),
+                         ": give one file for each, or one .safetensors file for all");
+}
+
+const std::string& FileSink::PathOf(size_t output) const {
+  return files_[std::min(output, files_.size() - 1)]->path();
+}
+
+absl::Status FileSink::Begin(absl::Span<const NamedType> outputs) {
+  RETURN_IF_ERROR(CheckCount(outputs.size()));
+  outputs_.assign(outputs.begin(), outputs.end());
+  ends_.clear();
+  current_ = 0;
+  written_ = 0;
+  int64_t end = 0;
+  for (size_t i = 0; i < files_.size(); ++i) {
+    const auto share = files_.size() == 1 ? outputs : outputs.subspan(i, 1);
+    for (const NamedType& output : share) end += *ByteSize(output.type);
+    ends_.push_back(end);
+    ASSIGN_OR_RETURN(const std::string header, HeaderFor(files_[i]->path(), share));
+    RETURN_IF_ERROR(files_[i]->Restart());
+    RETURN_IF_ERROR(files_[i]->Write(header));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FileSink::Append(const wire::Pieces& bytes) {
+  for (wire::Bytes piece : bytes) {
+    while (!piece.empty()) {
+      while (written_ == ends_[current_]) ++current_;
+      const size_t size = std::min<size_t>(piece.size(), ends_[current_] - written_);
+      RETURN_IF_ERROR(files_[current_]->Write({reinterpret_cast<const char*>(piece.data()), size}));
+      piece.remove_prefix(size);
+      written_ += static_cast<int64_t>(size);
+    }
+  }
+  if (on_progress) on_progress(written_, ends_.back());
+  return absl::OkStatus();
+}
+
+absl::Status FileSink::Commit(bool sync) {
+  for (const auto& file : files_) {
+    if (sync) RETURN_IF_ERROR(file->Sync());
+    RETURN_IF_ERROR(file->Commit());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tensorops::files

@@ -1,0 +1,44 @@
+// Writes a reply's outputs to files as they arrive.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/cpp/client.h"
+#include "client/files/output_file.h"
+
+namespace tensorops::files {
+
+// One path for each output, or one .safetensors path for them all. Any other ending is written as
+// .npy. In a .safetensors file, a stored tensor's key has no "@".
+class FileSink final : public client::OutputSink {
+ public:
+  // Fails now, before any request is sent, if a file cannot be made.
+  static absl::StatusOr<FileSink> Create(const std::vector<std::string>& paths);
+
+  // Whether the paths suit this many outputs.
+  absl::Status CheckCount(size_t outputs) const;
+
+  absl::Status Begin(absl::Span<const NamedType> outputs) override;
+  absl::Status Append(const wire::Pieces& bytes) override;
+
+  // Gives the files their names. With `sync`, their bytes are on disk first.
+  absl::Status Commit(bool sync = false);
+
+  const std::vector<NamedType>& outputs() const { return outputs_; }
+  const std::string& PathOf(size_t output) const;
+
+  // Optional. Called with the bytes written so far, and their total.
+  std::function<void(int64_t, int64_t)> on_progress;
+
+ private:
+  std::vector<std::unique_ptr<OutputFile>> files_;
+  std::vector<NamedType> outputs_;
+  std::vector<int64_t> ends_;  // Where each file's share of the payload ends.
+  size_t current_ = 0;
+  int64_t written_ = 0;
+};
+
+}  // namespace tensorops::files

@@ -1,0 +1,44 @@
+#include "client/files/json.h"
+
+#include <google/protobuf/util/json_util.h>
+
+#include <tuple>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::files {
+
+absl::Status ParseJson(absl::string_view text, google::protobuf::Message& message) {
+  absl::ConsumePrefix(&text, "\xef\xbb\xbf");
+  if (absl::StrContains(text, '\0')) {
+    return InvalidArgument("it is not UTF-8 text; if it is UTF-16, save it as UTF-8");
+  }
+  if (absl::StripAsciiWhitespace(text).empty()) return InvalidArgument("it is empty");
+  const auto status = google::protobuf::util::JsonStringToMessage(std::string(text), &message);
+  if (status.ok()) return absl::OkStatus();
+  return InvalidArgument(std::string(status.message()));
+}
+
+std::string ToJson(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  std::string text;
+  // Only messages with unresolved Any fields or durations of millennia can fail.
+  std::ignore = google::protobuf::util::MessageToJsonString(message, &text, options);
+  return text;
+}
+
+std::string QuoteJson(absl::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') quoted += '\\';
+    quoted += absl::ascii_iscntrl(c) ? absl::StrFormat("\\u%04x", c) : std::string(1, c);
+  }
+  return quoted + '"';
+}
+
+}  // namespace tensorops::files

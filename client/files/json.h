@@ -1,0 +1,21 @@
+// JSON text, to and from messages.
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "google/protobuf/message.h"
+
+namespace tensorops::files {
+
+// Protobuf's JSON form, in UTF-8 with or without a byte-order mark. An unknown field is refused.
+absl::Status ParseJson(absl::string_view text, google::protobuf::Message& message);
+
+// On one line, with the field names of the .proto files.
+std::string ToJson(const google::protobuf::Message& message);
+
+// A JSON string, with its quotes.
+std::string QuoteJson(absl::string_view text);
+
+}  // namespace tensorops::files

@@ -1,0 +1,22 @@
+// The .safetensors format: a JSON header, and named row-major tensors.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "client/files/entry.h"
+#include "core/program/program.h"
+
+namespace tensorops::files {
+
+bool IsSafetensors(absl::string_view file);
+
+// Takes the whole file. The entries are in the order of their bytes.
+absl::StatusOr<std::vector<Entry>> ReadSafetensorsHeader(absl::string_view file);
+
+// What comes before the tensors' bytes. The format has no c128.
+absl::StatusOr<std::string> SafetensorsHeader(absl::Span<const NamedType> tensors);
+
+}  // namespace tensorops::files

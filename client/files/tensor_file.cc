@@ -1,0 +1,156 @@
+#include "client/files/tensor_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "client/cpp/read_file.h"
+#include "client/files/npy.h"
+#include "client/files/safetensors.h"
+#include "core/kernels/copy.h"
+#include "core/tensor/status.h"
+#include "proto/tensors.h"
+
+namespace tensorops::files {
+namespace {
+
+struct Content {
+  absl::string_view bytes;
+  std::shared_ptr<const void> owner;
+  bool mapped = false;
+};
+
+absl::StatusOr<Content> OpenContent(const std::string& path) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0) return absl::ErrnoToStatus(errno, path);
+  if (!S_ISREG(info.st_mode) || info.st_size == 0) {
+    ASSIGN_OR_RETURN(std::string text, client::ReadFile(path));
+    const auto owner = std::make_shared<std::string>(std::move(text));
+    return Content{*owner, owner};
+  }
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return absl::ErrnoToStatus(errno, path);
+  const absl::Cleanup closer = [descriptor] { close(descriptor); };
+  const auto size = static_cast<size_t>(info.st_size);
+  void* start = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor, 0);
+  if (start == MAP_FAILED) return absl::ErrnoToStatus(errno, path);
+  return Content{{static_cast<const char*>(start), size},
+                 std::shared_ptr<void>(start, [size](void* at) { munmap(at, size); }),
+                 /*mapped=*/true};
+}
+
+absl::StatusOr<std::vector<Entry>> ReadEntries(absl::string_view bytes) {
+  if (IsNpy(bytes)) {
+    ASSIGN_OR_RETURN(Entry entry, ReadNpyHeader(bytes));
+    return std::vector{std::move(entry)};
+  }
+  if (IsSafetensors(bytes)) return ReadSafetensorsHeader(bytes);
+  if (bytes.empty()) return InvalidArgument("it is empty");
+  if (absl::StartsWith(bytes, "PK\x03\x04")) {
+    return InvalidArgument(
+        "it is a zip archive, as numpy.savez and torch.save write: save a .npy or .safetensors "
+        "file");
+  }
+  if (absl::StartsWith(bytes, "\x1f\x8b")) return InvalidArgument("it is gzipped: unpack it first");
+  return InvalidArgument("it is neither a .npy nor a .safetensors file");
+}
+
+Layout LayoutOf(const Entry& entry) {
+  const Dims& shape = entry.type.shape;
+  if (!entry.fortran_order) return Layout::RowMajor(shape);
+  Layout layout = Layout::RowMajor(Dims(shape.rbegin(), shape.rend()));
+  std::ranges::reverse(layout.strides);
+  layout.shape = shape;
+  return layout;
+}
+
+// The same memory with each element as a last dimension of bytes, which need no alignment.
+Tensor AsBytes(const Tensor& tensor) {
+  Layout layout = tensor.layout();
+  layout.offset *= tensor.element_size();
+  for (int64_t& stride : layout.strides) stride *= tensor.element_size();
+  layout.shape.push_back(tensor.element_size());
+  layout.strides.push_back(1);
+  return {Dtype::kU8, std::move(layout), tensor.buffer()};
+}
+
+template <typename T>
+void SwapEach(const Tensor& tensor, T (*swap)(T)) {
+  for (T& word : tensor.span<T>()) word = swap(word);
+}
+
+void SwapBytes(const Tensor& tensor) {
+  switch (tensor.element_size() / (KindOf(tensor.dtype()) == DtypeKind::kComplex ? 2 : 1)) {
+    case 2:
+      return SwapEach<uint16_t>(tensor, [](uint16_t word) { return __builtin_bswap16(word); });
+    case 4:
+      return SwapEach<uint32_t>(tensor, [](uint32_t word) { return __builtin_bswap32(word); });
+    default:
+      return SwapEach<uint64_t>(tensor, [](uint64_t word) { return __builtin_bswap64(word); });
+  }
+}
+
+// Keeps pages that have been read from counting as this process's memory.
+void DropPages(const Tensor& part) {
+  const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  const uintptr_t lead = reinterpret_cast<uintptr_t>(part.data()) % page;
+  madvise(part.data() - lead, lead + part.byte_size(), MADV_DONTNEED);
+}
+
+client::Input InputOf(const Entry& entry, const Content& content) {
+  const BufferPtr buffer = BorrowBuffer(const_cast<char*>(content.bytes.data()) + entry.offset,
+                                        *ByteSize(entry.type), content.owner);
+  const auto load = [entry, mapped = content.mapped](const Tensor& part) -> absl::StatusOr<Tensor> {
+    ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(part.type(), DefaultPool()));
+    const bool aligned = entry.offset % part.element_size() == 0;
+    RETURN_IF_ERROR(aligned ? CopyInto(values, part) : CopyInto(AsBytes(values), AsBytes(part)));
+    if (mapped && part.layout().IsContiguous()) DropPages(part);
+    if (entry.big_endian) SwapBytes(values);
+    RETURN_IF_ERROR(wire::CheckBools(values));
+    return values;
+  };
+  return {entry.key, Tensor(entry.type.dtype, LayoutOf(entry), buffer), load};
+}
+
+absl::StatusOr<std::vector<client::Input>> OpenFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const Content content, OpenContent(path));
+  const absl::StatusOr<std::vector<Entry>> entries = ReadEntries(content.bytes);
+  if (!entries.ok()) return WithContext(path, entries.status());
+  std::vector<client::Input> inputs;
+  for (const Entry& entry : *entries) inputs.push_back(InputOf(entry, content));
+  return inputs;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<client::Input>> OpenTensors(const std::string& path) {
+  constexpr absl::string_view kBeforeKey = ".safetensors:";
+  const size_t found = path.find(kBeforeKey.data());
+  if (found == std::string::npos || access(path.c_str(), F_OK) == 0) return OpenFile(path);
+
+  const std::string file = path.substr(0, found + kBeforeKey.size() - 1);
+  const std::string key = path.substr(found + kBeforeKey.size());
+  ASSIGN_OR_RETURN(std::vector<client::Input> inputs, OpenFile(file));
+  std::erase_if(inputs, [&](const client::Input& input) { return input.name != key; });
+  if (!inputs.empty()) return inputs;
+  return absl::NotFoundError(absl::StrCat(file, " has no tensor \"", key, "\""));
+}
+
+absl::StatusOr<client::Input> OpenTensor(const std::string& path) {
+  ASSIGN_OR_RETURN(std::vector<client::Input> inputs, OpenTensors(path));
+  if (inputs.size() == 1) return std::move(inputs[0]);
+  if (inputs.empty()) return InvalidArgument(path, " holds no tensor");
+  return InvalidArgument(path, " holds ", inputs.size(), " tensors: pick one, as in ", path, ":",
+                         inputs[0].name);
+}
+
+}  // namespace tensorops::files

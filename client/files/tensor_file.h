@@ -1,0 +1,19 @@
+// Reads the tensors of a .npy or .safetensors file, a part at a time.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cpp/input.h"
+
+namespace tensorops::files {
+
+// One input for each tensor, named by its key; a .npy file's has no name. The format is told from
+// the content. "FILE:KEY" picks one tensor, unless a file has that very name. A pipe is read whole.
+absl::StatusOr<std::vector<client::Input>> OpenTensors(const std::string& path);
+
+// The same, for a path that must give just one tensor.
+absl::StatusOr<client::Input> OpenTensor(const std::string& path);
+
+}  // namespace tensorops::files
