@@ -1,0 +1,23 @@
+# The system's Python has the packaged NumPy, which another one on the path may lack.
+find_program(Python_EXECUTABLE python3 HINTS /usr/bin REQUIRED)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+pybind11_add_module(tensorops-python NO_EXTRAS native/arrays.cc native/messages.cc native/module.cc)
+target_link_libraries(tensorops-python PRIVATE tensorops::client)
+target_compile_definitions(tensorops-python PRIVATE TENSOROPS_VERSION="${PROJECT_VERSION}")
+# Our copy of the protocol's classes must not meet another in the same process.
+target_link_options(tensorops-python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+
+# The build's python/ folder is a working copy of the package.
+set(package ${PROJECT_BINARY_DIR}/python/tensorops)
+set_target_properties(tensorops-python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY
+                                                  ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS tensorops/*.py tensorops/*.pyi tensorops/py.typed)
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+install(TARGETS tensorops-python DESTINATION tensorops COMPONENT python EXCLUDE_FROM_ALL)

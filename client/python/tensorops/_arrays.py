@@ -1,0 +1,123 @@
+"""Users' arrays and dtypes, as the protocol's."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Dtype = np.dtype[Any]
+
+# In the order of the protocol's numbers, which start at 1.
+_NUMPY_NAMES = {
+    "bool": "bool",
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "u8": "uint8",
+    "u16": "uint16",
+    "u32": "uint32",
+    "u64": "uint64",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
+    "c64": "complex64",
+    "c128": "complex128",
+}
+_NAMES = list(_NUMPY_NAMES)
+_KIND_ORDER = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+
+NUMBER_OF_DTYPE: dict[Dtype, int] = {}
+
+
+class _Dtypes(dict[int, Dtype]):
+    """Filled on demand, so that only users of bfloat16 import ml_dtypes."""
+
+    def __missing__(self, number: int) -> Dtype:
+        name = _NUMPY_NAMES[_NAMES[number - 1]]
+        if name == "bfloat16":
+            import ml_dtypes  # noqa: F401  # It teaches NumPy the name.
+        dtype = self[number] = np.dtype(name)
+        NUMBER_OF_DTYPE[dtype] = number
+        return dtype
+
+
+DTYPE_OF_NUMBER = _Dtypes()
+
+
+def dtype_name(dtype: Any) -> str:
+    """The protocol's name for a dtype of any library. Its own names win: "i8" is int8."""
+    if isinstance(dtype, str) and dtype in _NUMPY_NAMES:
+        return dtype
+    if isinstance(dtype, np.dtype) and dtype in NUMBER_OF_DTYPE:
+        return _NAMES[NUMBER_OF_DTYPE[dtype] - 1]
+    text = str(dtype).removeprefix("torch.")
+    if text not in _NUMPY_NAMES.values():
+        text = np.dtype(dtype).name
+    for name, numpy_name in _NUMPY_NAMES.items():
+        if numpy_name == text:
+            return name
+    raise TypeError(f"dtype {np.dtype(dtype)} is not one of {', '.join(_NUMPY_NAMES.values())}")
+
+
+def as_dtype(dtype: Any) -> Dtype:
+    return DTYPE_OF_NUMBER[_NAMES.index(dtype_name(dtype)) + 1]
+
+
+for _name in _NUMPY_NAMES.keys() - {"bf16"}:
+    as_dtype(_name)
+
+
+def native_copy(array: Array) -> Array:
+    """For an array that the C++ client cannot read as it is: aligned, and in this byte order."""
+    known = len(NUMBER_OF_DTYPE)
+    dtype = as_dtype(array.dtype)
+    return array if len(NUMBER_OF_DTYPE) > known else array.astype(dtype, order="C")
+
+
+def is_torch(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def as_array(value: Any) -> Array:
+    """Shares the value's memory where it can."""
+    if type(value) is np.ndarray:
+        return value
+    if not is_torch(value):
+        return np.asarray(value)
+    torch = sys.modules["torch"]
+    if value.dtype != torch.bfloat16:
+        return np.asarray(value.numpy(force=True))
+    return as_array(value.detach().view(torch.int16)).view(as_dtype("bf16"))
+
+
+def as_indices(value: Any) -> Array:
+    array = as_array(value)
+    # NumPy makes an empty list float64.
+    return array.astype(np.int64) if array.size == 0 and not hasattr(value, "dtype") else array
+
+
+def kind_order(dtype: Dtype) -> int:
+    """bool, integer, float, complex: each can hold the meaning of those before it."""
+    if dtype.kind not in _KIND_ORDER:
+        as_dtype(dtype)  # Refuses all but bfloat16, whose kind is "V".
+    return _KIND_ORDER.get(dtype.kind, _KIND_ORDER["f"])
+
+
+def cast(value: Any, dtype: Dtype, what: str) -> Array:
+    """Rounds floats, but refuses to drop a fraction or an imaginary part, or to wrap an integer."""
+    array = as_array(value)
+    if array.dtype == dtype:
+        return array
+    if array.size and kind_order(array.dtype) > kind_order(dtype):
+        raise TypeError(f"{what} is {array.dtype}, but must be {dtype}: convert it first")
+    if array.size and dtype.kind in "iu" and not np.can_cast(array.dtype, dtype):
+        limits = np.iinfo(dtype)
+        for extreme in int(array.min()), int(array.max()):
+            if not limits.min <= extreme <= limits.max:
+                raise OverflowError(f"{what} holds {extreme}, which does not fit {dtype}")
+    return array.astype(dtype)

@@ -1,0 +1,136 @@
+"""Several steps as one atomic request."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._aio import run_async
+from ._arrays import Array, Dtype
+from ._operations import Operations
+from ._steps import Fields, Named, Operation, Step, take_options
+
+if TYPE_CHECKING:
+    from ._client import Client
+
+
+class Result(Named):
+    """A step's result: an operand for later steps, and an array once its batch has run."""
+
+    def __init__(self, batch: Batch, name: str, dtype: Callable[[], Dtype]) -> None:
+        self._batch_key, self._name, self._dtype = batch._key, name, dtype
+        self._value: Array | None = None
+
+    @property
+    def dtype(self) -> Dtype:
+        return self._dtype()
+
+    @property
+    def value(self) -> Array:
+        if self._value is None:
+            raise RuntimeError(
+                "this result has not come back: run its batch, and if a later step uses the "
+                "result, ask for it with batch.keep(result)"
+            )
+        return self._value
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.value, dtype) if copy else np.asarray(self.value, dtype)
+
+
+class Batch(Operations[Result]):
+    """Each operation adds a step. They run at `run`, or at the end of a `with` block.
+
+    Arrays are read when the batch runs. The results that no later step uses come back.
+    """
+
+    def __init__(self, client: Client, options: Fields) -> None:
+        self._client, self._options = client, take_options(options)
+        if options:
+            raise TypeError(f"batch() has no argument {min(options)!r}")
+        self._key = object()
+        self._steps: list[Fields] = []
+        self._inputs: dict[str, Array] = {}
+        self._results: list[Result] = []
+        self._used: set[Result] = set()
+        self._kept: set[Result] = set()
+        self._sent = False
+        #: After the run: the version of each stored tensor that it read or wrote, by name.
+        self.versions: dict[str, int] = {}
+
+    def keep(self, result: Result) -> Result:
+        """Has `result` come back even though a later step uses it."""
+        self._resolve(result)
+        self._kept.add(result)
+        return result
+
+    def run(self) -> list[Array]:
+        """Returns the results that come back, in order. If a step fails, nothing has changed."""
+        self._check_open()
+        self._sent = True
+        if not self._steps:
+            return []
+        wanted = self._wanted()
+        outputs, versions = self._client._execute(self._message(), self._inputs, bool(wanted))
+        self._inputs = {}
+        self.versions = {name[1:]: version for name, version in versions.items()}
+        for result, output in zip(wanted, outputs, strict=True):
+            result._value = output
+        return outputs
+
+    async def run_async(self) -> list[Array]:
+        return await run_async(self.run)
+
+    def infer(self) -> dict[str, Any]:
+        """Checks the steps, and gives their results' types and a bound on memory. Nothing runs."""
+        message = self._message()
+        timeout = message.pop("timeout", self._client.timeout)
+        return self._client._connect().infer(message, self._inputs, timeout)
+
+    def __enter__(self) -> Batch:
+        return self
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        if failure is None and not self._sent:
+            self.run()
+
+    async def __aenter__(self) -> Batch:
+        return self
+
+    async def __aexit__(self, failure: object, *details: object) -> None:
+        if failure is None and not self._sent:
+            await self.run_async()
+
+    def _check_open(self) -> None:
+        if self._sent:
+            raise RuntimeError("this batch has run: make a new one")
+
+    def _wanted(self) -> list[Result]:
+        return [r for r in self._results if r in self._kept or r not in self._used]
+
+    def _message(self) -> Fields:
+        return self._options | {"steps": self._steps, "outputs": [r._name for r in self._wanted()]}
+
+    def _resolve(self, operand: Any) -> Named:
+        if not (isinstance(operand, Result) and operand._batch_key is self._key):
+            return self._client._resolve(operand)
+        self._used.add(operand)
+        return operand
+
+    def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
+        self._check_open()
+        out, in_place = fields.pop("out", None), fields.pop("in_place", None)
+        operation.bind(args, fields)
+        prefix = f"step{len(self._steps)}."
+        step = Step(operation, fields, self._inputs, self._resolve, prefix)
+        stored = step.store(out, in_place)
+        self._steps.append(step.message)
+        if stored:
+            return None
+        dtypes = step.result_dtypes()
+        results = [Result(self, f"{prefix}result{i}", dtype) for i, dtype in enumerate(dtypes)]
+        step.message["results"] = [result._name for result in results]
+        self._results += results
+        return step.returned(results)

@@ -1,0 +1,225 @@
+"""A connection to a server, and its catalogue."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from . import _native
+from ._aio import AsyncClient
+from ._arrays import Array, as_array, as_dtype
+from ._batch import Batch
+from ._operations import Operations
+from ._steps import OPERATIONS, Fields, Named, Operation, Step, stored_name, take_options
+from ._tensor import StoredTensor
+from .errors import AlreadyExistsError, ConflictError, NotFoundError, from_status
+
+Path = str | os.PathLike[str]
+
+
+def _notice_grpcio() -> None:
+    # Some builds of grpcio share our gRPC library.
+    if "grpc" in sys.modules:
+        _native.notice_other_grpc_users()
+
+
+os.register_at_fork(before=_notice_grpcio)
+
+
+def connect(
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    allow_clear_text_token: bool = False,
+    tls: bool = False,
+    tls_ca: Path = "",
+    tls_cert: Path = "",
+    tls_key: Path = "",
+    tls_server_name: str = "",
+    timeout: float | None = None,
+    connect_time: float = 1,
+    retry_time: float = 30,
+) -> Client:
+    """Makes a client, which connects at its first call.
+
+    address: HOST:PORT or unix:PATH; by default $TENSOROPS_ADDRESS, or 127.0.0.1:50051.
+    token: by default $TENSOROPS_TOKEN. Without TLS it goes only to this machine, unless allowed.
+    tls_ca, tls_cert, tls_key: PEM files. Any of the `tls_` settings turns TLS on.
+    timeout: the seconds that a call may take, unless it is given a `timeout` of its own.
+    connect_time: how long a call waits for a server that this client has never reached.
+    retry_time: how long a call is retried after it loses the server. A write is applied once.
+    """
+    settings = {
+        "address": address or os.environ.get("TENSOROPS_ADDRESS") or _native.DEFAULT_ADDRESS,
+        "token": (os.environ.get("TENSOROPS_TOKEN", "") if token is None else token).strip(),
+        "allow_clear_text_token": bool(allow_clear_text_token),
+        "tls": bool(tls),
+        "tls_ca": os.fspath(tls_ca),
+        "tls_cert": os.fspath(tls_cert),
+        "tls_key": os.fspath(tls_key),
+        "tls_server_name": tls_server_name,
+        "connect_time": float(connect_time),
+        "retry_time": float(retry_time),
+    }
+    if not isinstance(settings["address"], str):
+        raise TypeError(f"the address must be a string such as '127.0.0.1:50051', not {address!r}")
+    return Client(settings, timeout)
+
+
+class Client(Operations[Array]):
+    """Threads may share it. It pickles as its settings, the token included.
+
+    Each operation is a method, whose operands are arrays, stored tensors or "@names". An update of
+    a stored tensor runs in place, unless `in_place=False`, and `out=NAME` stores any result; both
+    return None. Calls also take `timeout`, `if_versions`, `request_id`, `overwrite`, `ephemeral`.
+    """
+
+    def __init__(self, settings: dict[str, Any], timeout: float | None) -> None:
+        self._settings, self.timeout = settings, timeout
+        self._lock = threading.Lock()
+        self._connection: _native.Connection | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Client, (self._settings, self.timeout)
+
+    def __repr__(self) -> str:
+        return f"<tensorops.Client {self.address}>"
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Drops the connection, once calls in flight end. A later call makes a new one."""
+        self._connection = None
+
+    @property
+    def address(self) -> str:
+        return str(self._settings["address"])
+
+    @property
+    def aio(self) -> AsyncClient:
+        return AsyncClient(self)
+
+    def batch(self, **options: Any) -> Batch:
+        """Collects steps, to run as one atomic request with these options."""
+        return Batch(self, options)
+
+    def create(
+        self,
+        name: str,
+        array: Any = None,
+        *,
+        shape: int | Sequence[int] | None = None,
+        dtype: Any = None,
+        ephemeral: bool = False,
+        overwrite: bool = False,
+        timeout: float | None = None,
+        **fill: Any,
+    ) -> StoredTensor:
+        """Stores `array`, or makes a tensor of `shape` on the server.
+
+        That is float32 zeros, unless `dtype` and `fill` say otherwise: `value=1`, or
+        `uniform=(low, high)` or `normal=(mean, stddev)` with a `seed`.
+        """
+        if (array is None) == (shape is None) or (array is not None and fill):
+            raise TypeError("create() needs either an array, or a shape and how to fill it")
+        tensor = StoredTensor(self, stored_name(name))
+        fields: Fields = {"out": tensor, "ephemeral": ephemeral, "overwrite": overwrite}
+        fields |= {"timeout": timeout, "if_versions": {} if overwrite else {tensor: 0}}
+        if array is None:
+            operation = "fill"
+            fields |= fill | {"shape": shape, "dtype": "f32" if dtype is None else dtype}
+        elif isinstance(array, StoredTensor):
+            operation = "convert"
+            fields |= {"operand": array, "dtype": array.dtype if dtype is None else dtype}
+        else:
+            operation, array = "copy", as_array(array)
+            fields["operand"] = (
+                array if dtype is None else array.astype(as_dtype(dtype), copy=False)
+            )
+        try:
+            self._call(OPERATIONS[operation], (), fields)
+        except (ConflictError, AlreadyExistsError):
+            if overwrite:
+                raise
+            message = f"{tensor._name} exists already: open it, or give overwrite=True"
+            raise from_status("ALREADY_EXISTS", message) from None
+        return tensor.refresh()
+
+    def __getitem__(self, name: str) -> StoredTensor:
+        """Opens a stored tensor."""
+        return StoredTensor(self, stored_name(name)).refresh()
+
+    def __contains__(self, name: str) -> bool:
+        try:
+            self[name]
+        except NotFoundError:
+            return False
+        return True
+
+    def __iter__(self) -> Iterator[str]:
+        return (tensor.name for tensor in self.tensors())
+
+    def __delitem__(self, name: str) -> None:
+        self.delete(name)
+
+    def tensors(self, prefix: str = "") -> list[StoredTensor]:
+        """The stored tensors whose names start with `prefix`, in order."""
+        entries = self._connect().tensors(prefix, self.timeout)
+        return [StoredTensor(self, entry["name"], entry) for entry in entries]
+
+    def delete(
+        self, name: str | StoredTensor, *, if_versions: Mapping[Any, int] | None = None
+    ) -> None:
+        message = take_options({"if_versions": if_versions}) | {"name": stored_name(name)}
+        self._connect().delete(message, self.timeout)
+
+    def info(self) -> dict[str, Any]:
+        """The server's version, memory use and limits."""
+        return self._connect().info(self.timeout)
+
+    def _connect(self) -> _native.Connection:
+        if (connection := self._connection) is not None:
+            return connection
+        with self._lock:
+            connection = self._connection = self._connection or _native.Connection(self._settings)
+        return connection
+
+    def _execute(
+        self, message: Fields, inputs: dict[str, Array], has_outputs: bool
+    ) -> tuple[list[Array], dict[str, int]]:
+        timeout = message.pop("timeout", None)
+        outputs, versions, replayed = self._connect().execute(
+            message, inputs, self.timeout if timeout is None else timeout
+        )
+        if replayed and has_outputs:
+            raise from_status(
+                "ABORTED", "the write was applied once, by an earlier try, whose outputs are lost"
+            )
+        return outputs, versions
+
+    def _resolve(self, operand: Any) -> Named:
+        if isinstance(operand, str):
+            return StoredTensor(self, stored_name(operand))
+        if not isinstance(operand, StoredTensor):
+            raise TypeError("a batch's result can be an operand only in that batch: use its value")
+        if operand._client is not self and operand._client.address != self.address:
+            raise ValueError(f"{operand._name} is on {operand._client.address}, not {self.address}")
+        return operand
+
+    def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
+        out, in_place = fields.pop("out", None), fields.pop("in_place", None)
+        message = take_options(fields)
+        operation.bind(args, fields)
+        inputs: dict[str, Array] = {}
+        step = Step(operation, fields, inputs, self._resolve)
+        stored = step.store(out, in_place)
+        message["steps"] = [step.message]
+        outputs = self._execute(message, inputs, not stored)[0]
+        return None if stored else step.returned(outputs)

@@ -1,0 +1,203 @@
+"""One call of an operation, as a step of a request. The fields come from the descriptors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array, Dtype, as_array, as_dtype, as_indices, cast, dtype_name
+from ._computation import COMBINER_OF_UFUNC, trace_computation
+
+Fields = dict[str, Any]
+
+# What a call may say about its request, rather than about its step.
+REQUEST_OPTIONS = frozenset({"ephemeral", "if_versions", "overwrite", "request_id", "timeout"})
+
+
+class Field(NamedTuple):
+    name: str
+    kind: str  # "values" or "indices" for an operand, or else its protobuf type.
+    repeated: bool
+    choices: list[str]
+    help: str
+
+
+class Operation:
+    def __init__(self, name: str, help: str, updates: bool, fields: Sequence[Any]) -> None:
+        self.name, self.help, self.updates = name, help, updates
+        self.fields = [Field(*field) for field in fields]
+        self.names = tuple(field.name for field in self.fields)
+        self.known = frozenset(self.names)
+        self.operands = [
+            (field.name, field.kind == "values", field.repeated)
+            for field in self.fields
+            if field.kind in ("values", "indices")
+        ]
+
+    def bind(self, args: tuple[Any, ...], fields: Fields) -> None:
+        """Moves positional arguments into `fields`."""
+        count = len(fields) + len(args)
+        fields.update(zip(self.names, args))  # noqa: B905
+        if len(fields) != count:
+            raise TypeError(f"{self.name}() got too many arguments, or one of them twice")
+
+
+OPERATIONS = {operation[0]: Operation(*operation) for operation in _native.operations()}
+
+
+class Named:
+    """An operand that a request refers to by name: a stored tensor, or an earlier result."""
+
+    _name: str
+
+    @property
+    def dtype(self) -> Dtype:
+        raise NotImplementedError
+
+
+Operand = Array | Named
+# Checks that a request may use this name or Named.
+Resolver = Callable[[Any], Named]
+
+
+def stored_name(tensor: str | Named) -> str:
+    name = tensor._name if isinstance(tensor, Named) else tensor
+    return name if name.startswith("@") else "@" + name
+
+
+def take_options(fields: Fields) -> Fields:
+    """Moves the REQUEST_OPTIONS out of `fields`."""
+    options = {name: fields.pop(name) for name in REQUEST_OPTIONS.intersection(fields)}
+    if versions := options.get("if_versions"):
+        options["if_versions"] = {stored_name(name): number for name, number in versions.items()}
+    return options
+
+
+def _is_several(value: Any) -> bool:
+    """In a field that takes several tensors, a list of plain numbers or lists is just one."""
+    return isinstance(value, tuple | list) and all(
+        isinstance(item, Named | str) or getattr(item, "ndim", 0) > 0 for item in value
+    )
+
+
+class Step:
+    """Puts the call's arrays into `inputs`, and their names into `fields`."""
+
+    __slots__ = ("fields", "message", "operation", "several", "targets")
+
+    def __init__(
+        self,
+        operation: Operation,
+        fields: Fields,
+        inputs: dict[str, Array],
+        resolve: Resolver,
+        prefix: str = "",
+    ) -> None:
+        if not operation.known.issuperset(fields):
+            unknown = min(fields.keys() - operation.known)
+            raise TypeError(f"{operation.name}() has no argument {unknown!r}")
+        self.operation, self.fields = operation, fields
+        self.message: Fields = {operation.name: fields}
+        self.several = False
+        # The tensors that the operation works on, whose dtypes its other values take.
+        self.targets: list[Operand] = []
+        if (dtype := fields.get("dtype")) is not None:
+            fields["dtype"] = dtype_name(dtype)
+            if fields.get("value") is not None:
+                self.targets.append(np.empty(0, as_dtype(dtype)))
+        for name, is_values, repeated in operation.operands:
+            value = fields.get(name)
+            if value is None:
+                continue
+            if not repeated:
+                fields[name] = self._add(value, prefix + name, 0, is_values, inputs, resolve)
+                continue
+            if not self.targets:
+                self.several = _is_several(value)
+            values = value if self.several or _is_several(value) else [value]
+            fields[name] = [
+                self._add(item, f"{prefix}{name}{i}", i, is_values, inputs, resolve)
+                for i, item in enumerate(values)
+            ]
+        if callable(fields.get("combiner")):
+            self._trace_combiner()
+
+    def _add(
+        self,
+        value: Any,
+        name: str,
+        position: int,
+        is_values: bool,
+        inputs: dict[str, Array],
+        resolve: Resolver,
+    ) -> str:
+        is_target = is_values and position == len(self.targets)
+        if type(value) is not np.ndarray:
+            if isinstance(value, Named | str):
+                named = resolve(value)
+                if is_target:
+                    self.targets.append(named)
+                return named._name
+            value = as_array(value) if is_values else as_indices(value)
+        if is_target:
+            self.targets.append(value)
+        elif is_values:
+            value = cast(value, self.targets[position].dtype, name)
+        inputs[name] = value
+        return name
+
+    def _trace_combiner(self) -> None:
+        function = self.fields.pop("combiner")
+        if function in COMBINER_OF_UFUNC:
+            self.fields["combiner"] = COMBINER_OF_UFUNC[function]
+        elif "computation" in self.operation.known:
+            dtypes = [as_dtype(target.dtype) for target in self.targets]
+            self.fields["computation"] = trace_computation(function, dtypes)
+        else:
+            raise TypeError(f"{self.operation.name}() takes only a built-in combiner")
+
+    def target_names(self) -> list[str]:
+        names = self.fields.get(self.operation.names[0], [])
+        return [names] if isinstance(names, str) else list(names)
+
+    def store(self, out: Any, in_place: bool | None) -> bool:
+        """Names the stored tensors that take the results, if any do.
+
+        By default, an update of stored tensors runs in place.
+        """
+        if out is not None:
+            if in_place:
+                raise TypeError("give either `out` or `in_place`")
+            outs = out if isinstance(out, tuple | list) else [out]
+            self.message["results"] = [stored_name(tensor) for tensor in outs]
+            return True
+        if in_place is False or not (in_place or self.operation.updates):
+            return False
+        stored = [name.startswith("@") for name in self.target_names()]
+        if self.operation.updates and stored and all(stored):
+            self.message["results"] = self.target_names()
+            return True
+        if in_place or any(stored):
+            raise TypeError("in_place needs an operation that updates, and only stored tensors")
+        return False
+
+    def result_dtypes(self) -> list[Callable[[], Dtype]]:
+        """Functions, since a stored tensor's dtype may take a call to find."""
+        if (dtype := self.fields.get("dtype")) is not None:
+            return [lambda: as_dtype(dtype)]
+        dtypes = [_dtype_getter(target) for target in self.targets or [np.empty(0)]]
+        return [lambda: as_dtype("i64"), *dtypes] if self.gives_indices() else dtypes
+
+    def gives_indices(self) -> bool:
+        return self.operation.name == "dense_to_sparse"
+
+    def returned(self, results: Sequence[Any]) -> Any:
+        """What the call returns: a tuple if it was given several tensors, or has two results."""
+        return tuple(results) if self.several or len(results) != 1 else results[0]
+
+
+def _dtype_getter(operand: Operand) -> Callable[[], Dtype]:
+    return lambda: as_dtype(operand.dtype)
