@@ -1,0 +1,175 @@
+import io
+import json
+import os
+import pty
+import re
+import signal
+import struct
+import subprocess
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+
+
+def sample(dtype, shape=(2, 3, 4)):
+    values = np.arange(np.prod(shape, dtype=int)).reshape(shape) % 251
+    return np.asarray(values * (1 + 2j) if np.dtype(dtype).kind == "c" else values).astype(dtype)
+
+
+def npy(array, version=None):
+    out = io.BytesIO()
+    np.lib.format.write_array(out, array, version)
+    return out.getvalue()
+
+
+def safetensors(header, data):
+    text = json.dumps(header).encode()
+    return struct.pack("<Q", len(text)) + text + data
+
+
+ARRAYS = [sample(dtype) for dtype in DTYPES]
+ARRAYS += [sample(dtype) for dtype in (">i2", ">f4", ">u8", ">c8", ">c16")]
+ARRAYS += [sample("f4", ()), sample("f4", (0, 3)), sample("i4", (5,))]
+ARRAYS += [np.asfortranarray(sample(">f4", shape)) for shape in ((2, 3, 4), (3, 2, 1 << 20))]
+
+
+@pytest.mark.parametrize("array", ARRAYS, ids=lambda array: f"{array.dtype.str}{array.shape}")
+def test_npy_comes_back_as_numpy_would_write_it(cli, array):
+    cli("copy", "--operand", cli.save("in.npy", array), "-o", "out.npy")
+    back = cli.load("out.npy")
+    assert (back.dtype, back.shape) == (array.dtype.newbyteorder("<"), array.shape)
+    assert np.array_equal(back, array)
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_npy_versions_read_from_a_pipe(cli, version):
+    process = cli.start(
+        "--json", "copy", "--operand", "/dev/stdin", stdin=subprocess.PIPE, text=False
+    )
+    out, _ = process.communicate(npy(sample("i2", (3,)), version))
+    assert json.loads(out)["outputs"][0]["values"] == [0, 1, 2]
+
+
+ENTRY = {"dtype": "I16", "shape": [2], "data_offsets": [0, 4]}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (npy(np.array([{}], object)), "object array"),
+        (npy(np.zeros(2, [("a", "f4")])), "structured array"),
+        (npy(np.array(["a"])), "string array"),
+        (npy(np.zeros(1, "M8[s]")), "date or time"),
+        (npy(np.zeros(4))[:-1], "cut short"),
+        (npy(np.zeros(4))[:40], "inside its .npy header"),
+        (npy(np.zeros(4)) * 2, "several arrays"),
+        (npy(np.full(2, 2, "u1").view(bool)), "a bool is 0 or 1"),
+        (b"PK\x03\x04" + bytes(30), "zip archive"),
+        (b"1,2,3\n", "neither"),
+        (b"", "empty"),
+        (safetensors({"a": ENTRY}, bytes(3)), "cut short"),
+        (safetensors({"a": ENTRY, "b": ENTRY}, bytes(4)), "overlaps"),
+        (safetensors({"a": ENTRY | {"dtype": "F8_E4M3"}}, bytes(4)), "F8_E4M3"),
+        (safetensors({"a": ENTRY | {"shape": [3]}}, bytes(4)), "needs 6 bytes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_by_cause(cli, name, content, cause):
+    (cli.folder / "bad").write_bytes(content)
+    assert cause in cli.fails(2, "upload", name, "bad")
+    assert cli.json("ls", name) == []
+
+
+def test_safetensors_go_up_and_come_down(cli, name):
+    header = {
+        "__metadata__": {"format": "pt"},
+        "layer/é": {"dtype": "BF16", "shape": [2], "data_offsets": [1, 5]},
+        "flag": {"dtype": "BOOL", "shape": [], "data_offsets": [0, 1]},
+    }
+    data = b"\x01\x80\x3f\x20\xc0"
+    (cli.folder / "m.safetensors").write_bytes(safetensors(header, data))
+    assert cli.values("copy", "--operand", "m.safetensors:layer/é") == [1, -2.5]
+    assert "pick one" in cli.fails(2, "copy", "--operand", "m.safetensors")
+
+    cli("upload", "m.safetensors", "--prefix", f"{name}.")
+    cli("download", f"{name}.flag", f"{name}.layer/é", "out.safetensors")
+    written = (cli.folder / "out.safetensors").read_bytes()
+    end = 8 + struct.unpack_from("<Q", written)[0]
+    assert json.loads(written[8:end]) == {f"{name}.{k}": header[k] for k in ("flag", "layer/é")}
+    assert (end % 8, written[end:]) == (0, data)
+
+
+def test_upload_replaces_only_when_told_to(cli, name):
+    cli("upload", name, cli.save("a.npy", [1, 2]))
+    assert "--overwrite" in cli.fails(4, "upload", name, cli.save("b.npy", [3, 4]))
+    assert cli.values("download", name) == [1, 2]
+    cli("upload", cli.save("c.npy", [[5.0]]), f"@{name}", "--overwrite")
+    assert cli.values("download", name) == [[5]]
+    cli("rm", name)
+    assert cli.json("ls", name) == []
+
+
+def test_a_failure_leaves_the_old_file(cli):
+    cli.save("out.npy", [7])
+    cli.fails(5, "take", "--operand", [1], "--indices", 3, "-o", "out.npy")
+    assert (os.listdir(cli.folder), cli.load("out.npy").tolist()) == (["out.npy"], [7])
+
+
+@pytest.fixture
+def large(cli, name):
+    array = sample("u4", (1 << 22,))
+    cli("upload", name, cli.save("large.npy", array), "--ephemeral")
+    os.unlink(cli.folder / "large.npy")
+    return array
+
+
+def test_ctrl_c_in_a_download_leaves_nothing(cli, name, large, proxy):
+    midway = threading.Event()
+    proxy.on_reply = lambda data: data if proxy.received < 4 << 20 else midway.set() or b""
+    default_sigint = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    process = cli.start(
+        "--address", proxy.address, "download", name, "x", preexec_fn=default_sigint
+    )
+    assert midway.wait(60)
+    process.send_signal(signal.SIGINT)
+    process.communicate(timeout=60)
+    assert (process.returncode, os.listdir(cli.folder)) == (130, [])
+
+
+def test_a_download_starts_over_when_the_connection_drops(cli, name, large, proxy):
+    proxy.cut_once(lambda _: proxy.received > 4 << 20)
+    cli("--address", proxy.address, "download", name, "out.npy")
+    assert proxy.cuts == 1
+    assert np.array_equal(cli.load("out.npy"), large)
+
+
+def test_a_terminal_gets_a_progress_bar(cli, name, large, proxy):
+    def pause_once(data):
+        if proxy.received > 2 << 20:
+            proxy.on_reply = lambda data: data
+            threading.Event().wait(0.2)
+        return data
+
+    proxy.on_reply = pause_once
+    screen, terminal = pty.openpty()
+    cli("--address", proxy.address, "download", name, "out.npy", stderr=terminal)
+    assert b"% of 16.0 MiB" in os.read(screen, 4096)
+
+
+@pytest.mark.skipif(bool(os.environ.get("TENSOROPS_SANITIZE")), reason="sanitizers keep memory")
+def test_a_file_larger_than_the_clients_memory_streams_through(cli, name):
+    np.lib.format.open_memmap(cli.folder / "big.npy", "w+", "u1", (256 << 20,))[-1] = 7
+    for arguments in ("upload", name, "big.npy", "--ephemeral"), ("download", name, "back.npy"):
+        process, peak = cli.start(*arguments), 0
+        while process.poll() is None:
+            found = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            peak = int(found[0]) << 10 if found else peak
+            threading.Event().wait(0.005)
+        assert process.returncode == 0
+        assert 0 < peak < 128 << 20
+    assert np.load(cli.folder / "back.npy", "r")[-2:].tolist() == [0, 7]
+    cli("rm", name)

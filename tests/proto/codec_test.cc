@@ -1,0 +1,222 @@
+#include <google/protobuf/text_format.h>
+#include <gtest/gtest.h>
+
+#include <numeric>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "core/tensor/status.h"
+#include "proto/address.h"
+#include "proto/errors.h"
+#include "proto/grpc_codec.h"
+#include "proto/program.h"
+#include "proto/tensors.h"
+
+namespace tensorops::wire {
+namespace {
+
+v1::ExecuteRequest FromText(const std::string& text) {
+  v1::ExecuteRequest request;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &request)) << text;
+  return request;
+}
+
+Pieces Cut(const std::string& bytes, size_t size) {
+  const Bytes all(reinterpret_cast<const std::byte*>(bytes.data()), bytes.size());
+  Pieces pieces;
+  for (size_t start = 0; start < all.size(); start += size)
+    pieces.push_back(all.subspan(start, size));
+  return pieces;
+}
+
+std::string Join(const Pieces& pieces) {
+  std::string text;
+  for (const Bytes piece : pieces)
+    text.append(reinterpret_cast<const char*>(piece.data()), piece.size());
+  return text;
+}
+
+std::string Whole(ReceivedRequest request) {
+  request.message.set_data(Join(request.payload));
+  for (int i = 0; i < request.message.inputs_size(); ++i) {
+    request.message.mutable_inputs(i)->set_data(Join(request.input_data[i]));
+  }
+  return request.message.SerializeAsString();
+}
+
+absl::StatusOr<std::vector<NamedTensor>> Inputs(const std::string& text) {
+  const std::string bytes = FromText(text).SerializeAsString();
+  ASSIGN_OR_RETURN(const ReceivedRequest request, ParseRequest(Cut(bytes, 3)));
+  ASSIGN_OR_RETURN(const InputTypes types, DecodeInputTypes(request.message));
+  ASSIGN_OR_RETURN(InputAssembler assembler, InputAssembler::Start(request, types, DefaultPool()));
+  return std::move(assembler).Finish();
+}
+
+testing::AssertionResult Refuses(const absl::Status& status, absl::string_view text) {
+  if (absl::IsInvalidArgument(status) && absl::StrContains(status.message(), text)) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << status << ", but expected: " << text;
+}
+
+constexpr char kSample[] = R"(
+  inputs { name: "a" dtype: DTYPE_U8 shape: 4 data: "wxyz" }
+  inputs { name: "b" dtype: DTYPE_F32 shape: 2 floats: [1, 2] }
+  steps { take { operand: "a" indices: "b" axis: -1 } } overwrite: true data: "payload")";
+
+TEST(ParseRequest, AgreesWithProtobufHoweverTheBytesAreCut) {
+  const std::string bytes = FromText(kSample).SerializeAsString();
+  for (size_t size = 1; size <= bytes.size(); ++size) {
+    const ReceivedRequest request = ParseRequest(Cut(bytes, size)).value();
+    EXPECT_EQ(Join(request.payload), "payload");
+    EXPECT_EQ(Whole(request), bytes);
+  }
+}
+
+TEST(ParseRequest, AgreesWithProtobufOnDamagedBytesThatBothAccept) {
+  std::mt19937 random(1);
+  int accepted = 0;
+  for (int round = 0; round < 2000; ++round) {
+    std::string bytes = FromText(kSample).SerializeAsString();
+    bytes[random() % bytes.size()] = static_cast<char>(random() % 128);
+    bytes.resize(bytes.size() - random() % 2 * (random() % bytes.size()));
+    v1::ExecuteRequest expected;
+    const absl::StatusOr<ReceivedRequest> request = ParseRequest(Cut(bytes, 5));
+    if (!request.ok()) continue;
+    ++accepted;
+    ASSERT_TRUE(expected.ParseFromString(bytes));
+    EXPECT_EQ(Whole(*request), expected.SerializeAsString());
+  }
+  EXPECT_GT(accepted, 100);
+}
+
+TEST(ParseRequest, OnlyFieldsBesidesDataStartARequest) {
+  EXPECT_FALSE(ParseRequest(Cut("\x7a\x01x", 1))->starts_request);
+  EXPECT_TRUE(ParseRequest(Cut("\x7a\x01x\x30\x01", 1))->starts_request);
+}
+
+TEST(ParseRequest, LimitsTheProgramButNotTheValues) {
+  v1::ExecuteRequest request;
+  request.add_inputs()->mutable_data()->resize(2 * kMaxProgramBytes);
+  EXPECT_TRUE(ParseRequest(Cut(request.SerializeAsString(), 1000)).ok());
+  request.add_outputs()->resize(kMaxProgramBytes);
+  EXPECT_TRUE(
+      absl::IsResourceExhausted(ParseRequest(Cut(request.SerializeAsString(), 1000)).status()));
+}
+
+TEST(Encode, SharesALargePayloadUntilTheMessageIsGone) {
+  const Tensor tensor = Tensor::Allocate({Dtype::kU8, {10000}}, DefaultPool()).value();
+  std::iota(tensor.span<uint8_t>().begin(), tensor.span<uint8_t>().end(), 0);
+  {
+    PayloadWriter writer;
+    writer.Add(tensor);
+    const ReceivedResponse response =
+        DecodeResponse(Encode(v1::ExecuteResponse(), writer.Next())).value();
+    ASSERT_EQ(response.payload.size(), 1U);
+    EXPECT_EQ(response.payload[0].data(), tensor.data());
+    EXPECT_EQ(tensor.buffer().use_count(), 2);
+  }
+  EXPECT_EQ(tensor.buffer().use_count(), 1);
+}
+
+TEST(Inputs, TakeTheirValuesFromEveryField) {
+  const auto inputs = Inputs(R"(
+    inputs { name: "half" dtype: DTYPE_F16 shape: 2 floats: [1.00048828125000022, 65520] }
+    inputs { name: "byte" dtype: DTYPE_I8 shape: 2 ints: [-128, 127] }
+    inputs { name: "pair" dtype: DTYPE_C64 floats: [1, -2] }
+    inputs { name: "sent" dtype: DTYPE_U16 streamed: true } data: "\001\002")")
+                          .value();
+  // The first lies just above a tie, which rounding twice would miss.
+  EXPECT_EQ(inputs[0].tensor.span<uint16_t>()[0], 0x3c01);
+  EXPECT_EQ(inputs[0].tensor.span<uint16_t>()[1], 0x7c00);
+  EXPECT_EQ(inputs[1].tensor.span<int8_t>()[0], -128);
+  EXPECT_EQ(inputs[2].tensor.span<float>()[1], -2);
+  EXPECT_EQ(inputs[3].tensor.span<uint16_t>()[0], 0x0201);
+}
+
+TEST(Inputs, AreRefusedByName) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"dtype: DTYPE_I8 ints: 128", "input \"x\": ints[0] is 128, which does not fit i8"},
+      {"dtype: DTYPE_U64 ints: -1", "does not fit u64"},
+      {"dtype: DTYPE_BOOL ints: 2", "does not fit bool"},
+      {"dtype: DTYPE_I32 floats: 0.5", "floats[0] is 0.5"},
+      {"dtype: DTYPE_I64 floats: 9223372036854775808", "does not fit i64"},
+      {"dtype: DTYPE_I32 floats: nan", "does not fit i32"},
+      {R"(dtype: DTYPE_BOOL shape: 2 data: "\001\002")", "byte 1 is 2"},
+      {"dtype: DTYPE_F32 data: 'abc'", "data has 3 bytes, but f32[] needs 4"},
+      {"dtype: DTYPE_F32 shape: 2 floats: 1", "floats has 1 values"},
+      {"dtype: DTYPE_F32 floats: 1 streamed: true", "only one of"},
+      {"dtype: DTYPE_F32 streamed: true", "4 bytes shorter"},
+      {"dtype: DTYPE_F32 shape: -1", "-1"},
+      {"dtype: 99", "dtype has unknown value 99"},
+      {"ints: 1", "dtype is not set"}};
+  for (const auto& [fields, message] : cases) {
+    EXPECT_TRUE(Refuses(Inputs("inputs { name: 'x' " + fields + " }").status(), message));
+  }
+  EXPECT_TRUE(Refuses(Inputs("inputs { name: '@x' dtype: DTYPE_I8 ints: 1 }").status(), "@"));
+  EXPECT_TRUE(Refuses(Inputs("outputs: 'x' data: 'a'").status(), "1 bytes longer"));
+}
+
+// Calls `check` with an unknown field, or enum value, put in each place below `message` in turn.
+void ForEachUnknown(google::protobuf::Message& message, const std::function<void()>& check) {
+  const auto& reflection = *message.GetReflection();
+  reflection.MutableUnknownFields(&message)->AddVarint(999, 1);
+  check();
+  reflection.MutableUnknownFields(&message)->Clear();
+  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
+    const auto* field = message.GetDescriptor()->field(i);
+    if (field->enum_type() != nullptr) {
+      reflection.SetEnumValue(&message, field, 999);
+      check();
+      reflection.SetEnumValue(&message, field, 1);
+    } else if (field->message_type() != nullptr) {
+      ForEachUnknown(field->is_repeated() ? *reflection.AddMessage(&message, field)
+                                          : *reflection.MutableMessage(&message, field),
+                     check);
+    }
+  }
+}
+
+TEST(DecodeProgram, RefusesWhatItDoesNotKnowAtAnyDepth) {
+  v1::ExecuteRequest request;
+  int checks = 0;
+  ForEachUnknown(*request.add_steps(), [&] {
+    ++checks;
+    EXPECT_TRUE(Refuses(DecodeProgram(request).status(), " 999"));
+  });
+  EXPECT_GT(checks, 60);
+  EXPECT_TRUE(DecodeProgram(request).ok());
+}
+
+TEST(Errors, KeepTheirCodeAndReason) {
+  const absl::Status later = RetryLater(absl::ResourceExhaustedError("full"));
+  const absl::Status never = absl::ResourceExhaustedError("too large");
+  for (const absl::Status& status : {later, never}) {
+    EXPECT_EQ(FromError(ToError(status)), status);
+    EXPECT_EQ(FromGrpcStatus(ToGrpcStatus(status), ReasonName(status)), status);
+  }
+  EXPECT_EQ(ToError(later).reason(), v1::REASON_RETRY_LATER);
+}
+
+TEST(Errors, AreShortenedBetweenCharacters) {
+  std::string text = "x";
+  for (int i = 0; i < 5000; ++i) text += "€";
+  v1::Error error = ToError(absl::NotFoundError(text + "!!"));
+  EXPECT_LT(error.message().size(), 2100U);
+  EXPECT_TRUE(error.ParseFromString(error.SerializeAsString()));
+}
+
+TEST(IsLoopback, TrustsNoOtherHost) {
+  for (const char* address : {"127.0.0.1:1", "127.9.9.9:1", "[::1]:1", "localhost:1", "unix:/s"}) {
+    EXPECT_TRUE(IsLoopback(address)) << address;
+  }
+  for (const char* address : {"0.0.0.0:1", "[::]:1", "192.0.2.1:1", "127.0.0.1.example:1",
+                              "localhost.example:1", "ipv4:192.0.2.1:1,127.0.0.1:1", ""}) {
+    EXPECT_FALSE(IsLoopback(address)) << address;
+  }
+}
+
+}  // namespace
+}  // namespace tensorops::wire
