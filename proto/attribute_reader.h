@@ -90,7 +90,7 @@ class AttributeReader {
  private:
   Instruction InstructionOf(const v1::Instruction& m) {
     if (m.op() == v1::OPCODE_UNSPECIFIED) {
-      status_.Update(InvalidArgument("instruction \"", m.name(), "\" has no op"));
+      status_.Update(InvalidArgument("instruction ", Quoted(m.name()), " has no op"));
     }
     return {.name = m.name(),
             .op = Enum("op", m.op(), v1::Opcode_MAX, Opcode::kConstant),

@@ -26,8 +26,7 @@ grpc::Slice Share(const Chunk& chunk) {
 }
 
 template <typename Received>
-absl::StatusOr<Received> DecodeWith(absl::StatusOr<Received> (*parse)(const Pieces&),
-                                    const grpc::ByteBuffer& buffer) {
+absl::StatusOr<Received> DecodeWith(const auto& parse, const grpc::ByteBuffer& buffer) {
   auto slices = std::make_shared<std::vector<grpc::Slice>>();
   if (!buffer.Dump(slices.get()).ok()) return InvalidArgument("the call has no readable message");
   Pieces pieces;
@@ -70,12 +69,14 @@ grpc::ByteBuffer Encode(const google::protobuf::Message& message, absl::Span<con
   return {slices.data(), slices.size()};
 }
 
-absl::StatusOr<ReceivedRequest> DecodeRequest(const grpc::ByteBuffer& buffer) {
-  return DecodeWith(ParseRequest, buffer);
+absl::StatusOr<ReceivedRequest> DecodeRequest(const grpc::ByteBuffer& buffer,
+                                              ReserveMemory reserve) {
+  return DecodeWith<ReceivedRequest>(
+      [&](const Pieces& bytes) { return ParseRequest(bytes, reserve); }, buffer);
 }
 
 absl::StatusOr<ReceivedResponse> DecodeResponse(const grpc::ByteBuffer& buffer) {
-  return DecodeWith(ParseResponse, buffer);
+  return DecodeWith<ReceivedResponse>(ParseResponse, buffer);
 }
 
 absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::Message& message) {

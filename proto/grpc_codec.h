@@ -18,7 +18,8 @@ grpc::ByteBuffer Encode(const google::protobuf::Message& message,
                         absl::Span<const Chunk> payload = {});
 
 // As ParseRequest and ParseResponse. The result shares the bytes, and outlives `buffer`.
-absl::StatusOr<ReceivedRequest> DecodeRequest(const grpc::ByteBuffer& buffer);
+absl::StatusOr<ReceivedRequest> DecodeRequest(const grpc::ByteBuffer& buffer,
+                                              ReserveMemory reserve = ReserveNothing);
 absl::StatusOr<ReceivedResponse> DecodeResponse(const grpc::ByteBuffer& buffer);
 
 // Any other message.

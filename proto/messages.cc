@@ -71,10 +71,15 @@ class FieldReader {
     }
   }
 
+  void Skip(const Field& field) {
+    for (int64_t size = field.size; size > 0;) size -= std::ssize(Take(size));
+  }
+
   void Copy(const Field& field, std::string& out) {
     AppendVarint(field.tag, out);
     const uint64_t type = field.tag & 7;
     if (type == kVarint || type == kLengthDelimited) AppendVarint(field.number, out);
+    if (field.size > std::ssize(out)) out.reserve(out.size() + field.size);
     for (int64_t size = field.size; size > 0;) {
       const Bytes piece = Take(size);
       out.append(reinterpret_cast<const char*>(piece.data()), piece.size());
@@ -114,30 +119,57 @@ class FieldReader {
   bool ok_ = true;
 };
 
-bool HoldsValues(const Field& field) {
-  const uint64_t number = field.tag >> 3;
-  return field.tag == kTensorDataTag || number == v1::Tensor::kIntsFieldNumber ||
-         number == v1::Tensor::kFloatsFieldNumber;
+// A request's bytes, by how much they grow when they are parsed.
+struct Sizes {
+  int64_t ints = 0;
+  int64_t floats = 0;
+  int64_t program = 0;
+
+  // A one-byte integer takes 8, and 24 while its list doubles; a two-byte message takes up to 256.
+  // The bytes are also copied twice on their way to the parser.
+  int64_t MostMemory() const { return 26 * ints + 5 * floats + 130 * program; }
+};
+
+// Counts a request's bytes without copying them, so that one past a limit costs nothing.
+Sizes Measure(const Pieces& bytes) {
+  Sizes sizes;
+  FieldReader reader(bytes);
+  int64_t input_end = 0;  // Of the input that the reader is in, if it is in one.
+  bool in_input = false;
+  Field field;
+  for (int64_t start = reader.left(); reader.Next(field, in_input ? input_end : 0);
+       start = reader.left()) {
+    const bool enters = !in_input && field.tag == kInputTag;
+    if (enters) {
+      input_end = reader.left() - field.size;
+    } else {
+      reader.Skip(field);
+    }
+    const uint64_t number = in_input ? field.tag >> 3 : 0;
+    if (field.tag != (in_input ? kTensorDataTag : kPayloadTag)) {
+      (number == v1::Tensor::kIntsFieldNumber     ? sizes.ints
+       : number == v1::Tensor::kFloatsFieldNumber ? sizes.floats
+                                                  : sizes.program) += start - reader.left();
+    }
+    in_input = (in_input || enters) && reader.left() > input_end;
+  }
+  return sizes;
 }
 
-// Copies an input without its `data`, and returns how many of its bytes were values.
-int64_t SplitInput(FieldReader& reader, const Field& input, std::string& out, Pieces& data) {
+// Copies an input without its `data`.
+void SplitInput(FieldReader& reader, const Field& input, std::string& out, Pieces& data) {
   std::string rest;
-  int64_t value_bytes = 0;
   const int64_t end = reader.left() - input.size;
-  Field field;
-  for (int64_t start = reader.left(); reader.Next(field, end); start = reader.left()) {
+  for (Field field; reader.Next(field, end);) {
     if (field.tag == kTensorDataTag) {
       reader.Alias(field, data);
     } else {
       reader.Copy(field, rest);
     }
-    if (HoldsValues(field)) value_bytes += start - reader.left();
   }
   AppendVarint(input.tag, out);
   AppendVarint(rest.size(), out);
   out += rest;
-  return value_bytes;
 }
 
 absl::Status Parse(const FieldReader& reader, const std::string& bytes,
@@ -148,28 +180,25 @@ absl::Status Parse(const FieldReader& reader, const std::string& bytes,
 
 }  // namespace
 
-absl::StatusOr<ReceivedRequest> ParseRequest(const Pieces& bytes) {
+absl::StatusOr<ReceivedRequest> ParseRequest(const Pieces& bytes, ReserveMemory reserve) {
+  const Sizes sizes = Measure(bytes);
+  if (sizes.program > kMaxProgramBytes) {
+    return absl::ResourceExhaustedError(absl::StrCat("the request's steps, names and shapes take ",
+                                                     sizes.program, " bytes, but the limit is ",
+                                                     kMaxProgramBytes));
+  }
+  RETURN_IF_ERROR(reserve(sizes.MostMemory()));
+
   ReceivedRequest request;
   std::string rest;
-  int64_t program_bytes = 0;
   FieldReader reader(bytes);
-  Field field;
-  for (int64_t start = reader.left(); reader.Next(field); start = reader.left()) {
+  for (Field field; reader.Next(field);) {
     if (field.tag == kPayloadTag) {
       reader.Alias(field, request.payload);
-      continue;
-    }
-    if (field.tag == kInputTag) {
-      program_bytes -= SplitInput(reader, field, rest, request.input_data.emplace_back());
+    } else if (field.tag == kInputTag) {
+      SplitInput(reader, field, rest, request.input_data.emplace_back());
     } else {
       reader.Copy(field, rest);
-    }
-    if (!reader.ok()) break;
-    program_bytes += start - reader.left();
-    if (program_bytes > kMaxProgramBytes) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("the request's steps, names and shapes take more than the limit of ",
-                       kMaxProgramBytes, " bytes"));
     }
   }
   request.starts_request = !rest.empty();

@@ -108,7 +108,7 @@ absl::StatusOr<Tensor> Materialise(const v1::Tensor& message, const Pieces& data
 }
 
 absl::Status AboutInput(const Name& name, const absl::Status& status) {
-  return status.ok() ? status : WithContext(absl::StrCat("input \"", name, "\""), status);
+  return status.ok() ? status : WithContext("input " + Quoted(name), status);
 }
 
 absl::Status AddInputType(const v1::Tensor& input, InputTypes& inputs) {
@@ -193,7 +193,7 @@ absl::StatusOr<InputTypes> DecodeInputTypes(const v1::ExecuteRequest& request) {
   for (const v1::Tensor& input : request.inputs()) {
     RETURN_IF_ERROR(AboutInput(input.name(), AddInputType(input, inputs)));
     if (request.inputs_size() > 1 && !names.insert(input.name()).second) {
-      return InvalidArgument("two inputs are named \"", input.name(), "\"");
+      return InvalidArgument("two inputs are named ", Quoted(input.name()));
     }
   }
   return inputs;

@@ -106,6 +106,28 @@ TEST(ParseRequest, LimitsTheProgramButNotTheValues) {
       absl::IsResourceExhausted(ParseRequest(Cut(request.SerializeAsString(), 1000)).status()));
 }
 
+TEST(ParseRequest, AsksForAtLeastTheMemoryThatItUses) {
+  v1::ExecuteRequest ints, floats, inputs, steps;
+  for (int i = 0; i < 5000; ++i) {
+    (i == 0 ? ints.add_inputs() : ints.mutable_inputs(0))->add_ints(1);
+    (i == 0 ? floats.add_inputs() : floats.mutable_inputs(0))->add_floats(1);
+    inputs.add_inputs();
+    steps.add_steps()->mutable_scatter();
+  }
+  for (const v1::ExecuteRequest& request : {ints, floats, inputs, steps}) {
+    const std::string bytes = request.SerializeAsString();
+    int64_t asked = 0;
+    const auto parsed = ParseRequest(Cut(bytes, 100), [&](int64_t size) {
+      asked = size;
+      return absl::OkStatus();
+    });
+    EXPECT_GE(asked,
+              parsed->message.SpaceUsedLong() + parsed->input_data.capacity() * sizeof(Pieces));
+    const auto refuse = [](int64_t) { return absl::AbortedError("no room"); };
+    EXPECT_TRUE(absl::IsAborted(ParseRequest(Cut(bytes, 100), refuse).status()));
+  }
+}
+
 TEST(Encode, SharesALargePayloadUntilTheMessageIsGone) {
   const Tensor tensor = Tensor::Allocate({Dtype::kU8, {10000}}, DefaultPool()).value();
   std::iota(tensor.span<uint8_t>().begin(), tensor.span<uint8_t>().end(), 0);
