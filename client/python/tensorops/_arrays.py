@@ -49,8 +49,8 @@ DTYPE_OF_NUMBER = _Dtypes()
 
 
 def dtype_name(dtype: Any) -> str:
-    """The protocol's name for a dtype of any library. Its own names win: "i8" is int8."""
-    if isinstance(dtype, str) and dtype in _NUMPY_NAMES:
+    """The protocol's name for a dtype of any library. "i8" and "u8" mean what they do in NumPy."""
+    if isinstance(dtype, str) and dtype in _NUMPY_NAMES and dtype not in ("i8", "u8"):
         return dtype
     if isinstance(dtype, np.dtype) and dtype in NUMBER_OF_DTYPE:
         return _NAMES[NUMBER_OF_DTYPE[dtype] - 1]
@@ -63,12 +63,17 @@ def dtype_name(dtype: Any) -> str:
     raise TypeError(f"dtype {np.dtype(dtype)} is not one of {', '.join(_NUMPY_NAMES.values())}")
 
 
+def dtype_named(name: str) -> Dtype:
+    """From the protocol's name."""
+    return DTYPE_OF_NUMBER[_NAMES.index(name) + 1]
+
+
 def as_dtype(dtype: Any) -> Dtype:
-    return DTYPE_OF_NUMBER[_NAMES.index(dtype_name(dtype)) + 1]
+    return dtype_named(dtype_name(dtype))
 
 
 for _name in _NUMPY_NAMES.keys() - {"bf16"}:
-    as_dtype(_name)
+    dtype_named(_name)
 
 
 def native_copy(array: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._aio import run_async
-from ._arrays import Array, Dtype
+from ._arrays import Array, Dtype, dtype_named
 from ._operations import Operations
 from ._steps import Fields, Named, Operation, Step, take_options
 
@@ -87,7 +87,10 @@ class Batch(Operations[Result]):
         """Checks the steps, and gives their results' types and a bound on memory. Nothing runs."""
         message = self._message()
         timeout = message.pop("timeout", self._client.timeout)
-        return self._client._connect().infer(message, self._inputs, timeout)
+        inferred = self._client._connect().infer(message, self._inputs, timeout)
+        for tensor in *inferred["outputs"], *inferred["results"]:
+            tensor["dtype"] = tensor["dtype"] and dtype_named(tensor["dtype"])
+        return inferred
 
     def __enter__(self) -> Batch:
         return self

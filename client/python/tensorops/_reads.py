@@ -1,42 +1,52 @@
 """Notices when an assignment writes back what was just read, as `table[ids] += x` does."""
 
+import contextlib
 import operator
 import threading
 import weakref
+from collections import deque
 from typing import Any
 
 import numpy as np
 
 _MOST_SCALARS = 1024
+_MOST_KEYS = 8
 
 
 class RecentReads(threading.local):
-    """The versions that this thread has read from one tensor, since it last wrote to it."""
+    """The versions that this thread has read from one tensor, since it last wrote to it.
+
+    `+=` keeps an array, which is then known by its identity. It replaces a scalar, and with a
+    PyTorch or JAX tensor on its right an array too; such a value is known by its index instead.
+    """
 
     def __init__(self) -> None:
         self._arrays: dict[int, tuple[Any, int]] = {}
-        # `+=` replaces a scalar, so that is known by its index instead.
+        self._keys: deque[tuple[Any, int]] = deque(maxlen=_MOST_KEYS)
         self._scalars: dict[tuple[int, ...], int] = {}
 
     def add(self, key: Any, value: Any, version: int) -> None:
         if type(value) is np.ndarray:
             arrays, identity = self._arrays, id(value)
             arrays[identity] = weakref.ref(value, lambda _: arrays.pop(identity, None)), version
+            self._keys.appendleft((key, version))
             return
         if len(self._scalars) == _MOST_SCALARS:
             del self._scalars[next(iter(self._scalars))]
         self._scalars[_position(key)] = version
 
     def version_behind(self, key: Any, value: Any) -> int | None:
-        if not isinstance(value, np.generic):
+        if isinstance(value, np.ndarray) or not hasattr(value, "dtype"):
             return self._arrays.get(id(value), (None, None))[1]
-        try:
-            return self._scalars.get(_position(key))
-        except TypeError:
+        with contextlib.suppress(TypeError, KeyError):
+            return self._scalars[_position(key)]
+        if isinstance(value, np.generic):
             return None
+        return next((version for read, version in self._keys if read is key), None)
 
     def clear(self) -> None:
         self._arrays.clear()
+        self._keys.clear()
         self._scalars.clear()
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
-from ._arrays import Array, Dtype, as_array, as_dtype, as_indices, cast, dtype_name
+from ._arrays import Array, Dtype, as_array, as_dtype, as_indices, cast, dtype_name, dtype_named
 from ._computation import COMBINER_OF_UFUNC, trace_computation
 
 Fields = dict[str, Any]
@@ -187,7 +187,7 @@ class Step:
     def result_dtypes(self) -> list[Callable[[], Dtype]]:
         """Functions, since a stored tensor's dtype may take a call to find."""
         if (dtype := self.fields.get("dtype")) is not None:
-            return [lambda: as_dtype(dtype)]
+            return [lambda: dtype_named(dtype)]
         dtypes = [_dtype_getter(target) for target in self.targets or [np.empty(0)]]
         return [lambda: as_dtype("i64"), *dtypes] if self.gives_indices() else dtypes
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from ._aio import AsyncTensor
-from ._arrays import Array, Dtype, as_array, as_dtype, cast, is_torch
+from ._arrays import Array, Dtype, as_array, cast, dtype_named, is_torch
 from ._computation import COMBINER_OF_UFUNC, trace_computation
 from ._indexing import broadcast_value, read_steps, shape_guard, write_steps
 from ._operations import TensorOperations
@@ -62,7 +62,7 @@ class StoredTensor(Named, TensorOperations[Array]):
 
     @property
     def dtype(self) -> Dtype:
-        return as_dtype(self._known("dtype"))
+        return dtype_named(self._known("dtype"))
 
     @property
     def ndim(self) -> int:
@@ -116,7 +116,7 @@ class StoredTensor(Named, TensorOperations[Array]):
                 "FAILED_PRECONDITION",
                 f"{self._name} has changed since these values were read, so writing them back "
                 'could lose that update. Use put(ids, x, combiner="add") or numpy.add.at, which '
-                "are atomic; or assign a copy, to overwrite regardless",
+                "are atomic; or write(key, value), to overwrite regardless",
             ) from None
 
     def read(self, key: Any = ..., *, timeout: float | None = None) -> tuple[Any, int]:

@@ -41,6 +41,22 @@ def keys(draw, shape):
     return items[0] if len(items) == 1 and draw(st.booleans()) else tuple(items)
 
 
+class Foreign:
+    """Like a PyTorch or JAX tensor, it takes over NumPy's `+=` and gives a new object."""
+
+    __array_priority__ = 100
+    dtype = np.dtype("f4")
+
+    def __init__(self, value):
+        self.value = np.asarray(value)
+
+    def __radd__(self, other):
+        return Foreign(other + self.value)
+
+    def __array__(self, dtype=None, copy=None):
+        return self.value
+
+
 def outcome(call):
     """The result, or the kinds of exception."""
     try:
@@ -123,13 +139,16 @@ def test_only_what_was_asked_for_crosses_the_wire(proxy, name):
 @pytest.mark.parametrize(
     "key", [np.array([0, 2]), np.s_[1:], np.s_[1, 1], np.s_[[0], [1]]], ids=str
 )
-def test_an_augmented_assignment_never_loses_another_clients_update(client, server, name, key):
+@pytest.mark.parametrize("wrap", [np.float32, Foreign])
+def test_an_augmented_assignment_never_loses_another_clients_update(
+    client, server, name, key, wrap
+):
     mine = client.create(name, shape=(3, 2))
     theirs = tensorops.connect(server.address)[name]
 
     def meanwhile():
         np.add.at(theirs, key, 10)
-        return mine[0, 0] * 0 + 1
+        return wrap(mine[0, 0] * 0 + 1)
 
     with pytest.raises(tensorops.ConflictError, match="put"):
         mine[key] += meanwhile()

@@ -223,6 +223,12 @@ def test_a_batch_chains_steps_and_is_atomic(client, name):
     assert table[0, 0] == 0
 
 
+def test_dtype_strings_mean_what_they_do_in_numpy(client, name):
+    for given, meant in {"i8": "int64", "u8": "uint64", "i1": "int8", "f16": "float16"}.items():
+        tensor = client.create(name, shape=1, dtype=given, overwrite=True, ephemeral=True)
+        assert tensor.dtype == tensor[:].dtype == client.batch().copy(tensor).dtype == meant
+
+
 def test_the_catalogue(client, name):
     tensor = client.create(name, shape=(2, 5), dtype=np.int16, value=7, ephemeral=True)
     assert (tensor.shape, tensor.dtype, tensor.ephemeral, len(tensor)) == ((2, 5), "i2", True, 2)
