@@ -33,10 +33,4 @@ absl::Status Health(const GlobalArguments& global);
 absl::Status Bench(const GlobalArguments& global, const BenchArguments& arguments,
                    std::string& failed_check);
 
-// Makes SIGINT, SIGTERM and SIGHUP end the running command through CheckSignals, so that it cleans
-// up. A second signal ends the process at once.
-void CatchSignals();
-absl::Status CheckSignals();
-int CaughtSignal();
-
 }  // namespace tensorops::cli

@@ -2,7 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "client/cli/commands.h"
+#include "client/cli/exit.h"
 #include "client/cpp/read_file.h"
 #include "core/tensor/status.h"
 

@@ -1,6 +1,7 @@
 // The commands that send one request: run, infer, download and the operations.
 
 #include <algorithm>
+#include <cstdio>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -163,7 +164,14 @@ absl::Status RunOperation(const GlobalArguments& global, const client::Operation
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> server, ServerFor(global, execute));
   ASSIGN_OR_RETURN(Request request,
                    BuildRequest(operation, arguments, server.get(), CallOptionsOf(global)));
-  return Execute(global, server.get(), std::move(request), execute);
+  const bool writes = client::Writes(request.message);
+  RETURN_IF_ERROR(Execute(global, server.get(), std::move(request), execute));
+  const auto operands = arguments.fields.find(operation.fields[0].name);
+  if (operation.updates && !writes && !execute.infer && !global.json &&
+      operands != arguments.fields.end() && std::ranges::any_of(operands->second, IsStored)) {
+    std::fputs("tensorops: that is a changed copy; --in-place changes the stored tensor\n", stderr);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Download(const GlobalArguments& global, const Strings& names, const Strings& files) {

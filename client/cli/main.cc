@@ -1,4 +1,4 @@
-// The `tensorops` command line: its flags, and its exit codes.
+// The `tensorops` command line: its commands and their flags.
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
@@ -8,21 +8,16 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/commands.h"
-#include "client/cli/format.h"
+#include "client/cli/exit.h"
 #include "client/cpp/schema.h"
-#include "client/files/json.h"
 
 namespace tensorops::cli {
 namespace {
 
 using google::protobuf::FieldDescriptor;
-
-constexpr int kUsageError = 2;
-constexpr int kCheckFailed = 9;
 
 constexpr char kFooter[] =
     R"(An operand is a stored tensor (@name), a .npy or .safetensors file, or a literal ('[3, 7]').
@@ -30,31 +25,6 @@ Example: tensorops take --operand @emb --indices '[3,7]'
 
 Exit codes: 1 other failure, 2 bad usage or input, 3 not found, 4 exists or version conflict,
 5 index out of range, 6 past a limit, 7 not allowed, 8 no answer, 9 bench's checks failed.)";
-
-int ExitCode(absl::StatusCode code) {
-  using enum absl::StatusCode;
-  switch (code) {
-    case kInvalidArgument:
-      return kUsageError;
-    case kNotFound:
-      return 3;
-    case kAlreadyExists:
-    case kFailedPrecondition:
-      return 4;
-    case kOutOfRange:
-      return 5;
-    case kResourceExhausted:
-      return 6;
-    case kUnauthenticated:
-    case kPermissionDenied:
-      return 7;
-    case kUnavailable:
-    case kDeadlineExceeded:
-      return 8;
-    default:
-      return 1;
-  }
-}
 
 // "--slice-sizes,--slice_sizes": both spellings are accepted.
 std::string Spellings(const std::string& name) {
@@ -112,42 +82,14 @@ class CommandLine {
       return kUsageError;
     }
     if (execute_.local && std::ranges::count(runs_locally_, app_.get_subcommands()[0]) == 0) {
-      PrintError(absl::InvalidArgumentError("--local is for run, infer and the operations"));
-      return kUsageError;
+      action_ = [] {
+        return absl::InvalidArgumentError("--local is for run, infer and the operations");
+      };
     }
-    CatchSignals();
-    absl::Status status;
-    try {
-      status = action_();
-    } catch (const std::exception& error) {
-      status = absl::UnknownError(error.what());
-    }
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-      status.Update(absl::UnknownError("cannot write to standard output"));
-    }
-    if (!status.ok()) PrintError(status);
-    if (!failed_check_.empty()) {
-      PrintError("CHECK_FAILED", failed_check_);
-      return kCheckFailed;
-    }
-    if (status.ok()) return 0;
-    return CaughtSignal() != 0 ? 128 + CaughtSignal() : ExitCode(status.code());
+    return RunToExit(action_, failed_check_, global_.json);
   }
 
  private:
-  void PrintError(const absl::Status& status) const {
-    PrintError(absl::StatusCodeToString(status.code()), status.message());
-  }
-
-  void PrintError(absl::string_view code, absl::string_view message) const {
-    if (global_.json) {
-      absl::FPrintF(stderr, "{\"error\": {\"code\": \"%s\", \"message\": %s}}\n", code,
-                    files::QuoteJson(message));
-    } else {
-      absl::FPrintF(stderr, "tensorops: %s: %s\n", code, Printable(message));
-    }
-  }
-
   CLI::App& AddCommand(const std::string& name, const std::string& help,
                        std::function<absl::Status()> action) {
     CLI::App& command = *app_.add_subcommand(name, help)->group("Commands");

@@ -58,8 +58,7 @@ absl::StatusOr<std::vector<NamedTensor>> Values(const Request& request) {
   RETURN_IF_ERROR(wire::DecodeInputTypes(request.message).status());
   for (const v1::Tensor& input : request.message.inputs()) {
     absl::StatusOr<Tensor> tensor = wire::DecodeTensor(input, DefaultPool());
-    if (!tensor.ok())
-      return WithContext(absl::StrCat("input \"", input.name(), "\""), tensor.status());
+    if (!tensor.ok()) return WithContext("input " + Quoted(input.name()), tensor.status());
     values.push_back({input.name(), *std::move(tensor)});
   }
   for (const Input& input : request.inputs) {

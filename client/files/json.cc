@@ -2,6 +2,7 @@
 
 #include <google/protobuf/util/json_util.h>
 
+#include <algorithm>
 #include <tuple>
 
 #include "absl/strings/ascii.h"
@@ -11,6 +12,24 @@
 #include "core/tensor/status.h"
 
 namespace tensorops::files {
+namespace {
+
+// Older protobuf follows a syntax error with an excerpt, and a line whose "^" points into it.
+std::string WithLine(const std::string& error, absl::string_view text) {
+  const size_t first = error.find('\n');
+  const size_t last = error.rfind('\n');
+  if (first == last || error.back() != '^') return error;
+  const size_t excerpt = text.find(error.substr(first + 1, last - first - 1));
+  if (excerpt == absl::string_view::npos) return error.substr(0, first);
+  const size_t at = std::min(excerpt + error.size() - last - 2, text.size());
+  const absl::string_view rest = text.substr(at, 20);
+  return absl::StrCat("line ", 1 + std::ranges::count(text.substr(0, at), '\n'), ", at ",
+                      Quoted(rest.substr(0, rest.find_first_of("\r\n"))), ": ",
+                      error.substr(0, first),
+                      " (JSON has no comments, and NaN and Infinity go in quotes)");
+}
+
+}  // namespace
 
 absl::Status ParseJson(absl::string_view text, google::protobuf::Message& message) {
   absl::ConsumePrefix(&text, "\xef\xbb\xbf");
@@ -20,7 +39,7 @@ absl::Status ParseJson(absl::string_view text, google::protobuf::Message& messag
   if (absl::StripAsciiWhitespace(text).empty()) return InvalidArgument("it is empty");
   const auto status = google::protobuf::util::JsonStringToMessage(std::string(text), &message);
   if (status.ok()) return absl::OkStatus();
-  return InvalidArgument(std::string(status.message()));
+  return InvalidArgument(WithLine(std::string(status.message()), text));
 }
 
 std::string ToJson(const google::protobuf::Message& message) {

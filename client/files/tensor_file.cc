@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -99,26 +100,38 @@ void SwapBytes(const Tensor& tensor) {
   }
 }
 
-// Keeps pages that have been read from counting as this process's memory.
-void DropPages(const Tensor& part) {
-  const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  const uintptr_t lead = reinterpret_cast<uintptr_t>(part.data()) % page;
-  madvise(part.data() - lead, lead + part.byte_size(), MADV_DONTNEED);
+// A contiguous part of a mapped file, whose pages stop counting as this process's memory once the
+// result is no longer used.
+Tensor DroppedAfterUse(const Tensor& part) {
+  const auto drop = [part](const void*) {
+    const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+    const uintptr_t lead = reinterpret_cast<uintptr_t>(part.data()) % page;
+    madvise(part.data() - lead, lead + part.byte_size(), MADV_DONTNEED);
+  };
+  return {part.dtype(), Layout::RowMajor(part.shape()),
+          BorrowBuffer(part.data(), part.byte_size(), {part.data(), drop})};
+}
+
+absl::StatusOr<Tensor> LoadPart(const Entry& entry, bool mapped, const Tensor& part) {
+  const bool contiguous = part.layout().IsContiguous();
+  const bool aligned = entry.offset % part.element_size() == 0;
+  const Tensor source = mapped && contiguous ? DroppedAfterUse(part) : part;
+  Tensor values = source;
+  if (!contiguous || !aligned || entry.big_endian) {
+    ASSIGN_OR_RETURN(values, Tensor::Allocate(part.type(), DefaultPool()));
+    RETURN_IF_ERROR(aligned ? CopyInto(values, source)
+                            : CopyInto(AsBytes(values), AsBytes(source)));
+    if (entry.big_endian) SwapBytes(values);
+  }
+  RETURN_IF_ERROR(wire::CheckBools(values));
+  return values;
 }
 
 client::Input InputOf(const Entry& entry, const Content& content) {
   const BufferPtr buffer = BorrowBuffer(const_cast<char*>(content.bytes.data()) + entry.offset,
                                         *ByteSize(entry.type), content.owner);
-  const auto load = [entry, mapped = content.mapped](const Tensor& part) -> absl::StatusOr<Tensor> {
-    ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(part.type(), DefaultPool()));
-    const bool aligned = entry.offset % part.element_size() == 0;
-    RETURN_IF_ERROR(aligned ? CopyInto(values, part) : CopyInto(AsBytes(values), AsBytes(part)));
-    if (mapped && part.layout().IsContiguous()) DropPages(part);
-    if (entry.big_endian) SwapBytes(values);
-    RETURN_IF_ERROR(wire::CheckBools(values));
-    return values;
-  };
-  return {entry.key, Tensor(entry.type.dtype, LayoutOf(entry), buffer), load};
+  return {entry.key, Tensor(entry.type.dtype, LayoutOf(entry), buffer),
+          std::bind_front(LoadPart, entry, content.mapped)};
 }
 
 absl::StatusOr<std::vector<client::Input>> OpenFile(const std::string& path) {

@@ -9,6 +9,7 @@
 #include "client/cli/bench/load.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/exit.h"
 #include "client/cli/format.h"
 #include "client/files/json.h"
 #include "core/tensor/status.h"
@@ -51,6 +52,12 @@ absl::Status CheckArguments(const BenchArguments& bench) {
   status.Update(CheckRange("--warmup", absl::ToDoubleSeconds(bench.warmup), 0, 1e7));
   for (const int callers : bench.concurrency) {
     status.Update(CheckRange("--concurrency", callers, 1, 1024));
+  }
+  RETURN_IF_ERROR(status);
+  const int64_t per_item = std::max(bench.width, bench.workload == "bag" ? bench.bag_size : 1);
+  if (bench.workload != "histogram") {
+    status.Update(
+        CheckRange("--batch times --width or --bag-size", bench.batch * per_item, 1, 1 << 28));
   }
   if (bench.request.path.empty() && !bench.request.inputs.empty()) {
     status.Update(InvalidArgument("--input needs --request"));

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/time/clock.h"
-#include "client/cli/commands.h"
+#include "client/cli/exit.h"
 #include "client/cpp/retry.h"
 
 namespace tensorops::cli {

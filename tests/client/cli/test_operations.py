@@ -115,6 +115,7 @@ def test_a_request_file_may_hold_its_payload(cli):
         (b'{"steps": [{"take": {"operand": "x", "indexes": "y"}}]}', "indexes"),
         (b'{"steps": [{"take": {"out_of_bounds": "CLIP"}}]}', "CLIP"),
         (json.dumps(LOOKUP).encode("utf-16"), "UTF-16"),
+        (b'{"inputs": [\n\n{"floats": [NaN]}]}', "3"),
         (b"", "empty"),
         (b"{}", "no steps"),
         (b'{"inputs": [{"name": "x", "dtype": "DTYPE_I8", "streamed": true}]}', "x=FILE"),

@@ -1,0 +1,72 @@
+// Run by cli/test_pipeline.py, which gives a server's address and cuts the connection to it.
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "client/cpp/client.h"
+
+namespace tensorops::client {
+namespace {
+
+constexpr char kTotal[] = "@pipeline-total";
+
+Tensor Scalar(int64_t value) {
+  Tensor tensor = Tensor::Allocate({Dtype::kI64, {}}, DefaultPool()).value();
+  tensor.span<int64_t>()[0] = value;
+  return tensor;
+}
+
+Request Add(int64_t position, int64_t amount) {
+  Request request{.inputs = {{"at", Scalar(position)}, {"amount", Scalar(amount)}}};
+  v1::Step& step = *request.message.add_steps();
+  step.mutable_linear_scatter()->set_operand(kTotal);
+  step.mutable_linear_scatter()->set_indices("at");
+  step.mutable_linear_scatter()->set_updates("amount");
+  step.mutable_linear_scatter()->set_combiner(v1::COMBINER_ADD);
+  step.add_results(kTotal);
+  return request;
+}
+
+Request Echo(int64_t value) {
+  Request request{.inputs = {{"x", Scalar(value)}}};
+  request.message.add_outputs("x");
+  return request;
+}
+
+Request Unreadable() {
+  Request request = Echo(0);
+  request.inputs[0].load = [](const Tensor&) { return absl::DataLossError("bad disk"); };
+  return request;
+}
+
+TEST(Pipeline, AnswersInOrderAndWritesOnceWhateverFailsOnTheWay) {
+  constexpr int kRounds = 300;
+  const auto client = Connect({.address = std::getenv("TENSOROPS_ADDRESS")}).value();
+  ASSERT_TRUE(client->Upload({kTotal, Scalar(0)}, {.overwrite = true, .ephemeral = true}).ok());
+  const std::unique_ptr<Pipeline> pipeline = client->OpenPipeline();
+  for (int i = 1; i <= kRounds; ++i) {
+    for (const Request& request : {Add(0, i), Echo(i), Add(5, i)}) {
+      pipeline->Send(request, absl::Minutes(1));
+    }
+    if (i % 100 == 0) pipeline->Send(Unreadable(), absl::Minutes(1));
+    if (i % 70 == 0) pipeline->Send({}, absl::Minutes(1));
+  }
+  const auto next = [&] { return pipeline->Receive(absl::InfiniteFuture()).value(); };
+  for (int i = 1; i <= kRounds; ++i) {
+    ASSERT_EQ(next().status(), absl::OkStatus());
+    ASSERT_EQ(next().value().outputs[0].tensor.span<int64_t>()[0], i);
+    ASSERT_EQ(next().status().code(), absl::StatusCode::kOutOfRange);
+    if (i % 100 == 0) {
+      ASSERT_EQ(next().status().message(), "bad disk");
+    }
+    if (i % 70 == 0) {
+      ASSERT_EQ(next().status().code(), absl::StatusCode::kInvalidArgument);
+    }
+  }
+  EXPECT_FALSE(pipeline->Receive(absl::InfiniteFuture()).has_value());
+  EXPECT_EQ(client->Download(kTotal).value().span<int64_t>()[0], kRounds * (kRounds + 1) / 2);
+}
+
+}  // namespace
+}  // namespace tensorops::client
