@@ -67,20 +67,25 @@ absl::string_view NameOf(Combiner combiner) {
   return kNames[static_cast<size_t>(combiner)];
 }
 
-Reducer::Reducer(Combiner combiner, Dtype dtype)
+Reducer::Reducer(Combiner combiner, Dtype dtype, std::optional<Dtype> wide)
     : combiner_(combiner),
       dtype_(dtype),
-      wide_(AccumulatorOf(combiner, dtype)),
-      loops_(wide_ ? FindCombineLoops(is_mean() ? Combiner::kAdd : combiner, *wide_) : Int128AddLoops()),
+      wide_(wide),
+      loops_(wide_ ? FindCombineLoops(is_mean() ? Combiner::kAdd : combiner, *wide_)
+                   : Int128AddLoops()),
       neutral_(wide_ ? NeutralOf(combiner, *wide_) : Scalar()) {}
 
 absl::StatusOr<Reducer> Reducer::Of(Combiner combiner, Dtype dtype) {
-  const Reducer reducer(combiner, dtype);
+  const Reducer reducer(combiner, dtype, AccumulatorOf(combiner, dtype));
   if (!reducer.loops_ || (reducer.is_mean() && dtype == Dtype::kBool)) {
     return InvalidArgument("combiner is ", NameOf(combiner), ", which has no meaning for ",
                            NameOf(dtype));
   }
   return reducer;
+}
+
+Reducer Reducer::ForWeights() const {
+  return IsHalf(dtype_) && !widens() ? Reducer(combiner_, dtype_, Dtype::kF32) : *this;
 }
 
 bool Reducer::is_exact() const {

@@ -21,6 +21,9 @@ class Reducer {
   // INVALID_ARGUMENT if the combiner has no meaning for the dtype. Not for kReplace.
   static absl::StatusOr<Reducer> Of(Combiner combiner, Dtype dtype);
 
+  // The same, but able to take weights: halves are multiplied in f32 whatever the combiner.
+  Reducer ForWeights() const;
+
   Combiner combiner() const { return combiner_; }
   Dtype dtype() const { return dtype_; }
   bool is_mean() const { return combiner_ == Combiner::kMean; }
@@ -45,7 +48,7 @@ class Reducer {
   void Store(const Runs& target, std::byte* sums, int64_t count, int64_t length) const;
 
   // Combines each run of elements into its run of accumulators, in order. With `weights`, run i is
-  // first multiplied by the element weights[i]; a mean of integers takes none.
+  // first multiplied by the element weights[i]; see ForWeights. A mean of integers takes none.
   void Accumulate(const Runs& sums, const Runs& source, int64_t count, int64_t length,
                   const Runs* weights = nullptr) const;
 
@@ -57,7 +60,7 @@ class Reducer {
                       absl::FunctionRef<void(Range, Range, std::byte*)> visit) const;
 
  private:
-  Reducer(Combiner combiner, Dtype dtype);
+  Reducer(Combiner combiner, Dtype dtype, std::optional<Dtype> wide);
 
   void Widen(std::byte* sums, const std::byte* source, int64_t count) const;
   void Narrow(std::byte* target, const std::byte* sums, int64_t count) const;

@@ -1,6 +1,7 @@
 // Checks a scatter's rule, and chooses its method.
 #include "core/kernels/scatter.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "core/kernels/copy.h"
@@ -34,6 +35,14 @@ absl::StatusOr<Tensor> WithWholeRows(const Tensor& updates, const Addressing& ad
   }
   ASSIGN_OR_RETURN(const Tensor rows, Clone(updates.View(given), context));
   return rows.View(rows.layout().BroadcastTo(updates.shape()).value_or(Layout()));
+}
+
+bool MayClip(const Addressing& addressing) {
+  const auto is_moved_window = [&map = addressing.index_map](const DenseDim& dim) {
+    return dim.size > 1 && std::find(map.begin(), map.end(), dim.table_dim) != map.end();
+  };
+  return addressing.rule.out_of_bounds == OutOfBounds::kDrop &&
+         std::any_of(addressing.dims.begin(), addressing.dims.end(), is_moved_window);
 }
 
 absl::Status AddUpdates(ScatterJob& job, absl::Span<const Tensor> updates) {
@@ -79,12 +88,21 @@ absl::Status ScatterInto(absl::Span<const Destination> targets, absl::Span<const
 
   ScatterJob job{targets, {}, addressing, rule.exclude_self, init_value, context};
   RETURN_IF_ERROR(AddUpdates(job, updates));
-  if (function) return ScatterWithFunction(job, *function);
-  if (!reducer) return ScatterDirectly(job, nullptr);
-  if (reducer->widens() || reducer->is_mean() || init_value) {
-    return ScatterThroughAccumulators(job, *reducer);
+  const auto run = [&] {
+    if (function) return ScatterWithFunction(job, *function);
+    if (reducer && (reducer->widens() || reducer->is_mean() || init_value)) {
+      return ScatterThroughAccumulators(job, *reducer);
+    }
+    return ScatterDirectly(job, reducer ? &*reducer : nullptr);
+  };
+  // Clipping breaks up the runs, so it is done only if some window needs it. A dry run sizes both.
+  if (MayClip(addressing) && context.dry_run) {
+    RETURN_IF_ERROR(run());
+    job.clips = true;
+  } else if (MayClip(addressing)) {
+    ASSIGN_OR_RETURN(job.clips, AnyIndexOutside(addressing, first.shape(), context));
   }
-  return ScatterDirectly(job, &*reducer);
+  return run();
 }
 
 }  // namespace tensorops

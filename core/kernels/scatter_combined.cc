@@ -1,6 +1,7 @@
 // Scatters with a built-in combiner.
 #include <algorithm>
 #include <atomic>
+#include <utility>
 #include <vector>
 
 #include "core/kernels/copy.h"
@@ -31,7 +32,7 @@ absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& 
     RETURN_IF_ERROR(router.Run(clear, context).status());
   }
   const auto combine = [&](const Batch& batch, int /*worker*/) {
-    const Runs to = batch.TableRuns(sums, cold);
+    const Runs to = FetchIfClose(batch.TableRuns(sums, cold), batch.count, batch.length * size);
     const Runs from = batch.DenseRuns(updates, batch.length > 1 && job.IsCold(updates));
     if (reducer == nullptr) return MoveRuns(to, from, batch.count, batch.length * size);
     reducer->Accumulate(to, from, batch.count, batch.length);
@@ -44,40 +45,55 @@ absl::Status ScatterIntoCopies(const ScatterJob& job, const Reducer& reducer, In
                                int64_t run_cost, int workers) {
   const Tensor& target = job.target();
   const Tensor& updates = job.updates.front();
+  // With a large target, one copy fewer is worth a pass to check the indices before the first
+  // write.
+  const bool cold = job.IsCold(target);
+  const int copy_count = cold ? workers - 1 : workers;
   ASSIGN_OR_RETURN(const Scratch copies,
-                   Scratch::Allocate(workers, target.byte_size(), job.context));
-  RETURN_IF_ERROR(job.context.RunTasks(workers, [&](int64_t copy, int /*worker*/) {
-    reducer.Fill(copies[static_cast<int>(copy)], reducer.neutral(), target.element_count());
-  }));
+                   Scratch::Allocate(copy_count, target.byte_size(), job.context));
+  ASSIGN_OR_RETURN(Context context, cold ? job.Begin() : job.context);
   const IndexWalk walk(std::move(space));
+  std::vector<uint8_t> filled(copy_count);
+  const auto table_of = [&](int worker) {
+    if (worker == copy_count) return target.data();
+    if (std::exchange(filled[worker], 1) == 0)
+      reducer.Fill(copies[worker], reducer.neutral(), target.element_count());
+    return copies[worker];
+  };
   std::atomic<bool> dropped = false;
-  RETURN_IF_ERROR(job.context.ParallelFor(
+  RETURN_IF_ERROR(context.ParallelFor(
       walk.units(), walk.unit_positions() * run_cost, [&](Range units, int worker) {
+        std::byte* const table = table_of(worker);
         BatchStorage storage;
         walk.ForEachBatch(units, [&](const Batch& decoded) {
           if (decoded.inside != nullptr) dropped = true;
           const Batch batch = storage.KeepInside(decoded);
-          reducer.Accumulate({copies[worker], reducer.size(), batch.table},
+          reducer.Accumulate({table, reducer.size(), batch.table, cold},
                              batch.DenseRuns(updates, false), batch.count, batch.length);
         });
       }));
   RETURN_IF_ERROR(job.Finish(dropped.load()));
-  ASSIGN_OR_RETURN(const Context writing, job.Begin(/*checked=*/true));
+  if (!cold) {
+    ASSIGN_OR_RETURN(context, job.Begin(/*checked=*/true));
+  }
   const Combiner merge =
       reducer.combiner() == Combiner::kSubtract ? Combiner::kAdd : reducer.combiner();
   const CombineLoops loops = FindCombineLoops(merge, target.dtype());
-  return writing.ParallelFor(
-      target.element_count(), workers * reducer.size(), [&](Range part, int) {
-        const int64_t at = part.begin * reducer.size();
-        const Runs to{target.data() + at};
-        loops.fold({to, to, {copies[0] + at}, 1, part.size(), workers, copies[1] - copies[0]});
-      });
+  return context.ParallelFor(target.element_count(), workers * reducer.size(),
+                             [&](Range part, int) {
+                               const int64_t at = part.begin * reducer.size();
+                               const Runs to{target.data() + at};
+                               for (int copy = 0; copy < copy_count; ++copy) {
+                                 if (filled[copy] != 0)
+                                   loops.fold({to, to, {copies[copy] + at}, 1, part.size()});
+                               }
+                             });
 }
 
 // Accumulates in an f32 copy of the whole target.
 absl::Status ScatterIntoWideCopy(const ScatterJob& job, const Reducer& reducer) {
   ASSIGN_OR_RETURN(const Tensor sums, CloneAs(Dtype::kF32, job.target(), job.context));
-  ASSIGN_OR_RETURN(IndexSpace space, job.Space(sums.layout(), /*runs_may_overlap=*/true));
+  IndexSpace space = job.Space(sums.layout(), /*runs_may_overlap=*/true);
   ASSIGN_OR_RETURN(Router router,
                    Router::Plan(std::move(space), sums, reducer.size(), job.context));
   RETURN_IF_ERROR(Route(job, &reducer, sums, router, job.context));
@@ -125,12 +141,12 @@ void AccumulateGroup(const ScatterJob& job, const Reducer& reducer, const Batch&
 absl::Status ScatterDirectly(const ScatterJob& job, const Reducer* reducer) {
   const Tensor& target = job.target();
   const Context& context = job.context;
-  ASSIGN_OR_RETURN(IndexSpace space, job.Space(target.layout(), /*runs_may_overlap=*/true));
-  if (reducer != nullptr && reducer->is_exact() && !job.exclude_self && !job.IsCold(target) &&
+  IndexSpace space = job.Space(target.layout(), /*runs_may_overlap=*/true);
+  if (reducer != nullptr && reducer->is_exact() && !job.exclude_self &&
       target.layout().IsContiguous()) {
     const int64_t run_cost = space.run_length * target.element_size() + 8;
     const int workers = context.Parallelism(PositionCount(space.axes), run_cost);
-    const int64_t copied = SaturatingProduct(target.element_count(), 2 * int64_t{workers});
+    const int64_t copied = SaturatingProduct(target.element_count(), 4 * int64_t{workers});
     if (workers > 1 && copied <= job.updates.front().element_count()) {
       return ScatterIntoCopies(job, *reducer, std::move(space), run_cost, workers);
     }

@@ -95,7 +95,7 @@ absl::Status ScatterWithFunction(const ScatterJob& job, const Function& function
     });
   }
   constexpr int64_t kEffort = 32;
-  ASSIGN_OR_RETURN(IndexSpace space, job.Space(job.target().layout(), /*runs_may_overlap=*/false));
+  IndexSpace space = job.Space(job.target().layout(), /*runs_may_overlap=*/false);
   ASSIGN_OR_RETURN(Router router, Router::Plan(std::move(space), job.target(), kEffort, context));
   ASSIGN_OR_RETURN(const Scratch registers, function.AllocateRegisters(router.workers(), context));
   ASSIGN_OR_RETURN(const Context writing, job.Begin());

@@ -7,18 +7,8 @@
 
 namespace tensorops {
 
-absl::StatusOr<IndexSpace> ScatterJob::Space(const Layout& table, bool runs_may_overlap) const {
+IndexSpace ScatterJob::Space(const Layout& table, bool runs_may_overlap) const {
   using Order = IndexSpace::Order;
-  const auto is_moved_window = [&](const DenseDim& dim) {
-    const Dims& map = addressing.index_map;
-    return dim.size > 1 && std::find(map.begin(), map.end(), dim.table_dim) != map.end();
-  };
-  // Clipping breaks up the runs, so it is done only if some window needs it.
-  bool clips = addressing.rule.out_of_bounds == OutOfBounds::kDrop &&
-               std::any_of(addressing.dims.begin(), addressing.dims.end(), is_moved_window);
-  if (clips && !context.dry_run) {
-    ASSIGN_OR_RETURN(clips, AnyIndexOutside(addressing, table.shape, context));
-  }
   const Order whole = runs_may_overlap ? Order::kIndices : Order::kIndicesWhole;
   return IndexSpace::Of(addressing, table, updates.front().layout().strides,
                         clips ? Order::kIndicesClipped : whole);
@@ -42,7 +32,7 @@ absl::Status ScatterJob::Finish(absl::StatusOr<bool> dropped) const {
 absl::Status ScatterJob::ForEachGroup(
     int64_t accumulator_size,
     absl::FunctionRef<void(const Batch&, TargetSlots&, int)> visit) const {
-  ASSIGN_OR_RETURN(IndexSpace space, Space(target().layout(), /*runs_may_overlap=*/false));
+  IndexSpace space = Space(target().layout(), /*runs_may_overlap=*/false);
   const int64_t positions = PositionCount(space.axes);
   // A group's accumulators and slots should fit the cache.
   const int64_t pair_bytes = space.run_length * accumulator_size + kCacheLine;

@@ -20,13 +20,14 @@ struct ScatterJob {
   bool exclude_self;
   const Tensor& init_value;
   const Context& context;
+  bool clips = false;  // Windows that are partly outside keep the elements that are inside.
 
   const Tensor& target() const { return targets.front().tensor; }
   bool IsCold(const Tensor& tensor) const {
     return tensor.buffer()->size() > context.tuning.cache_bytes;
   }
 
-  absl::StatusOr<IndexSpace> Space(const Layout& table, bool runs_may_overlap) const;
+  IndexSpace Space(const Layout& table, bool runs_may_overlap) const;
 
   // The last step before a first write. Returns the context to write with. `checked` says that
   // Finish has already seen every index.

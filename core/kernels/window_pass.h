@@ -24,10 +24,11 @@ class WindowPass {
   int64_t outer() const { return outer_; }
   int64_t inner() const { return inner_; }
   int64_t rows() const { return outer_ * dim_.count; }
-  const WindowDim& dim() const { return dim_; }
 
   // A tile of fewer rows would repeat much of its neighbour's work.
   int64_t least_rows() const;
+  // The work for one output, in taps.
+  int64_t effort() const;
   int64_t ScratchBytes(int64_t rows, int64_t columns) const;
 
   // Writes one packed tile. `source` is the whole array.

@@ -164,8 +164,7 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
   const int64_t widest = (first.least_rows() > 1 ? 512 : kWidestTileBytes) / size;
   const int64_t width = stages.size() > 1 ? first.inner() : std::min(first.inner(), widest);
   const int64_t slab = stages.size() > 1 ? SlabBytes(stages, reducer) : width * size;
-  const int64_t row_cost = SaturatingProduct(
-      slab, std::min({first.dim().window, first.dim().stride, first.dim().size + 1}));
+  const int64_t row_cost = SaturatingProduct(slab, first.effort());
   const int64_t roomy =
       std::min(context.tuning.task_bytes / 4 / slab, 4 * context.tuning.task_bytes / row_cost);
   const int64_t height = std::clamp(roomy, first.least_rows(), first.rows());
@@ -176,7 +175,7 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
   }
   const int64_t across = CeilDiv(first.inner(), width);
   const int64_t tiles = CeilDiv(first.rows(), height) * across;
-  const int64_t cost = SaturatingProduct(height * 2, row_cost);
+  const int64_t cost = SaturatingProduct(height, row_cost);
   const int workers = context.Parallelism(tiles, cost);
   const int64_t tile_stride = CeilDiv(SaturatingProduct(height, slab), kCacheLine) * kCacheLine;
   ASSIGN_OR_RETURN(

@@ -21,8 +21,21 @@ struct WindowTile {
   Range columns;
   absl::Span<const Axis> taps;
   int64_t tap_count;
+  const Context& context;
+  absl::Status& status;  // The task's.
 
   int64_t lanes() const { return rows.size() * columns.size(); }
+
+  // Calls visit(offset from the first tap) for each tap in order, until an interrupt.
+  template <typename Visit>
+  void ForEachTap(Visit visit) const {
+    constexpr int64_t kTapsBetweenPolls = 1024;
+    Cursor tap(taps);
+    for (int64_t t = 1; t <= tap_count && status.ok(); ++t, tap.Next()) {
+      visit(tap.offsets()[0]);
+      if (t % kTapsBetweenPolls == 0) status = context.CheckInterrupt();
+    }
+  }
 
   void Read(std::byte* lanes, const Tensor& input, int64_t tap_offset) const {
     const int64_t size = input.element_size();
@@ -112,10 +125,10 @@ class WindowTiler {
     const int64_t tap_count = box.is_padding ? 0 : PositionCount(box.taps);
     const IndexWalk walk(std::move(box.windows));
     walk.ForEachBatch({0, walk.units()}, [&](const Batch& batch) {
-      if (task.status.ok()) task.status = context_.CheckInterrupt();
-      if (!task.status.ok()) return;
       ForEachTile(batch.count, batch.length, kLanes, [&](Range rows, Range columns) {
-        task.visit({batch, rows, columns, box.taps, tap_count}, task.worker);
+        if (task.status.ok()) task.status = context_.CheckInterrupt();
+        if (!task.status.ok()) return;
+        task.visit({batch, rows, columns, box.taps, tap_count, context_, task.status}, task.worker);
       });
     });
   }
@@ -168,16 +181,15 @@ absl::StatusOr<std::vector<Tensor>> FoldWindows(absl::Span<const Tensor> inputs,
       const int64_t size = sources[i].element_size();
       MoveRuns({function.Old(registers, i), size}, {init_values[i].data()}, tile.lanes(), size);
     }
-    Cursor tap(tile.taps);
-    for (int64_t left = tile.tap_count; left > 0; --left, tap.Next()) {
+    tile.ForEachTap([&](int64_t tap) {
       for (size_t i = 0; i < sources.size(); ++i)
-        tile.Read(function.New(registers, i), sources[i], tap.offsets()[0]);
+        tile.Read(function.New(registers, i), sources[i], tap);
       function.Evaluate(registers, tile.lanes());
       for (size_t i = 0; i < sources.size(); ++i) {
         std::memcpy(function.Old(registers, i), function.Result(registers, i),
                     tile.lanes() * sources[i].element_size());
       }
-    }
+    });
     for (size_t i = 0; i < sources.size(); ++i) tile.Write(results[i], function.Old(registers, i));
   }));
   return results;
@@ -201,15 +213,13 @@ absl::StatusOr<Tensor> SelectInWindows(const Tensor& operand, const Window& wind
         alignas(kCacheLine) int64_t chosen[kLanes];
         std::memset(chosen, tile.tap_count == 0 ? 0xff : 0,
                     tile.lanes() * positions.element_size());
-        Cursor tap(tile.taps);
-        for (int64_t t = 0; t < tile.tap_count; ++t, tap.Next()) {
-          std::byte* const lanes = t == 0 ? best : next;
-          tile.Read(IsHalf(source.dtype()) ? halves : lanes, source, tap.offsets()[0]);
+        tile.ForEachTap([&](int64_t tap) {
+          std::byte* const lanes = tap == 0 ? best : next;
+          tile.Read(IsHalf(source.dtype()) ? halves : lanes, source, tap);
           if (IsHalf(source.dtype()))
             ConvertElements(compared, lanes, source.dtype(), halves, tile.lanes());
-          if (t > 0)
-            keep_selected(select, best, AsBytes(chosen), next, tap.offsets()[0], tile.lanes());
-        }
+          if (tap > 0) keep_selected(select, best, AsBytes(chosen), next, tap, tile.lanes());
+        });
         if (tile.tap_count > 0 && position_dtype == Dtype::kI32) {
           AddWindowPositions(reinterpret_cast<int32_t*>(chosen), tile, slab_size);
         } else if (tile.tap_count > 0) {

@@ -59,6 +59,11 @@ void WindowPass::PlanSlide() {
   }
 }
 
+int64_t WindowPass::effort() const {
+  if (slides_) return static_cast<int64_t>(kCostInTaps) * dim_.stride;
+  return std::min(dim_.window, dim_.size / dim_.window_dilation + 1);
+}
+
 int64_t WindowPass::least_rows() const {
   return slides_ ? std::min(dim_.count, 6 * dim_.window * dim_.window_dilation / dim_.stride + 1)
                  : 1;

@@ -33,13 +33,15 @@ absl::Status Bag::Apply(Frame& frame) const {
             ToString(bags.indices.shape()));
     RETURN_IF_ERROR(CheckDtype("weights", bags.weights, table.dtype()));
     REQUIRE(combiner != Combiner::kMean || !IsInteger(table.dtype()),
-            "combiner is MEAN, but a weighted mean of integers could overflow; convert to a float dtype");
+            "combiner is MEAN, but a weighted mean of integers could overflow; convert to a float "
+            "dtype");
   }
   RETURN_IF_ERROR(CheckIndexRule(index_rule, {OutOfBounds::kError, OutOfBounds::kClamp,
                                               OutOfBounds::kDrop, OutOfBounds::kFill}));
   RETURN_IF_ERROR(CheckScalar("fill_value", bags.fill_value, table.dtype()));
   ASSIGN_OR_RETURN(const Reducer reducer, ReducerForReduction(combiner, table.dtype()));
-  return frame.Return(ReduceBags(table, bags, reducer, frame.context()));
+  return frame.Return(
+      ReduceBags(table, bags, bags.weights ? reducer.ForWeights() : reducer, frame.context()));
 }
 
 }  // namespace tensorops

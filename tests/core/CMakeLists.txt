@@ -11,5 +11,3 @@ tensorops_add_test(
   SOURCES constraints_test.cc halves_test.cc memory_pool_test.cc program_test.cc
           random_fill_test.cc refusals_test.cc scale_test.cc
   LIBS core_test_support)
-# Until the three faults that it finds in the core are mended.
-set_tests_properties(core_property_test PROPERTIES DISABLED ON)

@@ -49,7 +49,7 @@ HWY_INLINE void CombineRun(std::byte* to, const std::byte* from, int64_t at, int
     C::Store(Op::Apply(C::Load(to + at), C::Load(from + at)), to + at);
   }
   if constexpr (C::kBytes > static_cast<int64_t>(sizeof(typename Op::Lane))) {
-    if (at < bytes) CombineRun<Op, (C::kBytes > 16 ? 16 : 1)>(to, from, at, bytes);
+    if (at < bytes) CombineRun<Op, 1>(to, from, at, bytes);
   }
 }
 
@@ -61,12 +61,18 @@ void CombineRuns(const Runs& target_runs, const Runs& source_runs, int64_t count
                              HWY_ATTR { return target.base + target.offsets[i] * target.step; };
   if (length > 1) {
     const int64_t bytes = length * sizeof(typename Op::Lane);
-    const auto prefetch = [&](int64_t i) HWY_ATTR {
-      if (target.cold) PrefetchRun(target_at(i), bytes);
-      if (source.cold) PrefetchRun(source[i], bytes);
-    };
-    return Pipeline(count, PrefetchDistance(bytes), prefetch, [&](int64_t i) HWY_ATTR {
-      CombineRun<Op, HWY_MAX_BYTES>(target_at(i), source[i], 0, bytes);
+    using Line = Chunk<Op, kCacheLine>;
+    return ForEachRun(target, source, count, bytes, [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+      int64_t at = 0;
+      for (; at + kCacheLine <= bytes; at += kCacheLine) {
+        fetch(at);
+        for (int64_t part = 0; part < kCacheLine; part += Line::kBytes) {
+          Line::Store(Op::Apply(Line::Load(to + at + part), Line::Load(from + at + part)), to + at + part);
+        }
+      }
+      if (at == bytes) return;
+      fetch(at);
+      CombineRun<Op, 16>(to, from, at, bytes);
     });
   }
   using C = Chunk<Op, 1>;
@@ -74,16 +80,16 @@ void CombineRuns(const Runs& target_runs, const Runs& source_runs, int64_t count
     std::byte* const to = target_at(i);
     C::Store(Op::Apply(C::Load(to), C::Load(from)), to);
   };
-  if (!target.cold && source.offsets == nullptr) {
-    HWY_UNROLL(4)
-    for (int64_t i = 0; i < count; ++i) combine(i, source.base + i * source.step);
+  if (source.offsets == nullptr) {
+    ForEachElement(count, target.cold, target_at,
+                   [&](int64_t i) HWY_ATTR { combine(i, source.base + i * source.step); });
     return;
   }
   const Runs scattered = target.cold ? target : source;
-  Pipeline(
-      count, PrefetchDistance(C::kBytes),
-      [&](int64_t i) HWY_ATTR { __builtin_prefetch(scattered[i]); },
-      [&](int64_t i) HWY_ATTR { combine(i, source[i]); });
+  ForEachElement(
+      count, scattered.cold,
+      [&](int64_t i) HWY_ATTR { return scattered.base + scattered.offsets[i] * scattered.step; },
+      [&](int64_t i) HWY_ATTR { combine(i, source.base + source.offsets[i] * source.step); });
 }
 
 struct FoldRow {

@@ -1,6 +1,7 @@
 #include "core/kernels/vector/index.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/kernels/element.h"
 #include "core/kernels/vector/targets.h"
@@ -73,6 +74,24 @@ void MarkOwned(uint8_t* HWY_RESTRICT mask, const int64_t* offsets, int shift, in
   }
 }
 
+Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes) {
+  if (!runs.cold || bytes >= kCacheLine || count < kCacheLine) return runs;
+  const int64_t widest = count * kCacheLine / runs.step;
+  const int64_t* const offsets = runs.offsets;
+  if (std::abs(offsets[count - 1] - offsets[0]) > widest) return runs;
+  int64_t least = offsets[0];
+  int64_t most = offsets[0];
+  for (int64_t i = 0; i < count; ++i) {
+    least = std::min(least, offsets[i]);
+    most = std::max(most, offsets[i]);
+  }
+  if (most - least > widest) return runs;
+  for (int64_t at = least * runs.step; at < most * runs.step + bytes; at += kCacheLine) {
+    __builtin_prefetch(runs.base + at);
+  }
+  return {runs.base, runs.step, offsets};
+}
+
 void Iota(int64_t* values, int64_t first, int64_t step, int64_t count) {
   for (int64_t i = 0; i < count; ++i) values[i] = first + i * step;
 }
@@ -87,7 +106,12 @@ HWY_EXPORT(LoadIndices);
 HWY_EXPORT(AddOffsets);
 HWY_EXPORT(AssignOwners);
 HWY_EXPORT(MarkOwned);
+HWY_EXPORT(FetchIfClose);
 HWY_EXPORT(Iota);
+
+Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes) {
+  return HWY_DYNAMIC_DISPATCH(FetchIfClose)(runs, count, bytes);
+}
 
 void LoadIndices(int64_t* values, Dtype dtype, const Runs& indices, int64_t count) {
   HWY_DYNAMIC_DISPATCH(LoadIndices)(values, dtype, indices, count);

@@ -32,6 +32,10 @@ void AssignOwners(uint16_t* assigned, const int64_t* offsets, int shift, int own
 void MarkOwned(uint8_t* mask, const int64_t* offsets, int shift, int owners, int owner,
                int64_t count);
 
+// Short, cold runs that lie close together are fetched faster as one stretch. If they do, this
+// starts that, and they come back as not cold.
+Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes);
+
 // values[i] = first + i * step.
 void Iota(int64_t* values, int64_t first, int64_t step, int64_t count);
 

@@ -1,5 +1,6 @@
 #include "core/kernels/vector/move.h"
 
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -16,8 +17,19 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int64_t kLongRun = 2048;  // From here on, memcpy's start-up does not matter.
+constexpr int64_t kLongRun = 4096;  // From here on, memcpy's start-up does not matter.
 constexpr int64_t kStageBytes = 16 << 10;
+
+// For each byte, the places of its set bits.
+[[maybe_unused]] constexpr auto kSetBits = [] {
+  std::array<std::array<uint8_t, 8>, 256> places = {};
+  for (size_t byte = 0; byte < places.size(); ++byte) {
+    for (uint8_t bit = 0, found = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1) != 0) places[byte][found++] = bit;
+    }
+  }
+  return places;
+}();
 
 HWY_INLINE int64_t Misalignment(const std::byte* pointer) {
   return std::bit_cast<intptr_t>(pointer) % kCacheLine;
@@ -47,17 +59,6 @@ HWY_INLINE void MoveShort(std::byte* to, const std::byte* from, int64_t bytes) {
   std::memcpy(to + bytes - kBytes, from + bytes - kBytes, kBytes);
 }
 
-HWY_INLINE void MoveRun(std::byte* to, const std::byte* from, int64_t bytes) {
-  if (bytes < kCacheLine) return MoveShort<kCacheLine / 2>(to, from, bytes);
-  if (bytes >= kLongRun) {
-    std::memcpy(to, from, bytes);
-    return;
-  }
-  const int64_t last = bytes - kCacheLine;
-  for (int64_t at = 0; at < last; at += kCacheLine) MoveLine<false>(to + at, from + at);
-  MoveLine<false>(to + last, from + last);
-}
-
 // Whole cache lines bypass the cache, which spares reading them first.
 HWY_INLINE void StreamRun(std::byte* to, const std::byte* from, int64_t bytes) {
   int64_t at = std::min(bytes, (kCacheLine - Misalignment(to)) % kCacheLine);
@@ -66,18 +67,32 @@ HWY_INLINE void StreamRun(std::byte* to, const std::byte* from, int64_t bytes) {
   if (at < bytes) MoveShort<kCacheLine / 2>(to + at, from + at, bytes - at);
 }
 
+// To stream, runs that are not long must be whole cache lines.
 template <bool kStream>
-void MoveAnyRuns(Runs target, Runs source, int64_t count, int64_t bytes) {
-  const bool warm_target = !target.cold || target.offsets == nullptr;
-  Pipeline(
-      count, PrefetchDistance(bytes),
-      [&](int64_t i) HWY_ATTR {
-        if (source.cold) PrefetchRun(source[i], bytes);
-        if (!warm_target) PrefetchRun(target[i], bytes);
-      },
-      [&](int64_t i) HWY_ATTR {
-        kStream ? StreamRun(target[i], source[i], bytes) : MoveRun(target[i], source[i], bytes);
-      });
+HWY_NOINLINE void MoveAnyRuns(const Runs& target, const Runs& source, int64_t count, int64_t bytes) {
+  if (bytes < kCacheLine) {
+    ForEachRun(target, source, count, bytes, [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+      fetch(0);
+      MoveShort<kCacheLine / 2>(to, from, bytes);
+    });
+  } else if (bytes < kLongRun) {
+    ForEachRun(target, source, count, bytes, [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+      int64_t at = 0;
+      for (; at + kCacheLine <= bytes; at += kCacheLine) {
+        fetch(at);
+        MoveLine<kStream>(to + at, from + at);
+      }
+      if (kStream || at == bytes) return;
+      fetch(at);
+      MoveLine<false>(to + bytes - kCacheLine, from + bytes - kCacheLine);
+    });
+  } else {
+    ForEachRun(target, source, count, bytes, [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+      // A few lines set the hardware off.
+      for (int64_t at = 0; at < 8 * kCacheLine; at += kCacheLine) fetch(at);
+      kStream ? StreamRun(to, from, bytes) : void(std::memcpy(to, from, bytes));
+    });
+  }
 }
 
 // With the stride a constant, the compiler shuffles whole vectors.
@@ -102,18 +117,21 @@ void MoveElements(Runs target, Runs source, int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
       std::memcpy(to + i * target.step, from + i * source.step, kBytes);
     }
-  } else if (target.offsets == nullptr && !source.cold) {
-    HWY_UNROLL(4)
-    for (int64_t i = 0; i < count; ++i) {
-      std::memcpy(to + i * target.step, from + source.offsets[i] * source.step, kBytes);
-    }
+  } else if (target.offsets == nullptr) {
+    const auto from_at = [=](int64_t i) HWY_ATTR { return from + source.offsets[i] * source.step; };
+    const auto move = [=](int64_t i)
+                          HWY_ATTR { std::memcpy(to + i * target.step, from_at(i), kBytes); };
+    ForEachElement(count, source.cold, from_at, move);
+  } else if (source.offsets == nullptr) {
+    const auto to_at = [=](int64_t i) HWY_ATTR { return to + target.offsets[i] * target.step; };
+    const auto move = [=](int64_t i)
+                          HWY_ATTR { std::memcpy(to_at(i), from + i * source.step, kBytes); };
+    ForEachElement(count, target.cold, to_at, move);
   } else {
-    const Runs scattered =
-        target.offsets != nullptr && (target.cold || !source.cold) ? target : source;
-    Pipeline(
-        count, scattered.cold ? PrefetchDistance(kBytes) : 0,
-        [&](int64_t i) HWY_ATTR { __builtin_prefetch(scattered[i]); },
-        [&](int64_t i) HWY_ATTR { std::memcpy(target[i], source[i], kBytes); });
+    const auto to_at = [=](int64_t i) HWY_ATTR { return to + target.offsets[i] * target.step; };
+    ForEachElement(count, target.cold, to_at, [=](int64_t i) HWY_ATTR {
+      std::memcpy(to_at(i), from + source.offsets[i] * source.step, kBytes);
+    });
   }
 }
 
@@ -143,7 +161,7 @@ void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t byt
   const bool whole_lines = (Misalignment(target.base) | target.step | bytes) % kCacheLine == 0;
   if (whole_lines || bytes >= kLongRun) {
     MoveAnyRuns<true>(target, source, count, bytes);
-  } else if (packed && count * bytes >= kLongRun / 2) {
+  } else if (packed && count * bytes >= kLongRun / 4) {
     // Short runs are joined into whole lines first.
     HWY_ALIGN_MAX std::byte stage[kStageBytes];
     for (int64_t first = 0, most = kStageBytes / bytes; first < count; first += most) {
@@ -156,36 +174,54 @@ void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t byt
   }
 }
 
+// Highway 1.0's own Compress copies its table for every vector below AVX-512.
+template <typename D>
+HWY_INLINE hn::Vec<D> CompressLanes(D d, hn::Vec<D> values, hn::Mask<D> keep) {
+  if constexpr (hn::MaxLanes(D()) > 8) {
+    return hn::Compress(values, keep);
+  } else {
+    uint8_t bits[8];
+    hn::StoreMaskBits(d, keep, bits);
+    const auto lanes =
+        hn::PromoteTo(d, hn::LoadU(hn::Rebind<uint8_t, D>(), kSetBits[bits[0]].data()));
+    return hn::TableLookupLanes(values, hn::IndicesFromVec(d, lanes));
+  }
+}
+
 template <typename T>
 int64_t CompressElements(std::byte* target, const std::byte* source, const uint8_t* mask,
                          int64_t count) {
   int64_t kept = 0;
   int64_t i = 0;
 #if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
-  T* const to = reinterpret_cast<T*>(target);
-  const T* const from = reinterpret_cast<const T*>(source);
-  // Narrower elements go through 32-bit lanes, which every target compresses well.
-  const hn::ScalableTag<std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>> d;
-  const hn::Rebind<T, decltype(d)> element;
-  const hn::Rebind<uint8_t, decltype(d)> d8;
-  const hn::Rebind<uint32_t, decltype(d)> d32;
-  for (constexpr int64_t kLanes = hn::MaxLanes(d); i + kLanes <= count; i += kLanes) {
+  // Everything goes through 32-bit lanes, which every target and version of Highway compresses
+  // well.
+  using Lane = std::conditional_t<sizeof(T) == 8, uint32_t, T>;
+  constexpr int64_t kParts = sizeof(T) / sizeof(Lane);
+  const hn::ScalableTag<uint32_t> d;
+  const hn::Rebind<Lane, decltype(d)> lanes;
+  const hn::Repartition<std::conditional_t<kParts == 2, uint64_t, uint32_t>, decltype(d)> elements;
+  const hn::Rebind<uint8_t, decltype(elements)> d8;
+  const hn::Rebind<uint32_t, decltype(elements)> d32;
+  for (constexpr int64_t kStep = hn::MaxLanes(elements); i + kStep <= count; i += kStep) {
     const auto flags = hn::PromoteTo(d32, hn::LoadU(d8, mask + i));
-    const auto values = hn::LoadU(element, from + i);
     const auto keep = [&]() HWY_ATTR {
-      if constexpr (sizeof(T) == 8) {
-        return hn::Ne(hn::PromoteTo(d, flags), hn::Zero(d));
+      if constexpr (kParts == 2) {
+        const auto wide = hn::PromoteTo(elements, flags);
+        return hn::Ne(hn::BitCast(d, hn::Or(wide, hn::ShiftLeft<32>(wide))), hn::Zero(d));
       } else {
         return hn::Ne(flags, hn::Zero(d));
       }
     }();
-    if constexpr (sizeof(T) >= 4) {
-      hn::StoreU(hn::Compress(values, keep), d, to + kept);
+    const auto values = hn::LoadU(lanes, reinterpret_cast<const Lane*>(source) + i * kParts);
+    Lane* const to = reinterpret_cast<Lane*>(target) + kept * kParts;
+    if constexpr (sizeof(Lane) == 4) {
+      hn::StoreU(CompressLanes(d, values, keep), d, to);
     } else {
-      hn::StoreU(hn::TruncateTo(element, hn::Compress(hn::PromoteTo(d, values), keep)), element,
-                 to + kept);
+      hn::StoreU(hn::TruncateTo(lanes, CompressLanes(d, hn::PromoteTo(d, values), keep)), lanes,
+                 to);
     }
-    kept += static_cast<int64_t>(hn::CountTrue(d, keep));
+    kept += static_cast<int64_t>(hn::CountTrue(d, keep) / kParts);
   }
 #endif
   for (; i < count; ++i) {

@@ -73,6 +73,7 @@ class Library:
         for make, sample in self._makers(case, self._inputs):
             answer = answer or sample
             calls = [make(i) for i in self._inputs.indices]
+            calls[0].run()  # Reading the answer may have cost the next call a copy.
             if (seconds := median_seconds(calls, 0.01)) < best:
                 self._calls, best = calls, seconds
         return answer and (answer, best)
