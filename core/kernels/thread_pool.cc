@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "core/kernels/context.h"
 
 namespace tensorops {
 
@@ -58,19 +59,31 @@ void ThreadPool::Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task) 
     for (int64_t i = 0; i < count; ++i) task(i, 0);
     return;
   }
-  // The counters also order the tasks' memory accesses for ThreadSanitizer, which cannot see
-  // oneTBB's.
-  std::atomic<int64_t> next = 0;
-  std::atomic<int> finished = 0;
-  const auto work = [&](int worker) {
-    for (int64_t i = next++; i < count; i = next++) task(i, worker);
-    ++finished;
+  // Each worker starts on a stretch of its own, which it is likely to have cached if the last job
+  // was over the same data. Then it helps the others.
+  struct alignas(128) Stretch {
+    std::atomic<int64_t> taken;
   };
-  next.store(0);
+  std::vector<Stretch> stretches(workers);
+  // This also orders the tasks' memory accesses for ThreadSanitizer, which cannot see into oneTBB.
+  std::atomic<int> visits = 0;
+  const auto work = [&](int worker) {
+    ++visits;
+    for (int turn = 0; turn < workers; ++turn) {
+      const int owner = (worker + turn) % workers;
+      const Range tasks = Range::Part(count, owner, workers);
+      std::atomic<int64_t>& taken = stretches[owner].taken;
+      while (taken.load(std::memory_order_relaxed) < tasks.size()) {
+        if (const int64_t i = tasks.begin + taken++; i < tasks.end) task(i, worker);
+      }
+    }
+    ++visits;
+  };
   std::unique_ptr<tbb::task_arena> arena = arenas_->Take();
+  ++visits;
   arena->execute([&] { tbb::parallel_for(0, workers, work, tbb::simple_partitioner()); });
+  ++visits;
   arenas_->Give(std::move(arena));
-  static_cast<void>(finished.load());
 }
 
 ThreadPool& DefaultThreads() {

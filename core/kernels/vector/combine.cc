@@ -62,18 +62,21 @@ void CombineRuns(const Runs& target_runs, const Runs& source_runs, int64_t count
   if (length > 1) {
     const int64_t bytes = length * sizeof(typename Op::Lane);
     using Line = Chunk<Op, kCacheLine>;
-    return ForEachRun(target, source, count, bytes, [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
-      int64_t at = 0;
-      for (; at + kCacheLine <= bytes; at += kCacheLine) {
-        fetch(at);
-        for (int64_t part = 0; part < kCacheLine; part += Line::kBytes) {
-          Line::Store(Op::Apply(Line::Load(to + at + part), Line::Load(from + at + part)), to + at + part);
-        }
-      }
-      if (at == bytes) return;
-      fetch(at);
-      CombineRun<Op, 16>(to, from, at, bytes);
-    });
+    return ForEachRun(target, source, count, bytes,
+                      [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+                        int64_t at = 0;
+                        for (; at + kCacheLine <= bytes; at += kCacheLine) {
+                          fetch(at);
+                          for (int64_t part = 0; part < kCacheLine; part += Line::kBytes) {
+                            Line::Store(
+                                Op::Apply(Line::Load(to + at + part), Line::Load(from + at + part)),
+                                to + at + part);
+                          }
+                        }
+                        if (at == bytes) return;
+                        fetch(at);
+                        CombineRun<Op, 16>(to, from, at, bytes);
+                      });
   }
   using C = Chunk<Op, 1>;
   const auto combine = [&](int64_t i, const std::byte* from) HWY_ATTR {

@@ -43,7 +43,7 @@ template <typename Use>
     for (; i + distance < count; ++i) {
       const std::byte* const first = one[i + distance];
       const std::byte* const second = other[i + distance];
-      const auto fetch = [first, second](int64_t at) __attribute__((always_inline)) {
+      const auto fetch = [ first, second ](int64_t at) __attribute__((always_inline)) {
         Prefetch(first + at);
         if (second != first) Prefetch(second + at);
       };
