@@ -5,7 +5,7 @@ add_library(core_test_support STATIC ${support_sources})
 target_link_libraries(core_test_support PUBLIC tensorops_reference PRIVATE hwy::hwy)
 target_compile_options(core_test_support PRIVATE -Og)
 
-tensorops_add_test(core_property_test SOURCES property_test.cc LIBS core_test_support)
+tensorops_add_test(core_property_test SOURCES hostile_test.cc property_test.cc LIBS core_test_support)
 tensorops_add_test(
   core_test
   SOURCES constraints_test.cc halves_test.cc memory_pool_test.cc program_test.cc
