@@ -117,7 +117,9 @@ ReflectionResponse Reflect(const ReflectionRequest& request) {
       break;
     case ReflectionRequest::kFileContainingSymbol:
       // A method or a field is found only once its file has been loaded.
-      for (const char* name : {wire::kServiceName, kHealthService}) pool.FindServiceByName(name);
+      for (const char* name : {wire::kServiceName, kHealthService}) {
+        static_cast<void>(pool.FindServiceByName(name));
+      }
       file = pool.FindFileContainingSymbol(request.file_containing_symbol());
       break;
     case ReflectionRequest::MESSAGE_REQUEST_NOT_SET:

@@ -112,6 +112,7 @@ TEST(RefusalTest, ClampNeedsSomethingToClampTo) {
 TEST(RefusalTest, CombinersNeedAMeaning) {
   ExpectRefused(PutWith({Combiner::kSubtract}, "bool"), "SUBTRACT");
   ExpectRefused(PutWith({Combiner::kMean}, "bool"), "MEAN");
+  ExpectRefused(Bag{"i32[3]", "i64[1,1]", "", "i32[1,1]", {}, "", Combiner::kMean}, "MEAN");
   ExpectRefused(PutWith({Combiner::kAnd}, "f32"), "AND");
   ExpectRefused(PutWith({Combiner::kOr}, "f16"), "OR");
   ExpectRefused(PutWith({Combiner::kXor}, "c64"), "XOR");

@@ -47,9 +47,6 @@ Start BagEdges(const Bag& op, const Values& values) {
 
 // The product, as the combiner's accumulator holds it.
 Scalar Weighted(const Scalar& value, const Scalar& weight, Combiner combiner) {
-  if (combiner == Combiner::kMean && IsInteger(value.dtype)) {
-    return {.integer = value.integer * weight.integer, .dtype = value.dtype};
-  }
   const Dtype accumulator = AccumulatorOf(combiner, value.dtype);
   return Compute(Opcode::kMultiply, ConvertTo(accumulator, value), ConvertTo(accumulator, weight));
 }

@@ -223,9 +223,8 @@ Operation DrawBag(CaseBuilder& builder, const Name& operand) {
   }
   bag.fill_value = FillValue(builder, dtype, bag.index_rule);
   bag.combiner = RandomReducer(builder, {dtype});
-  // The products of 64-bit integers have no exact sum in 128 bits.
-  const bool overflows = bag.combiner == Combiner::kMean && IsInteger(dtype) && SizeOf(dtype) == 8;
-  if (!overflows && builder.OneIn(3)) bag.weights = builder.Operand(dtype, indices_shape);
+  const bool integer_mean = bag.combiner == Combiner::kMean && IsInteger(dtype);
+  if (!integer_mean && builder.OneIn(3)) bag.weights = builder.Operand(dtype, indices_shape);
   return bag;
 }
 
