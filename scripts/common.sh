@@ -83,8 +83,8 @@ configure() {
   local packages=("${build_packages[@]}")
   [[ $1 == OFF ]] || packages+=("${test_packages[@]}")
   stack_packages "${packages[@]}"
-  cmake -S "$root" -B "$build_dir" -G Ninja --log-level=WARNING --no-warn-unused-cli \
-    -DTENSOROPS_BUILD_TESTS="$1" -DPython_EXECUTABLE="$python" "${cmake_options[@]}" >&2
+  cmake -S "$root" -B "$build_dir" -G Ninja -Wno-dev --no-warn-unused-cli \
+    -DTENSOROPS_BUILD_TESTS="$1" -DPython_EXECUTABLE="$python" "${cmake_options[@]}" >/dev/null
 }
 
 # build TARGET...
@@ -103,7 +103,8 @@ start_server() {
   # Settings for the user's own server must not reach this one.
   unset "${!TENSOROPS_@}"
   mkfifo "$scratch/announcement"
-  "$1" --listen 127.0.0.1:0 --data-dir "$scratch/data" >"$scratch/announcement" &
+  "$1" --listen 127.0.0.1:0 --data-dir "$scratch/data" --metrics-listen off --log-level error \
+    >"$scratch/announcement" &
   server_pid=$!
   read -r _ _ TENSOROPS_ADDRESS <"$scratch/announcement" || die "the server did not start"
   export TENSOROPS_ADDRESS

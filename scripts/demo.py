@@ -26,6 +26,7 @@ def check(file: str, expected: npt.NDArray[np.float32]) -> None:
 
 
 def main() -> None:
+    np.set_printoptions(suppress=True)
     table = np.arange(400_000, dtype=np.float32).reshape(100_000, 4)
     np.save("table.npy", table)
     print("\nUpload a table of 100,000 rows.")
