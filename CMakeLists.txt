@@ -10,8 +10,12 @@ include(cmake/Settings.cmake)
 
 add_subdirectory(core)
 add_subdirectory(proto)
-add_subdirectory(server)
 add_subdirectory(client)
+# A project that embeds this one wants the libraries, and may lack what the server needs.
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(server)
+  include(cmake/Install.cmake)
+endif()
 
 if(TENSOROPS_BUILD_TESTS)
   enable_testing()

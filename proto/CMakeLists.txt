@@ -1,9 +1,4 @@
-# Debian's protobuf has no package configuration, and newer ones work only through theirs.
-find_package(Protobuf CONFIG QUIET)
-if(NOT Protobuf_FOUND)
-  find_package(Protobuf MODULE REQUIRED)
-endif()
-find_package(gRPC CONFIG REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/Grpc.cmake)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 set(protos tensorops/v1/operations.proto tensorops/v1/service.proto tensorops/v1/tensor.proto)

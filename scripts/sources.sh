@@ -16,7 +16,7 @@ for file in "${files[@]}"; do
   case $file in
     *.cc | *.h) cpp_files+=("$file") ;;
     *.py | *.pyi) python_files+=("$file") ;;
-    *.sh | dev | .ci/run) shell_files+=("$file") ;;
+    *.sh | dev | .ci/run | deploy/debian/p*) shell_files+=("$file") ;;
     *.proto) proto_files+=("$file") ;;
   esac
 done

@@ -1,0 +1,6 @@
+# What `./dev deploy-test` checks the Compose, Prometheus and Grafana files with.
+channels:
+  - conda-forge
+dependencies:
+  - docker-compose=5
+  - prometheus=2

@@ -1,0 +1,19 @@
+"""The Debian package, installed with apt in a bare Debian 12."""
+
+from deployed import BUILD, base_image, check_main_job, container, inside, run, serving
+
+
+def test_the_package_brings_its_dependencies_and_a_valid_unit(tmp_path):
+    run("cpack", "-B", tmp_path, cwd=BUILD)
+    (package,) = tmp_path.glob("*.deb")
+    with container(base_image()) as name:
+        shell = inside(name, "--volume", f"{tmp_path}:/packages")
+        install = [*shell, "apt-get", "install", "-qq", "--no-install-recommends"]
+        run(*shell, "apt-get", "update", "-qq")
+        run(*install, f"/packages/{package.name}")
+        with serving(*shell, "tensorops-server", "--data-dir", "/tmp/data") as address:
+            check_main_job(*shell, "tensorops", "--address", address)
+
+        run(*install, "systemd")
+        assert run(*shell, "sh", "-c", "systemd-analyze verify tensorops.service 2>&1") == ""
+        run(*shell, "apt-get", "remove", "-qq", "tensorops")
