@@ -32,3 +32,6 @@ add_executable(tensorops-server flags.cc host.cc main.cc metrics.cc)
 target_link_libraries(tensorops-server PRIVATE tensorops::rpc CLI11::CLI11 prometheus-cpp::pull)
 # Flags are parsed once, and CLI11 takes long to optimise.
 set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0)
+# At -Og, GCC refuses the inlining that xxHash insists on.
+set_source_files_properties(base/hash.cc PROPERTIES COMPILE_DEFINITIONS
+                            $<$<CONFIG:Debug>:XXH_NO_INLINE_HINTS=1>)
