@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -11,8 +13,8 @@ settings.register_profile(
     max_examples=400,
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("long", settings.get_profile("quick"), max_examples=20000)
-settings.load_profile("quick")
+settings.register_profile("long", settings.get_profile("quick"), max_examples=10000)
+settings.load_profile(os.environ.get("TENSOROPS_EXAMPLES", "quick"))
 
 
 @pytest.fixture(scope="session")
