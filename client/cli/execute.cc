@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
@@ -178,8 +179,8 @@ absl::Status Download(const GlobalArguments& global, const Strings& names, const
   ExecuteArguments execute{.output_files = files};
   Request request;
   for (const std::string& name : names) {
-    // Without -o, the last argument is the file.
-    if (files.empty() && names.size() > 1 && &name == &names.back() && !IsStored(name)) {
+    const bool is_file = absl::EndsWith(name, ".npy") || absl::EndsWith(name, ".safetensors");
+    if (files.empty() && names.size() > 1 && &name == &names.back() && is_file && !IsStored(name)) {
       execute.output_files = {name};
     } else {
       request.message.add_outputs(client::StoredName(name));

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "core/kernels/copy.h"
 #include "core/tensor/status.h"
@@ -138,7 +139,7 @@ Dtype NaturalDtype(const std::vector<absl::string_view>& words) {
 
 bool LooksLikeLiteral(absl::string_view text) {
   text = absl::StripAsciiWhitespace(text);
-  if (ConsumeDtype(text) || absl::StartsWith(text, "[")) return true;
+  if (ConsumeDtype(text) || text.find_first_of("[(") == 0) return true;
   const absl::string_view word = text.substr(0, text.find_first_of(", "));
   double number = 0;
   return IsBool(word) || absl::SimpleAtod(word, &number);
@@ -147,8 +148,9 @@ bool LooksLikeLiteral(absl::string_view text) {
 absl::StatusOr<Tensor> ParseLiteral(absl::string_view text, std::optional<Dtype> dtype) {
   text = absl::StripAsciiWhitespace(text);
   if (const std::optional<Dtype> named = ConsumeDtype(text)) dtype = named;
-  const bool bare_list = absl::StrContains(text, ',') && !absl::StrContains(text, '[');
-  const std::string bracketed = bare_list ? absl::StrCat("[", text, "]") : std::string(text);
+  std::string bracketed = absl::StrReplaceAll(text, {{"(", "["}, {")", "]"}});
+  if (absl::StrContains(bracketed, ',') && !absl::StrContains(bracketed, '['))
+    bracketed = absl::StrCat("[", bracketed, "]");
   ListReader list;
   RETURN_IF_ERROR(list.Read(bracketed));
   return Build(list, dtype.value_or(NaturalDtype(list.words)));

@@ -177,7 +177,9 @@ class CommandLine {
     CLI::App& download =
         AddCommand("download", "Write stored tensors to a file, or print them",
                    [this] { return Download(global_, names_, execute_.output_files); });
-    download.add_option("names", names_, "NAME... [FILE]")->required();
+    download
+        .add_option("names", names_, "NAME... and, in place of -o, a .npy or .safetensors file")
+        ->required();
     AddOutputFlag(download);
 
     CLI::App& backup = AddCommand("backup", "Download every tensor into a new folder",

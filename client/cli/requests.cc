@@ -156,6 +156,11 @@ class StepBuilder {
       if (field.role == FieldRole::kValues && LooksLikeLiteral(text)) {
         ASSIGN_OR_RETURN(dtype, ValueDtype(position));
       }
+      if (!LooksLikeLiteral(text) && text.find_first_of("./") == std::string::npos &&
+          access(text.c_str(), F_OK) != 0) {
+        return absl::NotFoundError(
+            absl::StrCat("there is no file ", text, "; a stored tensor is written @", text));
+      }
       ASSIGN_OR_RETURN(client::Input input, ReadOperand(text, dtype));
       name = field.descriptor->is_repeated() ? absl::StrCat(field.name, position) : field.name;
       input.name = name;

@@ -1,6 +1,7 @@
 #include "client/files/file_sink.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
@@ -13,6 +14,13 @@ namespace {
 
 bool WantsSafetensors(const std::string& path) {
   return absl::EndsWithIgnoreCase(path, ".safetensors");
+}
+
+bool NamesAnotherFormat(const std::string& path) {
+  constexpr std::array kEndings = {".csv",     ".gz", ".h5",  ".json", ".npz", ".pkl",
+                                   ".parquet", ".pt", ".pth", ".tsv",  ".txt"};
+  return std::ranges::any_of(
+      kEndings, [&](const char* ending) { return absl::EndsWithIgnoreCase(path, ending); });
 }
 
 absl::StatusOr<std::string> HeaderFor(const std::string& path,
@@ -29,6 +37,8 @@ absl::StatusOr<FileSink> FileSink::Create(const std::vector<std::string>& paths)
   FileSink sink;
   for (const std::string& path : paths) {
     if (std::ranges::count(paths, path) > 1) return InvalidArgument(path, " is named twice");
+    if (NamesAnotherFormat(path))
+      return InvalidArgument(path, ": only .npy and .safetensors files can be written");
     ASSIGN_OR_RETURN(sink.files_.emplace_back(), OutputFile::Create(path));
   }
   return sink;

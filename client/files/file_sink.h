@@ -11,8 +11,8 @@
 
 namespace tensorops::files {
 
-// One path for each output, or one .safetensors path for them all. Any other ending is written as
-// .npy. In a .safetensors file, a stored tensor's key has no "@".
+// One path for each output, or one .safetensors path for them all. Any other path gets .npy, unless
+// it names another format. In a .safetensors file, a stored tensor's key has no "@".
 class FileSink final : public client::OutputSink {
  public:
   // Fails now, before any request is sent, if a file cannot be made.

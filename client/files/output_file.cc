@@ -12,25 +12,25 @@
 
 namespace tensorops::files {
 
-std::string TemporaryName(const std::string& path) {
-  return std::filesystem::path(path).replace_filename(".tensorops-" + client::NewRequestId());
-}
-
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path) {
   std::unique_ptr<OutputFile> output(new OutputFile(path));
   struct stat old {};
   const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
+  if (exists && S_ISDIR(old.st_mode)) return InvalidArgument(path, " is a folder, not a file");
+  if (path == "-" || path == "/dev/stdout") {
+    output->file_ = fdopen(dup(STDOUT_FILENO), "wb");
+  } else if (exists && !S_ISREG(old.st_mode)) {
     output->file_ = std::fopen(path.c_str(), "wbe");
   } else {
     std::error_code error;
     output->target_ = std::filesystem::weakly_canonical(path, error);
     if (error) return absl::ErrnoToStatus(error.value(), path);
-    output->temporary_ = TemporaryName(output->target_);
+    output->temporary_ = std::filesystem::path(output->target_)
+                             .replace_filename(".tensorops-" + client::NewRequestId());
     output->file_ = std::fopen(output->temporary_.c_str(), "wbxe");
   }
   RETURN_IF_ERROR(output->Check(output->file_ != nullptr));
-  if (exists && S_ISREG(old.st_mode)) {
+  if (exists && !output->temporary_.empty()) {
     RETURN_IF_ERROR(output->Check(fchmod(fileno(output->file_), old.st_mode & 0777) == 0));
   }
   return output;
@@ -53,6 +53,8 @@ absl::Status OutputFile::Write(absl::string_view bytes) {
 
 absl::Status OutputFile::Restart() {
   if (!std::exchange(written_, false)) return absl::OkStatus();
+  if (temporary_.empty())
+    return absl::AbortedError("the transfer broke off, and " + path_ + " cannot be rewound");
   return Check(std::fseek(file_, 0, SEEK_SET) == 0 && ftruncate(fileno(file_), 0) == 0);
 }
 

@@ -10,8 +10,8 @@
 
 namespace tensorops::files {
 
-// Bytes go to a temporary file beside the target, which is removed unless Commit renames it. A pipe
-// or a device is written directly.
+// Bytes go to a temporary file beside the target, which is removed unless Commit renames it. A
+// pipe, a device or "-", for standard output, is written directly.
 class OutputFile {
  public:
   static absl::StatusOr<std::unique_ptr<OutputFile>> Create(const std::string& path);
@@ -43,8 +43,5 @@ class OutputFile {
   FILE* file_ = nullptr;
   bool written_ = false;
 };
-
-// A name beside `path` that nothing else will use.
-std::string TemporaryName(const std::string& path);
 
 }  // namespace tensorops::files

@@ -16,7 +16,8 @@ assert tensorops.local.reduce(numpy.ones(512, ml_dtypes.bfloat16), 0) == 512
 
 def test_the_wheel_runs_the_documented_examples_outside_the_checkout(server, tools, tmp_path):
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-    environment["TENSOROPS_ADDRESS"] = server.address
+    # The system's libraries need its compiler, not the flags that conda's Python was built with.
+    environment |= {"TENSOROPS_ADDRESS": server.address, "CC": "cc", "CXX": "c++"}
 
     def run(*command):
         subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=1800)

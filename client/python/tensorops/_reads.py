@@ -17,7 +17,7 @@ class RecentReads(threading.local):
     """The versions that this thread has read from one tensor, since it last wrote to it.
 
     `+=` keeps an array, which is then known by its identity. It replaces a scalar, and with a
-    PyTorch or JAX tensor on its right an array too; such a value is known by its index instead.
+    JAX array on its right an array too; such a value is known by its index instead.
     """
 
     def __init__(self) -> None:

@@ -113,6 +113,16 @@ def test_upload_replaces_only_when_told_to(cli, name):
     assert cli.json("ls", name) == []
 
 
+def test_a_dash_is_standard_output(cli):
+    assert cli("copy", "--operand", "u8:[7]", "-o", "-", text=False) == npy(np.array([7], "u1"))
+
+
+def test_a_second_name_to_download_is_no_file(cli, name):
+    for suffix in "ab":
+        cli("fill", "--dtype", "u8", "--result", f"@{name}{suffix}")
+    assert len(cli.json("download", name + "a", name + "b")["outputs"]) == 2
+
+
 def test_a_failure_leaves_the_old_file(cli):
     cli.save("out.npy", [7])
     cli.fails(5, "take", "--operand", [1], "--indices", 3, "-o", "out.npy")
@@ -132,7 +142,7 @@ def test_ctrl_c_in_a_download_leaves_nothing(cli, name, large, proxy):
     proxy.on_reply = lambda data: data if proxy.received < 4 << 20 else midway.set() or b""
     default_sigint = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     process = cli.start(
-        "--address", proxy.address, "download", name, "x", preexec_fn=default_sigint
+        "--address", proxy.address, "download", name, "x.npy", preexec_fn=default_sigint
     )
     assert midway.wait(60)
     process.send_signal(signal.SIGINT)

@@ -48,6 +48,7 @@ def test_a_large_result_prints_its_edges(cli):
         ("copy --operand u64:[18446744073709551615]", [2**64 - 1]),
         ("copy --operand [9007199254740993]", [2**53 + 1]),
         ("copy --operand f32:[nan,-inf]", ["NaN", "-Infinity"]),
+        ("copy --operand ((1,),(2,))", [[1], [2]]),
         ("copy --operand c64:2", [2, 0]),
     ],
 )  # fmt: skip
@@ -145,6 +146,9 @@ def test_infer_gives_a_views_layout(cli, table):
         (2, "ls --timeout soon", "--timeout"),
         (3, "take --operand @missing --indices 0", "@missing"),
         (3, "take --operand missing.npy --indices 0", "missing.npy"),
+        (3, "take --operand emb --indices 0", "@emb"),
+        (2, "copy --operand 1 -o x.csv", "only .npy and .safetensors"),
+        (2, "copy --operand 1 -o .", "a folder"),
         (3, "rm missing", "@missing"),
         (5, "take --operand [1,2] --indices 2", "OUT_OF_RANGE"),
         (6, "fill --dtype f32 --shape 1000000,1000000,1000", "RESOURCE_EXHAUSTED"),

@@ -42,7 +42,7 @@ def keys(draw, shape):
 
 
 class Foreign:
-    """Like a PyTorch or JAX tensor, it takes over NumPy's `+=` and gives a new object."""
+    """Like a JAX array, it takes over NumPy's `+=` and gives a new object."""
 
     __array_priority__ = 100
     dtype = np.dtype("f4")
