@@ -62,21 +62,23 @@ void CombineRuns(const Runs& target_runs, const Runs& source_runs, int64_t count
   if (length > 1) {
     const int64_t bytes = length * sizeof(typename Op::Lane);
     using Line = Chunk<Op, kCacheLine>;
-    return ForEachRun(target, source, count, bytes,
-                      [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
-                        int64_t at = 0;
-                        for (; at + kCacheLine <= bytes; at += kCacheLine) {
-                          fetch(at);
-                          for (int64_t part = 0; part < kCacheLine; part += Line::kBytes) {
-                            Line::Store(
-                                Op::Apply(Line::Load(to + at + part), Line::Load(from + at + part)),
-                                to + at + part);
-                          }
-                        }
-                        if (at == bytes) return;
-                        fetch(at);
-                        CombineRun<Op, 16>(to, from, at, bytes);
-                      });
+    return ForEachRun<true>(
+        target, source, count, bytes,
+        [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+          constexpr bool kHasVectors = Line::kBytes >= 16 && !Op::kPlain;
+          const int64_t whole = kHasVectors ? bytes & -kCacheLine : 0;
+          if constexpr (kHasVectors) {
+            ForEachLine(bytes, [=](int64_t line) HWY_ATTR {
+              fetch(line);
+              for (int64_t at = line; at < line + kCacheLine; at += Line::kBytes) {
+                Line::Store(Op::Apply(Line::Load(to + at), Line::Load(from + at)), to + at);
+              }
+            });
+          }
+          if (whole == bytes) return;
+          for (int64_t at = whole; at < bytes; at += kCacheLine) fetch(at);
+          CombineRun<Op, 16>(to, from, whole, bytes);
+        });
   }
   using C = Chunk<Op, 1>;
   const auto combine = [&](int64_t i, const std::byte* from) HWY_ATTR {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/kernels/element.h"
+#include "core/kernels/vector/prefetch.h"
 #include "core/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -86,9 +87,9 @@ Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes) {
     most = std::max(most, offsets[i]);
   }
   if (most - least > widest) return runs;
-  for (int64_t at = least * runs.step; at < most * runs.step + bytes; at += kCacheLine) {
-    __builtin_prefetch(runs.base + at);
-  }
+  const std::byte* const next = runs.base + most * runs.step;
+  ForEachLine((most - least) * runs.step,
+              [=](int64_t at) HWY_ATTR { Prefetch<Cache::kSecond>(next + at); });
   return {runs.base, runs.step, offsets};
 }
 

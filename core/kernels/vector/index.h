@@ -32,8 +32,8 @@ void AssignOwners(uint16_t* assigned, const int64_t* offsets, int shift, int own
 void MarkOwned(uint8_t* mask, const int64_t* offsets, int shift, int owners, int owner,
                int64_t count);
 
-// Short, cold runs that lie close together are fetched faster as one stretch. If they do, this
-// starts that, and they come back as not cold.
+// Short, cold runs that lie close together are a sweep through the table, which is fetched faster
+// in order. If they do, this fetches the stretch after theirs, and they come back as not cold.
 Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes);
 
 // values[i] = first + i * step.

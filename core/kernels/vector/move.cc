@@ -68,34 +68,34 @@ HWY_INLINE void StreamRun(std::byte* to, const std::byte* from, int64_t bytes) {
 }
 
 // To stream, runs that are not long must be whole cache lines.
-template <bool kStream>
+template <bool kStream, bool kBothSides = false>
 HWY_NOINLINE void MoveAnyRuns(const Runs& target, const Runs& source, int64_t count,
                               int64_t bytes) {
   if (bytes < kCacheLine) {
-    ForEachRun(target, source, count, bytes,
-               [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
-                 fetch(0);
-                 MoveShort<kCacheLine / 2>(to, from, bytes);
-               });
+    ForEachRun<kBothSides>(target, source, count, bytes,
+                           [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+                             fetch(0);
+                             MoveShort<kCacheLine / 2>(to, from, bytes);
+                           });
   } else if (bytes < kLongRun) {
-    ForEachRun(target, source, count, bytes,
-               [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
-                 int64_t at = 0;
-                 for (; at + kCacheLine <= bytes; at += kCacheLine) {
-                   fetch(at);
-                   MoveLine<kStream>(to + at, from + at);
-                 }
-                 if (kStream || at == bytes) return;
-                 fetch(at);
-                 MoveLine<false>(to + bytes - kCacheLine, from + bytes - kCacheLine);
-               });
+    ForEachRun<kBothSides>(target, source, count, bytes,
+                           [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+                             ForEachLine(bytes, [=](int64_t at) HWY_ATTR {
+                               fetch(at);
+                               MoveLine<kStream>(to + at, from + at);
+                             });
+                             if (kStream || bytes % kCacheLine == 0) return;
+                             fetch(bytes & -kCacheLine);
+                             MoveLine<false>(to + bytes - kCacheLine, from + bytes - kCacheLine);
+                           });
   } else {
-    ForEachRun(target, source, count, bytes,
-               [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
-                 // A few lines set the hardware off.
-                 for (int64_t at = 0; at < 8 * kCacheLine; at += kCacheLine) fetch(at);
-                 kStream ? StreamRun(to, from, bytes) : void(std::memcpy(to, from, bytes));
-               });
+    ForEachRun<kBothSides>(target, source, count, bytes,
+                           [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+                             // A few lines set the hardware off.
+                             for (int64_t at = 0; at < 8 * kCacheLine; at += kCacheLine) fetch(at);
+                             kStream ? StreamRun(to, from, bytes)
+                                     : void(std::memcpy(to, from, bytes));
+                           });
   }
 }
 
@@ -152,6 +152,7 @@ void MoveCached(const Runs& target, const Runs& source, int64_t count, int64_t b
     case 16:
       return MoveElements<16>(target, source, count);
     default:
+      if (target.cold && source.cold) return MoveAnyRuns<false, true>(target, source, count, bytes);
       return MoveAnyRuns<false>(target, source, count, bytes);
   }
 }

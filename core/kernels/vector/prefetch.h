@@ -12,9 +12,14 @@ namespace tensorops {
 // Enough to hide the latency of memory. The hardware follows longer runs by itself.
 inline constexpr int64_t kBytesInFlight = 160 * kCacheLine;
 
-// Into the second-level cache, which can wait for more lines at once than the first.
+enum class Cache : uint8_t {
+  kFirst = 3,
+  kSecond = 2,  // It can wait for more lines at once.
+};
+
+template <Cache kInto = Cache::kFirst>
 [[gnu::always_inline]] inline void Prefetch(const std::byte* address) {
-  __builtin_prefetch(address, 0, 2);
+  __builtin_prefetch(address, 0, static_cast<int>(kInto));
   // GCC takes a function that only prefetches to have no effect, and deletes its calls.
   asm volatile("");
 }
@@ -25,33 +30,43 @@ inline constexpr int64_t kBytesInFlight = 160 * kCacheLine;
   Prefetch(run + last);
 }
 
-// Calls use(target run, source run, fetch) for each pair in order. As it works through a run, `use`
-// calls fetch(byte offset) for each cache line, which prefetches that of a pair further on.
+// Calls use(byte offset) for each whole cache line of a run. A loop of a few turns costs more than
+// the work in it, so there is none for up to seven lines.
 template <typename Use>
+[[gnu::always_inline]] inline void ForEachLine(int64_t bytes, Use use) {
+  int64_t at = 0;
+  for (; at + 4 * kCacheLine <= bytes; at += 4 * kCacheLine) {
+    use(at), use(at + kCacheLine), use(at + 2 * kCacheLine), use(at + 3 * kCacheLine);
+  }
+  if ((bytes & 2 * kCacheLine) != 0) use(at), use(at + kCacheLine), at += 2 * kCacheLine;
+  if ((bytes & kCacheLine) != 0) use(at);
+}
+
+// Calls use(target run, source run, fetch) for each pair in order. As it works through a run, `use`
+// calls fetch(byte offset) for each cache line, which prefetches that of a pair further on: on the
+// side that is cold, or on kBothSides.
+template <bool kBothSides, typename Use>
 [[gnu::always_inline]] inline void ForEachRun(const Runs target, const Runs source, int64_t count,
                                               int64_t bytes, Use use) {
-  const bool cold_target = target.cold && target.offsets != nullptr;
-  const Runs one = cold_target ? target : source;
+  const Runs one = target.cold && target.offsets != nullptr ? target : source;
   const Runs other = source.cold ? source : one;
-  int64_t i = 0;
-  if (one.cold && bytes <= kBytesInFlight) {
-    const int64_t distance = std::min(count, kBytesInFlight / std::max(bytes, kCacheLine));
-    for (int64_t ahead = 0; ahead < distance; ++ahead) {
-      PrefetchRun(one[ahead], bytes);
-      if (cold_target && source.cold) PrefetchRun(other[ahead], bytes);
-    }
-    for (; i + distance < count; ++i) {
-      const std::byte* const first = one[i + distance];
-      const std::byte* const second = other[i + distance];
-      const auto fetch = [ first, second ](int64_t at) __attribute__((always_inline)) {
-        Prefetch(first + at);
-        if (second != first) Prefetch(second + at);
-      };
-      use(target[i], source[i], fetch);
-      fetch(bytes - 1);
-    }
+  const bool cold = one.cold && bytes <= kBytesInFlight;
+  const int64_t distance = cold ? std::min(count, kBytesInFlight / std::max(bytes, kCacheLine)) : 0;
+  for (int64_t ahead = 0; ahead < distance; ++ahead) {
+    PrefetchRun(one[ahead], bytes);
+    if (kBothSides) PrefetchRun(other[ahead], bytes);
   }
-  for (; i < count; ++i) use(target[i], source[i], [](int64_t /*at*/) {});
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t ahead = std::min(i + distance, count - 1);
+    const std::byte* const first = one[ahead];
+    const std::byte* const second = other[ahead];
+    const auto fetch = [ first, second ](int64_t at) __attribute__((always_inline)) {
+      Prefetch(first + at);
+      if (kBothSides) Prefetch(second + at);
+    };
+    use(target[i], source[i], fetch);
+    fetch(bytes - 1);
+  }
 }
 
 // Calls use(i) for single elements, with nothing else in the loop. Only `cold` ones are prefetched.
@@ -61,9 +76,10 @@ template <typename Address, typename Use>
   constexpr int64_t kDistance = 128;
   int64_t i = 0;
   if (cold) {
-    for (int64_t ahead = 0; ahead < std::min(kDistance, count); ++ahead) Prefetch(address(ahead));
+    for (int64_t ahead = 0; ahead < std::min(kDistance, count); ++ahead)
+      Prefetch<Cache::kSecond>(address(ahead));
     for (; i + kDistance < count; ++i) {
-      Prefetch(address(i + kDistance));
+      Prefetch<Cache::kSecond>(address(i + kDistance));
       use(i);
     }
   }
