@@ -161,7 +161,7 @@ absl::StatusOr<Tensor> ReduceBags(const Tensor& table, const Bags& bags, const R
              weights,
              starts ? starts.span<int64_t>().data() : nullptr,
              total / shape[0],
-             table.buffer()->size() > context.tuning.cache_bytes};
+             context.IsCold(table)};
   const int64_t width = std::min(row.run_length, kSumBytes / reducer.size());
   const int64_t most_bags = std::min(kBatchSize, kSumBytes / reducer.size() / width);
   const int64_t bag_cost = SaturatingProduct(job.bag_size + 1, result.byte_stride(0) + kCacheLine);

@@ -1,6 +1,7 @@
 #include "core/kernels/context.h"
 
 #include <atomic>
+#include <cstdlib>
 
 #include "core/kernels/vector/move.h"
 
@@ -15,6 +16,13 @@ constexpr int64_t kLongestTaskBytes = 8 << 20;  // Bounds the wait for an interr
 int Context::Parallelism(int64_t count, int64_t item_bytes) const {
   const int64_t tasks = std::min(count, SaturatingProduct(count, item_bytes) / tuning.task_bytes);
   return static_cast<int>(std::clamp<int64_t>(tasks, 1, threads->threads()));
+}
+
+bool Context::IsCold(const Tensor& tensor) const {
+  int64_t extent = tensor.element_size();
+  for (int d = 0; d < tensor.rank(); ++d)
+    extent += std::abs(tensor.byte_stride(d)) * (tensor.shape()[d] - 1);
+  return extent > tuning.cache_bytes;
 }
 
 absl::Status Context::TryTasks(int64_t count,

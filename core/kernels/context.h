@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "core/kernels/thread_pool.h"
 #include "core/tensor/memory_pool.h"
+#include "core/tensor/tensor.h"
 
 namespace tensorops {
 
@@ -66,6 +67,9 @@ struct Context {
   // Covers [0, count) with ranges, sized from the memory traffic of one item.
   absl::Status ParallelFor(int64_t count, int64_t item_bytes,
                            absl::FunctionRef<void(Range, int)> task) const;
+
+  // Whether a tensor's elements are spread over more than the cache holds.
+  bool IsCold(const Tensor& tensor) const;
 
   // For a write that must run to its end.
   Context Uninterrupted() const { return {allocator, threads, nullptr, tuning, dry_run}; }

@@ -9,6 +9,7 @@
 #include "core/kernels/loop_nest.h"
 #include "core/kernels/vector/convert.h"
 #include "core/kernels/vector/move.h"
+#include "core/kernels/vector/transpose.h"
 #include "core/tensor/status.h"
 
 namespace tensorops {
@@ -36,13 +37,13 @@ Axes MergedAxes(const Tensor& target, const Tensor& source) {
 
 class StridedCopy {
  public:
-  StridedCopy(const Tensor& target, const Tensor& source, const Tuning& tuning)
+  StridedCopy(const Tensor& target, const Tensor& source, const Context& context)
       : target_(target),
         source_(source),
         outer_(MergedAxes(target, source)),
         run_bytes_(std::max(target.element_size(), source.element_size())),
-        stream_(target.byte_size() > tuning.stream_bytes),
-        cold_(source.buffer()->size() > tuning.cache_bytes) {
+        stream_(target.byte_size() > context.tuning.stream_bytes),
+        cold_(context.IsCold(source)) {
     line_ = PopAxis(outer_);
     const bool adjacent = line_.strides[kTo] == run_bytes_ && line_.strides[kFrom] == run_bytes_;
     if (adjacent && !converts() && !outer_.empty() &&
@@ -50,7 +51,7 @@ class StridedCopy {
       run_bytes_ *= line_.size;
       line_ = PopAxis(outer_);
     }
-    ChooseTile(std::min(kLongestLineBytes, tuning.task_bytes));
+    ChooseTile(std::min(kLongestLineBytes, context.tuning.task_bytes));
   }
 
   absl::Status Run(const Context& context) const {
@@ -77,25 +78,31 @@ class StridedCopy {
     const auto densest = std::min_element(outer_.begin(), outer_.end(), [&](auto& a, auto& b) {
       return source_step(a) < source_step(b);
     });
-    transposes_ = densest != outer_.end() && run_bytes_ < kCacheLine &&
-                  source_step(*densest) < std::min(kCacheLine, std::abs(line_.strides[kFrom]));
-    if (transposes_) std::rotate(densest, densest + 1, outer_.end());
+    bool transposes = densest != outer_.end() && run_bytes_ < kCacheLine &&
+                      source_step(*densest) < std::min(kCacheLine, std::abs(line_.strides[kFrom]));
+    if (transposes) std::rotate(densest, densest + 1, outer_.end());
     rows_ = PopAxis(outer_);
     const int64_t staged = std::max<int64_t>(std::min(kStageBytes, tile_bytes) / run_bytes_, 1);
-    if (line_.size < kShortLine && line_.size < rows_.size && run_bytes_ < kCacheLine) {
+    const bool adjacent =
+        rows_.strides[kFrom] == (converts() ? source_.element_size() : run_bytes_);
+    shuffles_ = transposes && adjacent && !converts() && line_.strides[kTo] == run_bytes_ &&
+                CanTranspose(rows_.size, line_.size, run_bytes_);
+    if (line_.size < kShortLine && line_.size < rows_.size && run_bytes_ < kCacheLine &&
+        !shuffles_) {
       std::swap(line_, rows_);
-      transposes_ = false;
+      transposes = false;
       tile_line_ = staged / rows_.size;
-    } else if (transposes_) {
-      tile_line_ = staged / std::min(rows_.size, 4 * kCacheLine / run_bytes_);
+    } else if (transposes) {
+      tile_line_ =
+          staged / std::min(rows_.size, (run_bytes_ > 2 ? 4 : 2) * kCacheLine / run_bytes_);
+      if (tile_line_ > kCacheLine) tile_line_ -= tile_line_ % kCacheLine;
     } else {
       tile_line_ = converts() ? staged : tile_bytes / run_bytes_;
     }
     tile_line_ = std::clamp<int64_t>(tile_line_, 1, line_.size);
     tile_rows_ = std::clamp<int64_t>(staged / tile_line_, 1, rows_.size);
-    // A few rows share each cache line, which is read once without help.
-    transposes_ &= std::abs(line_.strides[kFrom]) > 4 * kCacheLine &&
-                   rows_.strides[kFrom] == (converts() ? source_.element_size() : run_bytes_);
+    // Lines that are near each other share cache lines, which are read once without help.
+    packs_ = transposes && adjacent && std::abs(line_.strides[kFrom]) > 4 * kCacheLine;
   }
 
   void CopyTile(const Offsets& outer, int64_t row, int64_t column) const {
@@ -108,11 +115,17 @@ class StridedCopy {
     Runs from{source_.data() + start(kFrom), line_.strides[kFrom], nullptr, cold_};
     const int64_t row_step = rows_.strides[kFrom];
     alignas(kCacheLine) std::byte stage[kStageBytes];
-    if (transposes_) {
+    if (packs_) {
       // Far-apart lines evict each other, so the tile is first packed together.
       const Runs packed{stage, rows * row_step};
       MoveRuns(packed, from, count, packed.step);
       from = packed;
+    }
+    if (shuffles_ && CanTranspose(rows, count, run_bytes_)) {
+      alignas(kCacheLine) std::byte turned[kStageBytes];
+      const Runs lines{turned, count * run_bytes_};
+      TransposeTile(lines, from, rows, count, run_bytes_);
+      return MoveRuns({to.base, rows_.strides[kTo], nullptr, stream_}, lines, rows, lines.step);
     }
     for (int64_t r = 0; r < rows; ++r) {
       CopyLine(to.From(0, r * rows_.strides[kTo]), from.From(0, r * row_step), count);
@@ -140,7 +153,8 @@ class StridedCopy {
   int64_t run_bytes_;
   int64_t tile_rows_ = 1;
   int64_t tile_line_ = 1;
-  bool transposes_ = false;
+  bool packs_ = false;     // The source's tile is first copied together.
+  bool shuffles_ = false;  // The tile is transposed in registers.
   bool stream_;
   bool cold_;
 };
@@ -153,7 +167,7 @@ absl::Status CopyInto(const Tensor& target, const Tensor& source, const Context&
                            ToString(target.type()));
   }
   if (context.dry_run || target.element_count() == 0) return absl::OkStatus();
-  return StridedCopy(target, source, context.tuning).Run(context);
+  return StridedCopy(target, source, context).Run(context);
 }
 
 absl::Status FillWith(const Tensor& target, const Tensor& value, const Context& context) {

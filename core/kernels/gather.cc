@@ -6,6 +6,7 @@
 #include "core/kernels/element.h"
 #include "core/kernels/index_walk.h"
 #include "core/kernels/vector/move.h"
+#include "core/kernels/vector/prefetch.h"
 #include "core/tensor/status.h"
 
 namespace tensorops {
@@ -24,7 +25,7 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
   const IndexWalk walk(IndexSpace::Of(addressing, table.layout(), result.layout().strides));
   const int64_t size = table.element_size();
   const int64_t length = walk.space().run_length;
-  const bool cold = table.buffer()->size() > context.tuning.cache_bytes;
+  const bool cold = context.IsCold(table);
   const bool stream = result.byte_size() > context.tuning.stream_bytes;
   Scalar zero;
   const Runs fill{fill_value ? fill_value.data() : zero.bytes};

@@ -34,7 +34,6 @@ Batch BatchStorage::Keep(const Batch& batch, const uint8_t* mask) {
 }
 
 struct IndexWalk::Buffers : BatchStorage {
-  alignas(kCacheLine) int64_t values[kBatchSize];
   alignas(kCacheLine) uint8_t inside[kBatchSize];
 };
 
@@ -118,9 +117,9 @@ bool IndexWalk::Decode(const Offsets& start, int64_t count, Buffers& buffers, in
   }
   bool outside = nothing_fits_;
   for (const IndexComponent& component : space_.components) {
-    const int64_t* values = LoadComponent(component, start[kIndex], count, buffers.values);
-    outside |= AddOffsets(table, std::exchange(base, 0), std::exchange(from, table), values,
-                          component.scale, count);
+    outside |=
+        AddOffsets(table, std::exchange(base, 0), std::exchange(from, table), space_.index_dtype,
+                   IndicesOf(component, start[kIndex]), component.scale, count);
   }
   for (int64_t i = 0; !space_.unravel.empty() && i < count; ++i) {
     int64_t position = std::exchange(table[i], 0);
@@ -138,16 +137,10 @@ void IndexWalk::Spread(int operand, int64_t start, int64_t count, int64_t* offse
   for (int64_t i = 0; i < count; ++i) offsets[i] = start + pattern[i];
 }
 
-const int64_t* IndexWalk::LoadComponent(const IndexComponent& component, int64_t start,
-                                        int64_t count, int64_t* storage) const {
-  Runs indices{space_.indices + start + component.byte_offset, steps_[kIndex]};
-  if (!patterns_[kIndex].empty()) {
-    indices = {indices.base, 1, patterns_[kIndex].data()};
-  } else if (space_.index_dtype == Dtype::kI64 && indices.step == sizeof(int64_t)) {
-    return reinterpret_cast<const int64_t*>(indices.base);
-  }
-  LoadIndices(storage, space_.index_dtype, indices, count);
-  return storage;
+Runs IndexWalk::IndicesOf(const IndexComponent& component, int64_t start) const {
+  std::byte* const first = space_.indices + start + component.byte_offset;
+  if (patterns_[kIndex].empty()) return {first, steps_[kIndex]};
+  return {first, 1, patterns_[kIndex].data()};
 }
 
 void IndexWalk::MarkInside(int64_t start, int64_t position, int64_t count, Buffers& buffers,
@@ -155,7 +148,8 @@ void IndexWalk::MarkInside(int64_t start, int64_t position, int64_t count, Buffe
   uint8_t* const inside = buffers.inside + at;
   for (size_t k = 0; k < space_.components.size(); ++k) {
     const IndexComponent component = space_.components[k];
-    const int64_t* values = LoadComponent(component, start, count, buffers.values);
+    int64_t values[kBatchSize];
+    LoadIndices(values, space_.index_dtype, IndicesOf(component, start), count);
     const auto window = std::find_if(space_.axes.begin(), space_.axes.end(), [&](const Axis& axis) {
       return space_.clips && axis.kind == kMoved + static_cast<int>(k);
     });

@@ -12,8 +12,6 @@
 
 namespace tensorops {
 
-inline constexpr int64_t kBatchSize = 1024;
-
 // Pairs of runs, as element offsets from the two tensors' origins.
 struct Batch {
   int64_t count = 0;
@@ -73,8 +71,7 @@ class IndexWalk {
   // outside.
   bool Decode(const Offsets& start, int64_t count, Buffers& buffers, int64_t at) const;
   void Spread(int operand, int64_t start, int64_t count, int64_t* offsets) const;
-  const int64_t* LoadComponent(const IndexComponent& component, int64_t start, int64_t count,
-                               int64_t* storage) const;
+  Runs IndicesOf(const IndexComponent& component, int64_t start) const;
   void MarkInside(int64_t start, int64_t position, int64_t count, Buffers& buffers,
                   int64_t at) const;
 

@@ -160,7 +160,9 @@ void Reducer::Store(const Runs& target, std::byte* sums, int64_t count, int64_t 
 
 void Reducer::Accumulate(const Runs& sums, const Runs& source, int64_t count, int64_t length,
                          const Runs* weights) const {
-  if (!widens() && weights == nullptr) return loops_.runs(sums, source, count, length);
+  // Scattered single elements are read faster by themselves than between dependent additions.
+  const bool gathers = length == 1 && source.cold && source.offsets != nullptr && !sums.cold;
+  if (!widens() && weights == nullptr && !gathers) return loops_.runs(sums, source, count, length);
   ForEachWidened(source, count, length, [&](Range rows, Range columns, std::byte* tile) {
     const Runs packed{tile, columns.size() * size()};
     if (weights != nullptr) {

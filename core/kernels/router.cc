@@ -23,7 +23,7 @@ absl::StatusOr<Router> Router::Plan(IndexSpace space, const Tensor& table, int64
   const Tuning& tuning = context.tuning;
   const int64_t positions = PositionCount(space.axes);
   const int64_t run_effort = space.run_length * effort;
-  const bool cold = table.byte_size() > tuning.cache_bytes;
+  const bool cold = context.IsCold(table);
   const int64_t element_effort = effort + (cold ? kCacheLine : 4) / space.run_length;
   Router router(std::move(space));
   const IndexSpace& merged = router.walk_.space();

@@ -8,6 +8,7 @@
 #include "core/kernels/router.h"
 #include "core/kernels/scatter_job.h"
 #include "core/kernels/vector/move.h"
+#include "core/kernels/vector/prefetch.h"
 #include "core/tensor/status.h"
 
 namespace tensorops {
@@ -18,7 +19,7 @@ absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& 
                    Router& router, const Context& context) {
   const Tensor& updates = job.updates.front();
   const int64_t size = sums.element_size();
-  const bool cold = job.IsCold(sums);
+  const bool cold = job.context.IsCold(sums);
   if (reducer != nullptr && job.exclude_self) {
     constexpr int64_t kRowBytes = 4096;
     alignas(kCacheLine) std::byte neutral[kRowBytes];
@@ -33,7 +34,7 @@ absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& 
   }
   const auto combine = [&](const Batch& batch, int /*worker*/) {
     const Runs to = FetchIfClose(batch.TableRuns(sums, cold), batch.count, batch.length * size);
-    const Runs from = batch.DenseRuns(updates, batch.length > 1 && job.IsCold(updates));
+    const Runs from = batch.DenseRuns(updates, batch.length > 1 && job.context.IsCold(updates));
     if (reducer == nullptr) return MoveRuns(to, from, batch.count, batch.length * size);
     reducer->Accumulate(to, from, batch.count, batch.length);
   };
@@ -47,7 +48,7 @@ absl::Status ScatterIntoCopies(const ScatterJob& job, const Reducer& reducer, In
   const Tensor& updates = job.updates.front();
   // With a large target, one copy fewer is worth a pass to check the indices before the first
   // write.
-  const bool cold = job.IsCold(target);
+  const bool cold = job.context.IsCold(target);
   const int copy_count = cold ? workers - 1 : workers;
   ASSIGN_OR_RETURN(const Scratch copies,
                    Scratch::Allocate(copy_count, target.byte_size(), job.context));
@@ -118,7 +119,7 @@ void AccumulateGroup(const ScatterJob& job, const Reducer& reducer, const Batch&
     const int64_t length = std::min(width, group.length - column);
     const int64_t skip = column * target.element_size();
     const Runs touched{target.data() + skip, target.element_size(), slots.targets(),
-                       job.IsCold(target)};
+                       job.context.IsCold(target)};
     if (job.exclude_self) {
       reducer.Fill(sums, reducer.neutral(), slots.size() * length);
     } else {
@@ -129,8 +130,8 @@ void AccumulateGroup(const ScatterJob& job, const Reducer& reducer, const Batch&
       reducer.loops().fold({{sums, size}, {sums, size}, {init.bytes}, slots.size() * length, 1});
     }
     reducer.Accumulate({sums, length * size, group.table},
-                       group.DenseRuns(updates, job.IsCold(updates)).From(0, skip), group.count,
-                       length);
+                       group.DenseRuns(updates, job.context.IsCold(updates)).From(0, skip),
+                       group.count, length);
     if (reducer.is_mean()) reducer.Divide(sums, slots.counts().data(), slots.size(), length);
     reducer.Store(touched, sums, slots.size(), length);
   }
@@ -158,8 +159,12 @@ absl::Status ScatterDirectly(const ScatterJob& job, const Reducer* reducer) {
 }
 
 absl::Status ScatterThroughAccumulators(const ScatterJob& job, const Reducer& reducer) {
-  if (!reducer.is_mean() && !job.init_value &&
-      job.target().element_count() <= job.updates.front().element_count()) {
+  // Giving a run its own accumulators costs about as much as widening this many more elements.
+  constexpr int64_t kElementsPerSlot = 16;
+  const IndexSpace space = job.Space(job.target().layout(), /*runs_may_overlap=*/false);
+  const int64_t grouped =
+      SaturatingProduct(PositionCount(space.axes), space.run_length + kElementsPerSlot);
+  if (!reducer.is_mean() && !job.init_value && job.target().element_count() <= grouped) {
     return ScatterIntoWideCopy(job, reducer);
   }
   std::vector<Padded<std::vector<Scalar>>> storage(job.context.threads->threads());

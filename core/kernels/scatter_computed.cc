@@ -23,7 +23,7 @@ void ApplyDistinct(const ScatterJob& job, const Function& function, std::byte* r
       const Tensor& target = job.targets[t].tensor;
       const int64_t size = target.element_size();
       const int64_t bytes = columns.size() * size;
-      const bool cold = job.IsCold(target);
+      const bool cold = job.context.IsCold(target);
       const Runs old_runs =
           batch.TableRuns(target, cold && bytes < kCacheLine).From(0, columns.begin * size);
       MoveRuns({function.Old(registers, t), bytes}, old_runs.From(rows.begin), rows.size(), bytes);

@@ -23,9 +23,6 @@ struct ScatterJob {
   bool clips = false;  // Windows that are partly outside keep the elements that are inside.
 
   const Tensor& target() const { return targets.front().tensor; }
-  bool IsCold(const Tensor& tensor) const {
-    return tensor.buffer()->size() > context.tuning.cache_bytes;
-  }
 
   IndexSpace Space(const Layout& table, bool runs_may_overlap) const;
 

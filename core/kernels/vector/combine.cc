@@ -18,7 +18,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
 
 // As many of Op's lanes as fit both kMostBytes and a vector.
-template <typename Op, int64_t kMostBytes, bool = Op::kPlain>
+template <typename Op, int64_t kMostBytes, bool = kMostBytes == 1 ? Op::kPlainAlone : Op::kPlain>
 struct Chunk {
   using Lane = typename Op::Lane;
   using D = hn::CappedTag<Lane, std::max<size_t>(kMostBytes / sizeof(Lane), 1)>;
@@ -53,6 +53,17 @@ HWY_INLINE void CombineRun(std::byte* to, const std::byte* from, int64_t at, int
   }
 }
 
+// Whether targets seem to come in long stretches, from a few samples.
+HWY_INLINE bool RepeatsOften(const int64_t* offsets, int64_t count) {
+  constexpr int64_t kStretch = 8;
+  if (count < 8 * kStretch) return false;
+  int repeats = 0;
+  for (int64_t i = 0; i < 7; ++i) {
+    repeats += offsets[i * (count / 8)] == offsets[i * (count / 8) + kStretch] ? 1 : 0;
+  }
+  return repeats >= 5;
+}
+
 template <typename Op>
 void CombineRuns(const Runs& target_runs, const Runs& source_runs, int64_t count, int64_t length) {
   const Runs target = target_runs;
@@ -85,16 +96,27 @@ void CombineRuns(const Runs& target_runs, const Runs& source_runs, int64_t count
     std::byte* const to = target_at(i);
     C::Store(Op::Apply(C::Load(to), C::Load(from)), to);
   };
-  if (source.offsets == nullptr) {
+  if (RepeatsOften(target.offsets, count)) {
+    // Going through memory would treble the wait for each result.
+    for (int64_t i = 0; i < count;) {
+      std::byte* const to = target_at(i);
+      auto sum = C::Load(to);
+      for (const int64_t offset = target.offsets[i]; i < count && target.offsets[i] == offset;
+           ++i) {
+        sum = Op::Apply(sum, C::Load(source[i]));
+      }
+      C::Store(sum, to);
+    }
+  } else if (source.offsets == nullptr) {
     ForEachElement(count, target.cold, target_at,
                    [&](int64_t i) HWY_ATTR { combine(i, source.base + i * source.step); });
-    return;
+  } else {
+    const Runs scattered = target.cold ? target : source;
+    ForEachElement(
+        count, scattered.cold,
+        [&](int64_t i) HWY_ATTR { return scattered.base + scattered.offsets[i] * scattered.step; },
+        [&](int64_t i) HWY_ATTR { combine(i, source.base + source.offsets[i] * source.step); });
   }
-  const Runs scattered = target.cold ? target : source;
-  ForEachElement(
-      count, scattered.cold,
-      [&](int64_t i) HWY_ATTR { return scattered.base + scattered.offsets[i] * scattered.step; },
-      [&](int64_t i) HWY_ATTR { combine(i, source.base + source.offsets[i] * source.step); });
 }
 
 struct FoldRow {

@@ -20,10 +20,12 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-template <typename T, bool kIsPlain = false>
+template <typename T, bool kIsPlain = false, bool kIsPlainAlone = kIsPlain || std::is_integral_v<T>>
 struct Over {
   using Lane = T;
   static constexpr bool kPlain = kIsPlain;
+  // A lone integer is quicker in an ordinary register.
+  static constexpr bool kPlainAlone = kIsPlainAlone;
 };
 
 template <typename T>
@@ -38,7 +40,10 @@ struct Subtract : Over<T> {
 
 // Not every target multiplies 8-bit and 64-bit lanes.
 template <typename T>
-struct Multiply : Over<T, !(std::is_floating_point_v<T> || sizeof(T) == 2 || sizeof(T) == 4)> {
+constexpr bool kMultipliesPlainly = std::is_integral_v<T> && (sizeof(T) == 1 || sizeof(T) == 8);
+
+template <typename T>
+struct Multiply : Over<T, kMultipliesPlainly<T>, kMultipliesPlainly<T>> {
   template <typename V>
   static HWY_INLINE V Apply(V a, V b) {
     return static_cast<V>(a * b);
@@ -56,24 +61,26 @@ struct Multiply<Complex<T>> : Over<Complex<T>, true> {
 
 template <typename T>
 struct And : Over<T> {
-  static HWY_INLINE auto Apply(auto a, auto b) { return hn::And(a, b); }
+  static HWY_INLINE auto Apply(auto a, auto b) { return a & b; }
 };
 
 template <typename T>
 struct Or : Over<T> {
-  static HWY_INLINE auto Apply(auto a, auto b) { return hn::Or(a, b); }
+  static HWY_INLINE auto Apply(auto a, auto b) { return a | b; }
 };
 
 template <typename T>
 struct Xor : Over<T> {
-  static HWY_INLINE auto Apply(auto a, auto b) { return hn::Xor(a, b); }
+  static HWY_INLINE auto Apply(auto a, auto b) { return a ^ b; }
 };
 
 // The greater or the lesser value. A NaN wins, and -0 is below +0.
 template <typename T, bool kMax>
 struct Extreme : Over<T> {
   static HWY_INLINE auto Apply(auto a, auto b) {
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_integral_v<decltype(a)>) {
+      return kMax == (a < b) ? b : a;
+    } else if constexpr (std::is_integral_v<T>) {
       return kMax ? hn::Max(a, b) : hn::Min(a, b);
     } else {
       // Each order gives `a` or `b` on a tie or a NaN, so between them they give both. The sign of
@@ -89,7 +96,7 @@ struct Extreme : Over<T> {
 
 // Halves are compared as integers: with a negative one's magnitude inverted, those order alike.
 template <HalfElement T, bool kMax>
-struct Extreme<T, kMax> : Over<int16_t> {
+struct Extreme<T, kMax> : Over<int16_t, false, false> {
   static HWY_INLINE auto Apply(auto a, auto b) {
     const hn::DFromV<decltype(a)> d;
     const auto magnitude = hn::Set(d, 0x7fff);

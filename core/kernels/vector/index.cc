@@ -1,10 +1,8 @@
 #include "core/kernels/vector/index.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "core/kernels/element.h"
-#include "core/kernels/vector/prefetch.h"
 #include "core/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -26,6 +24,8 @@ void LoadIndicesOf(int64_t* HWY_RESTRICT values, Runs indices, int64_t count) {
     for (int64_t i = 0; i < count; ++i) values[i] = value_at(indices.base + i * sizeof(T));
   } else if (indices.step == 0) {
     std::fill_n(values, count, value_at(indices.base));
+  } else if (indices.offsets == nullptr && indices.step == 2 * sizeof(T)) {
+    for (int64_t i = 0; i < count; ++i) values[i] = value_at(indices.base + 2 * i * sizeof(T));
   } else {
     for (int64_t i = 0; i < count; ++i) values[i] = value_at(indices[i]);
   }
@@ -37,15 +37,15 @@ void LoadIndices(int64_t* values, Dtype dtype, const Runs& indices, int64_t coun
   });
 }
 
-bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, const int64_t* values,
-                const IndexScale& index_scale, int64_t count) {
-  const IndexScale scale = index_scale;
+template <typename Index, bool kUnitStride>
+bool AddScaled(int64_t* offsets, int64_t base, const int64_t* from,
+               const Index* HWY_RESTRICT values, const IndexScale scale, int64_t count) {
   int64_t moved = 0;
   const auto scaled = [&](int64_t i) HWY_ATTR {
     const int64_t value = scale.Wrapped(values[i]);
     const int64_t inside = std::max<int64_t>(std::min(value, scale.limit), 0);
     moved |= inside ^ value;
-    return base + inside * scale.stride;
+    return base + (kUnitStride ? inside : inside * scale.stride);
   };
   if (from == nullptr) {
     for (int64_t i = 0; i < count; ++i) offsets[i] = scaled(i);
@@ -55,6 +55,21 @@ bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, const int64
     for (int64_t i = 0; i < count; ++i) offsets[i] = from[i] + scaled(i);
   }
   return moved != 0;
+}
+
+bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, Dtype dtype,
+                const Runs& indices, const IndexScale& scale, int64_t count) {
+  const auto add = [&]<typename Index>(const Index* values) HWY_ATTR {
+    return scale.stride == 1 ? AddScaled<Index, true>(offsets, base, from, values, scale, count)
+                             : AddScaled<Index, false>(offsets, base, from, values, scale, count);
+  };
+  if (indices.offsets == nullptr && indices.step == SizeOf(dtype)) {
+    if (dtype == Dtype::kI64) return add(reinterpret_cast<const int64_t*>(indices.base));
+    if (dtype == Dtype::kI32) return add(reinterpret_cast<const int32_t*>(indices.base));
+  }
+  HWY_ALIGN_MAX int64_t values[kBatchSize];
+  HWY_NAMESPACE::LoadIndices(values, dtype, indices, count);
+  return add(+values);
 }
 
 // Fibonacci hashing, in 32-bit lanes.
@@ -75,24 +90,6 @@ void MarkOwned(uint8_t* HWY_RESTRICT mask, const int64_t* offsets, int shift, in
   }
 }
 
-Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes) {
-  if (!runs.cold || bytes >= kCacheLine || count < kCacheLine) return runs;
-  const int64_t widest = count * kCacheLine / runs.step;
-  const int64_t* const offsets = runs.offsets;
-  if (std::abs(offsets[count - 1] - offsets[0]) > widest) return runs;
-  int64_t least = offsets[0];
-  int64_t most = offsets[0];
-  for (int64_t i = 0; i < count; ++i) {
-    least = std::min(least, offsets[i]);
-    most = std::max(most, offsets[i]);
-  }
-  if (most - least > widest) return runs;
-  const std::byte* const next = runs.base + most * runs.step;
-  ForEachLine((most - least) * runs.step,
-              [=](int64_t at) HWY_ATTR { Prefetch<Cache::kSecond>(next + at); });
-  return {runs.base, runs.step, offsets};
-}
-
 void Iota(int64_t* values, int64_t first, int64_t step, int64_t count) {
   for (int64_t i = 0; i < count; ++i) values[i] = first + i * step;
 }
@@ -107,20 +104,15 @@ HWY_EXPORT(LoadIndices);
 HWY_EXPORT(AddOffsets);
 HWY_EXPORT(AssignOwners);
 HWY_EXPORT(MarkOwned);
-HWY_EXPORT(FetchIfClose);
 HWY_EXPORT(Iota);
-
-Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes) {
-  return HWY_DYNAMIC_DISPATCH(FetchIfClose)(runs, count, bytes);
-}
 
 void LoadIndices(int64_t* values, Dtype dtype, const Runs& indices, int64_t count) {
   HWY_DYNAMIC_DISPATCH(LoadIndices)(values, dtype, indices, count);
 }
 
-bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, const int64_t* values,
-                const IndexScale& scale, int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(AddOffsets)(offsets, base, from, values, scale, count);
+bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, Dtype dtype,
+                const Runs& indices, const IndexScale& scale, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(AddOffsets)(offsets, base, from, dtype, indices, scale, count);
 }
 
 void AssignOwners(uint16_t* assigned, const int64_t* offsets, int shift, int owners,

@@ -8,6 +8,8 @@
 
 namespace tensorops {
 
+inline constexpr int64_t kBatchSize = 1024;
+
 // Reads integers at their true value; a u64 past the greatest i64 becomes that.
 void LoadIndices(int64_t* values, Dtype dtype, const Runs& indices, int64_t count);
 
@@ -20,10 +22,11 @@ struct IndexScale {
   int64_t Wrapped(int64_t index) const { return index + (index < 0 ? wrap : 0); }
 };
 
-// offsets[i] = base + from[i] + stride * values[i], with the value wrapped and then clamped. `from`
-// may be null, or `offsets` itself. Returns whether any value needed clamping.
-bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, const int64_t* values,
-                const IndexScale& scale, int64_t count);
+// offsets[i] = base + from[i] + stride * indices[i], with the index wrapped and then clamped.
+// `from` may be null, or `offsets` itself. Returns whether any index needed clamping. `count` is at
+// most kBatchSize.
+bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, Dtype dtype,
+                const Runs& indices, const IndexScale& scale, int64_t count);
 
 // Gives each offset one of `owners` owners, by a hash of offset >> shift.
 void AssignOwners(uint16_t* assigned, const int64_t* offsets, int shift, int owners, int64_t count);
@@ -31,10 +34,6 @@ void AssignOwners(uint16_t* assigned, const int64_t* offsets, int shift, int own
 // The same, as a mask of the offsets that `owner` has.
 void MarkOwned(uint8_t* mask, const int64_t* offsets, int shift, int owners, int owner,
                int64_t count);
-
-// Short, cold runs that lie close together are a sweep through the table, which is fetched faster
-// in order. If they do, this fetches the stretch after theirs, and they come back as not cold.
-Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes);
 
 // values[i] = first + i * step.
 void Iota(int64_t* values, int64_t first, int64_t step, int64_t count);

@@ -116,11 +116,16 @@ void MoveElements(Runs target, Runs source, int64_t count) {
       if (source.step == 0) return MoveAtStride<kBytes, 0>(to, from, count);
       if (source.step == -kBytes) return MoveAtStride<kBytes, -1>(to, from, count);
       if (source.step == 2 * kBytes) return MoveAtStride<kBytes, 2>(to, from, count);
+      if (source.step == 3 * kBytes) return MoveAtStride<kBytes, 3>(to, from, count);
     }
     HWY_UNROLL(4)
     for (int64_t i = 0; i < count; ++i) {
       std::memcpy(to + i * target.step, from + i * source.step, kBytes);
     }
+  } else if (target.offsets == nullptr && target.step == kBytes && source.step == kBytes) {
+    const auto from_at = [=](int64_t i) HWY_ATTR { return from + source.offsets[i] * kBytes; };
+    ForEachElement(count, source.cold, from_at,
+                   [=](int64_t i) HWY_ATTR { std::memcpy(to + i * kBytes, from_at(i), kBytes); });
   } else if (target.offsets == nullptr) {
     const auto from_at = [=](int64_t i) HWY_ATTR { return from + source.offsets[i] * source.step; };
     const auto move = [=](int64_t i)

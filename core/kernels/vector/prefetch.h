@@ -69,6 +69,26 @@ template <bool kBothSides, typename Use>
   }
 }
 
+// Short, cold runs that lie close together are a sweep through the table, which is fetched faster
+// in order. If a sample says so, this fetches the stretch after theirs, and they come back as not
+// cold.
+inline Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes) {
+  constexpr int64_t kSamples = 32;
+  if (!runs.cold || bytes >= kCacheLine || count < 2 * kSamples) return runs;
+  int64_t least = runs.offsets[count - 1];
+  int64_t most = least;
+  for (int64_t i = 0; i < kSamples; ++i) {
+    least = std::min(least, runs.offsets[i * (count / kSamples)]);
+    most = std::max(most, runs.offsets[i * (count / kSamples)]);
+  }
+  const int64_t stretch = (most - least) * runs.step;
+  if (stretch > count * kCacheLine) return runs;
+  ForEachLine(stretch + stretch / 8, [next = runs.base + most * runs.step](int64_t at) {
+    Prefetch<Cache::kSecond>(next + at);
+  });
+  return {runs.base, runs.step, runs.offsets};
+}
+
 // Calls use(i) for single elements, with nothing else in the loop. Only `cold` ones are prefetched.
 template <typename Address, typename Use>
 [[gnu::always_inline]] inline void ForEachElement(int64_t count, bool cold, Address address,

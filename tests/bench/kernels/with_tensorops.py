@@ -140,6 +140,7 @@ class Call:
         self._call = ctypes.c_void_p(
             core.Prepare(json.dumps({"inputs": tensors, "steps": steps}).encode(), pointers)
         )
+        self._arrays = arrays  # The core only borrows them.
         weakref.finalize(self, core.Release, self._call)
         self.run = functools.partial(core.Run, self._call, False)
 
