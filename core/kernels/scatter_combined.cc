@@ -70,7 +70,8 @@ absl::Status ScatterIntoCopies(const ScatterJob& job, const Reducer& reducer, In
           if (decoded.inside != nullptr) dropped = true;
           const Batch batch = storage.KeepInside(decoded);
           reducer.Accumulate({table, reducer.size(), batch.table, cold},
-                             batch.DenseRuns(updates, false), batch.count, batch.length);
+                             batch.DenseRuns(updates, cold && batch.length > 1), batch.count,
+                             batch.length);
         });
       }));
   RETURN_IF_ERROR(job.Finish(dropped.load()));

@@ -7,6 +7,7 @@
 #include "core/kernels/index_walk.h"
 #include "core/kernels/vector/convert.h"
 #include "core/kernels/vector/move.h"
+#include "core/kernels/vector/prefetch.h"
 #include "core/tensor/status.h"
 
 namespace tensorops {
@@ -39,9 +40,11 @@ struct WindowTile {
 
   void Read(std::byte* lanes, const Tensor& input, int64_t tap_offset) const {
     const int64_t size = input.element_size();
-    MoveRuns({lanes, columns.size() * size},
-             runs.TableRuns(input, false).From(rows.begin, (columns.begin + tap_offset) * size),
-             rows.size(), columns.size() * size);
+    const int64_t bytes = columns.size() * size;
+    const Runs from = runs.TableRuns(input, false).From(0, (columns.begin + tap_offset) * size);
+    MoveRuns({lanes, bytes}, from.From(rows.begin), rows.size(), bytes);
+    const int64_t next_end = bytes < kCacheLine ? 0 : std::min(runs.count, rows.end + rows.size());
+    for (int64_t row = rows.end; row < next_end; ++row) PrefetchRun(from[row], bytes);
   }
 
   void Write(const Tensor& result, std::byte* lanes) const {

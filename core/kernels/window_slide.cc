@@ -65,8 +65,8 @@ int64_t WindowPass::effort() const {
 }
 
 int64_t WindowPass::least_rows() const {
-  return slides_ ? std::min(dim_.count, 6 * dim_.window * dim_.window_dilation / dim_.stride + 1)
-                 : 1;
+  // Whole blocks, so that a tile starts where one does.
+  return slides_ ? std::min(dim_.count, CeilDiv(6 * slide_spacing_ * slide_taps_, dim_.stride)) : 1;
 }
 
 int64_t WindowPass::SlideBufferBytes(int64_t rows, int64_t columns) const {
@@ -101,10 +101,14 @@ void WindowPass::Slide(std::byte* tile, std::byte* line, Range outputs, int64_t 
   const int64_t start = outputs.begin * dim_.stride - lead - dim_.padding_low;
   const Range real{std::clamp<int64_t>(-start, 0, held),
                    std::clamp<int64_t>(dim_.size - start, 0, held)};
+  const Runs input{line, inner_ * source_size_};
+  // Regrouping only reads, so it can start from the input itself where that needs no padding.
+  const bool in_place =
+      real.size() == held && !widens_ && width == inner_ && slide_spacing_ > dim_.window_dilation;
+  std::byte* from = in_place ? input[start] : current;
   reducer_->Fill(current, reducer_->neutral(), real.begin * width);
   reducer_->Fill(current + real.end * row, reducer_->neutral(), (held - real.end) * width);
-  if (real.size() > 0) {
-    const Runs input{line, inner_ * source_size_};
+  if (!in_place && real.size() > 0) {
     Read({current + real.begin * row, row}, input.From(start + real.begin), real.size(), width);
   }
 
@@ -120,7 +124,6 @@ void WindowPass::Slide(std::byte* tile, std::byte* line, Range outputs, int64_t 
                 taps - skipped,
                 step});
   };
-  std::byte* from = current;
   for (int64_t spacing = dim_.window_dilation, taps = dim_.window; spacing < slide_spacing_;
        spacing *= kRadix, taps /= kRadix) {
     const int64_t step = spacing * row;
@@ -134,6 +137,10 @@ void WindowPass::Slide(std::byte* tile, std::byte* line, Range outputs, int64_t 
   if (scans) {
     ScanBlocks(loops, spare, from, count / slide_spacing_, slide_taps_, slide_spacing_ * width,
                size);
+    if (summing && dim_.stride == 1) {
+      return loops.fold(
+          {{tile}, {sums + lead * row}, {spare + lead * row}, 1, outputs.size() * width});
+    }
     if (summing) add_to_sums(spare, 1, 0);
   } else {
     add_to_sums(from, slide_taps_, slide_spacing_ * row);
