@@ -28,7 +28,7 @@ template <typename To, typename From>
 HWY_INLINE To Saturate(From value) {
   using Limits = std::numeric_limits<To>;
   constexpr auto kLeast = static_cast<From>(Limits::min());
-  constexpr From kPastGreatest = static_cast<From>(Limits::max() / 2 + 1) * 2;
+  constexpr From kPastGreatest = static_cast<From>((Limits::max() >> 1) + 1) * 2;
   const bool fits = value >= kLeast && value < kPastGreatest;
   const To truncated = static_cast<To>(fits ? value : From{0});
   const To floored = value < kLeast ? Limits::min() : truncated;
