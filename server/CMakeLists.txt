@@ -28,8 +28,13 @@ target_include_directories(tensorops_rpc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_D
 target_compile_definitions(tensorops_rpc PUBLIC TENSOROPS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tensorops_rpc PUBLIC tensorops::proto tensorops::store)
 
-add_executable(tensorops-server flags.cc host.cc main.cc metrics.cc)
+add_executable(tensorops-server flags.cc host.cc library_logs.cc main.cc metrics.cc)
 target_link_libraries(tensorops-server PRIVATE tensorops::rpc CLI11::CLI11 prometheus-cpp::pull)
+if(TARGET absl::log_initialize)
+  target_compile_definitions(tensorops-server PRIVATE TENSOROPS_HAS_ABSL_LOG)
+  target_link_libraries(tensorops-server PRIVATE absl::log_globals absl::log_initialize
+                                                 absl::log_sink_registry)
+endif()
 # Flags are parsed once, and CLI11 takes long to optimise.
 set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0)
 # At -Og, GCC refuses the inlining that xxHash insists on.

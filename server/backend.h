@@ -85,6 +85,9 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  // Sets memory aside, waiting briefly if need be.
+  virtual absl::StatusOr<Reservation> Reserve(int64_t size, const Caller& caller) = 0;
+
   // Sets memory aside for a request whose inputs have not arrived, or refuses it early.
   virtual absl::StatusOr<Admission> Admit(const Request& request,
                                           absl::Span<const NamedType> inputs, int64_t input_bytes,

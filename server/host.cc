@@ -1,5 +1,6 @@
 #include "server/host.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,10 +27,10 @@ int64_t LeastLimit(const fs::path& mount, fs::path group, const char* file_name,
 
 }  // namespace
 
-int64_t AvailableMemory(const fs::path& root) {
+int64_t AvailableMemory() {
   int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  const fs::path mount = root / "sys/fs/cgroup";
-  std::ifstream groups(root / "proc/self/cgroup");
+  const fs::path mount = "/sys/fs/cgroup";
+  std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     // "ID:CONTROLLERS:PATH", with no controllers in version 2.
     const std::vector<std::string> parts = absl::StrSplit(line, absl::MaxSplits(':', 2));
@@ -40,6 +41,13 @@ int64_t AvailableMemory(const fs::path& root) {
     }
   }
   return bytes;
+}
+
+void RaiseFileLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 fs::path DefaultDataDir() {

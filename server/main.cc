@@ -11,6 +11,8 @@
 #include "proto/address.h"
 #include "server/base/log.h"
 #include "server/flags.h"
+#include "server/host.h"
+#include "server/library_logs.h"
 #include "server/metrics.h"
 #include "server/rpc/rpc_server.h"
 #include "server/store/store.h"
@@ -80,6 +82,7 @@ absl::Status Serve(const Flags& flags) {
   // A closed pipe or a file size limit is an error to report, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  RaiseFileLimit();
 
   ThreadPool threads(flags.threads);
   MemoryPool pool(flags.memory_limit);
@@ -110,7 +113,8 @@ absl::Status Serve(const Flags& flags) {
   int signal = 0;
   sigwait(&stop_signals, &signal);
   Log(LogLevel::kInfo, "stopping");
-  // A second signal ends the process at once, which loses nothing that was acknowledged.
+  // Ctrl-C now ends the process at once, which loses nothing that was acknowledged.
+  sigdelset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);
   server->Drain(flags.shutdown_delay, flags.drain_timeout);
   return absl::OkStatus();
@@ -125,6 +129,7 @@ int main(int argc, char** argv) {
   if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;
   const auto& flags = std::get<server::Flags>(parsed);
   server::ConfigureLog(flags.log_format, flags.log_level);
+  server::CaptureLibraryLogs();
   // Some builds of Abseil record every lock's order, at a cost of microseconds each time.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const absl::Status status = server::Serve(flags);

@@ -14,7 +14,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/clock.h"
 #include "server/base/log.h"
 
 namespace tensorops::server {
@@ -25,49 +24,20 @@ using prometheus::Family;
 using prometheus::Gauge;
 using prometheus::Histogram;
 
-// So that a flood of bad requests can neither fill a disk nor slow the good ones.
-constexpr int kMostLinesInSecond = 100;
-
 Histogram::BucketBoundaries SecondsBuckets() {
   return {25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025,
           0.05,  0.1,   0.25,   0.5,    1,      2.5,  5,      10,   30};
 }
 
-class RequestLog {
- public:
-  explicit RequestLog(absl::Duration slow) : slow_(slow) {}
-
-  void Note(const Report& report) {
-    const bool failed = !report.status.ok();
-    if (!failed && report.duration < slow_) return;
-    int64_t skipped = 0;
-    {
-      const absl::MutexLock lock(&mutex_);
-      const int64_t second = absl::ToUnixSeconds(absl::Now());
-      if (std::exchange(second_, second) != second) lines_ = 0;
-      if (++lines_ > kMostLinesInSecond) {
-        ++skipped_;
-        return;
-      }
-      skipped = std::exchange(skipped_, 0);
-    }
-    Log(LogLevel::kWarning, failed ? "request failed" : "request was slow",
-        {{"method", report.method},
-         {"operation", report.operation},
-         {"code", absl::StatusCodeToString(report.status.code())},
-         {"duration", absl::FormatDuration(report.duration)},
-         {"peer", report.peer},
-         {"error", report.status.message()},
-         {"lines_skipped", skipped > 0 ? absl::StrCat(skipped) : ""}});
-  }
-
- private:
-  const absl::Duration slow_;
-  absl::Mutex mutex_;
-  int64_t second_ ABSL_GUARDED_BY(mutex_) = 0;
-  int64_t lines_ ABSL_GUARDED_BY(mutex_) = 0;
-  int64_t skipped_ ABSL_GUARDED_BY(mutex_) = 0;
-};
+void LogRequest(const Report& report) {
+  Log(LogLevel::kWarning, report.status.ok() ? "request was slow" : "request failed",
+      {{"method", report.method},
+       {"operation", report.operation},
+       {"code", absl::StatusCodeToString(report.status.code())},
+       {"duration", absl::FormatDuration(report.duration)},
+       {"peer", report.peer},
+       {"error", report.status.message()}});
+}
 
 // Reads the gauges when it is scraped.
 class UsageCollector final : public prometheus::Collectable {
@@ -119,7 +89,7 @@ class HttpEndpoint final : public MetricsEndpoint {
 
 class PrometheusMetrics final : public Metrics {
  public:
-  explicit PrometheusMetrics(absl::Duration slow_request) : log_(slow_request) {
+  explicit PrometheusMetrics(absl::Duration slow_request) : slow_request_(slow_request) {
     Named(prometheus::BuildGauge(), "build_info", "The server's version.")
         .Add({{"version", TENSOROPS_VERSION}})
         .Set(1);
@@ -129,7 +99,7 @@ class PrometheusMetrics final : public Metrics {
     const Series series = SeriesOf(report);
     series.count->Increment();
     series.duration->Observe(absl::ToDoubleSeconds(report.duration));
-    log_.Note(report);
+    if (!report.status.ok() || report.duration >= slow_request_) LogRequest(report);
   }
 
   void OnBytesReceived(int64_t count) override { received_.Increment(static_cast<double>(count)); }
@@ -177,7 +147,7 @@ class PrometheusMetrics final : public Metrics {
     return series;
   }
 
-  RequestLog log_;
+  const absl::Duration slow_request_;
   const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
   Family<Counter>& requests_ =
       Named(prometheus::BuildCounter(), "requests_total", "Requests answered or refused.");

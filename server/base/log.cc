@@ -5,9 +5,13 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 
 namespace tensorops::server {
 namespace {
@@ -17,6 +21,28 @@ constexpr std::array kLevels = {spdlog::level::info, spdlog::level::warn, spdlog
 // A longer value is cut, between two UTF-8 characters.
 constexpr size_t kMaxValueBytes = 2000;
 
+// So that a flood of bad requests can neither fill a disk nor slow the good ones.
+constexpr int kMostWarningsInSecond = 100;
+
+class WarningLimit {
+ public:
+  // How many warnings were skipped before this one, or nothing if it must be skipped too.
+  std::optional<int64_t> Admit() {
+    const absl::MutexLock lock(&mutex_);
+    const int64_t second = absl::ToUnixSeconds(absl::Now());
+    if (std::exchange(second_, second) != second) count_ = 0;
+    if (++count_ <= kMostWarningsInSecond) return std::exchange(skipped_, 0);
+    ++skipped_;
+    return std::nullopt;
+  }
+
+ private:
+  absl::Mutex mutex_;
+  int64_t second_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t count_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t skipped_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
 LogFormat log_format = LogFormat::kText;
 
 spdlog::logger& Logger() {
@@ -24,8 +50,8 @@ spdlog::logger& Logger() {
   return logger;
 }
 
-// As a JSON string, so that a user's text can neither end the line nor forge a field.
-std::string Quoted(absl::string_view text) {
+// Quotes a user's text, so that it can neither end the line nor forge a field.
+std::string JsonString(absl::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {
     const auto code = static_cast<unsigned char>(c);
@@ -56,12 +82,19 @@ void ConfigureLog(LogFormat format, LogLevel least) {
 }
 
 void Log(LogLevel level, absl::string_view message, std::initializer_list<LogField> fields) {
+  static WarningLimit limit;
+  const std::optional<int64_t> skipped = level == LogLevel::kWarning ? limit.Admit() : 0;
+  if (!skipped) return;
   const bool json = log_format == LogFormat::kJson;
-  std::string line = json ? absl::StrCat("\"message\":", Quoted(message)) : std::string(message);
+  std::string line =
+      json ? absl::StrCat("\"message\":", JsonString(message)) : std::string(message);
+  const auto add = [&](absl::string_view key, absl::string_view value) {
+    absl::StrAppend(&line, json ? ",\"" : " ", key, json ? "\":" : "=", JsonString(value));
+  };
   for (const auto& [key, value] : fields) {
-    if (value.empty()) continue;
-    absl::StrAppend(&line, json ? ",\"" : " ", key, json ? "\":" : "=", Quoted(value));
+    if (!value.empty()) add(key, value);
   }
+  if (*skipped > 0) add("lines_skipped", absl::StrCat(*skipped));
   Logger().log(kLevels[static_cast<size_t>(level)], spdlog::string_view_t(line));
 }
 

@@ -63,7 +63,8 @@ class Pass {
     RETURN_IF_ERROR(SyncOpenFiles());
     RETURN_IF_ERROR(SyncFolder(folder_.files_path()));
     for (const uint64_t last_id : last_ids_) {
-      RETURN_IF_ERROR(ledger_.Write([&](Tables& tables) { return tables.DeletePatches(last_id); }));
+      RETURN_IF_ERROR(ledger_.Write([&](Tables& tables) { return tables.DeletePatches(last_id); },
+                                    /*frees_space=*/true));
     }
     for (const FileId spill : spills_) folder_.Remove(spill);
     // A tensor that was deleted meanwhile may have had its file made again.

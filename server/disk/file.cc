@@ -13,6 +13,13 @@
 
 namespace tensorops::server {
 
+namespace {
+
+// Linux caches a large write in large units, and a later small write then costs a whole unit.
+constexpr size_t kMostWriteBytes = 128 << 10;
+
+}  // namespace
+
 absl::Status FileError(int error_number, absl::string_view action, const Path& path) {
   const std::string message = absl::StrCat("cannot ", action, " ", path.string(), ": ",
                                            std::generic_category().message(error_number));
@@ -65,7 +72,8 @@ absl::Status File::Read(int64_t offset, absl::Span<std::byte> bytes) const {
 
 absl::Status File::Write(int64_t offset, Bytes bytes) const {
   while (!bytes.empty()) {
-    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    const ssize_t count =
+        pwrite(descriptor_, bytes.data(), std::min(bytes.size(), kMostWriteBytes), offset);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return FileError(errno, "write", path_);
     bytes.remove_prefix(count);

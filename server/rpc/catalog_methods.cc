@@ -6,6 +6,7 @@
 #include "proto/grpc_codec.h"
 #include "proto/program.h"
 #include "server/rpc/intake.h"
+#include "server/rpc/request_parser.h"
 #include "server/rpc/unary_handler.h"
 
 namespace tensorops::server {
@@ -28,7 +29,8 @@ absl::StatusOr<Message> DecodeKnown(const grpc::ByteBuffer& buffer) {
 
 absl::StatusOr<grpc::ByteBuffer> Infer(const grpc::ByteBuffer& buffer, Call& call) {
   const Service& service = call.service();
-  ASSIGN_OR_RETURN(const wire::ReceivedRequest received, wire::DecodeRequest(buffer));
+  RequestParser parser;
+  ASSIGN_OR_RETURN(const wire::ReceivedRequest received, parser.Parse(buffer, call));
   ASSIGN_OR_RETURN(const Request request, DecodeHead(received.message, service.limits));
   ASSIGN_OR_RETURN(const wire::InputTypes inputs, wire::DecodeInputTypes(received.message));
   ASSIGN_OR_RETURN(const Plan plan, service.backend.Infer(request, inputs.types, call.caller()));

@@ -10,6 +10,7 @@
 #include "server/rpc/handler.h"
 #include "server/rpc/intake.h"
 #include "server/rpc/reply_writer.h"
+#include "server/rpc/request_parser.h"
 
 namespace tensorops::server {
 namespace {
@@ -49,7 +50,7 @@ class ReplyMessages final : public Outgoing {
   }
 
   bool done() const override { return done_; }
-  int64_t size() const override { return writer_.remaining(); }
+  int64_t size() const override { return writer_.size(); }
 
  private:
   ReplyWriter writer_;
@@ -65,6 +66,13 @@ class RequestHandler : public Handler {
  protected:
   RequestHandler(Call& call, bool in_session) : call_(call), in_session_(in_session) {}
 
+  // Leaves the message's bytes to the result, so that they go as soon as they have been copied.
+  absl::StatusOr<wire::ReceivedRequest> Consume(grpc::ByteBuffer& message) {
+    absl::StatusOr<wire::ReceivedRequest> received = parser_.Parse(message, call_);
+    message.Clear();
+    return received;
+  }
+
   // After an error from Begin or Run, the caller must Abandon.
   absl::Status Begin(absl::StatusOr<wire::ReceivedRequest> first) {
     trace_ = {.start = absl::Now()};
@@ -73,6 +81,7 @@ class RequestHandler : public Handler {
     readable_ = first->message.readable();
     ASSIGN_OR_RETURN(intake_, Intake::Start(*std::move(first), call_.service(), call_.may_write(),
                                             call_.caller()));
+    parser_ = {};
     return absl::OkStatus();
   }
 
@@ -85,6 +94,7 @@ class RequestHandler : public Handler {
   }
 
   void Abandon(const absl::Status& status) {
+    parser_ = {};
     intake_.reset();
     call_.Report(trace_.operation, status, trace_.start);
   }
@@ -94,15 +104,10 @@ class RequestHandler : public Handler {
 
  private:
   const bool in_session_;
+  RequestParser parser_;
   Trace trace_;
   bool readable_ = false;
 };
-
-absl::StatusOr<wire::ReceivedRequest> Consume(grpc::ByteBuffer& message) {
-  absl::StatusOr<wire::ReceivedRequest> received = wire::DecodeRequest(message);
-  message.Clear();
-  return received;
-}
 
 class ExecuteHandler final : public RequestHandler {
  public:

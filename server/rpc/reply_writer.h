@@ -21,8 +21,8 @@ class ReplyWriter {
 
   static absl::StatusOr<ReplyWriter> Start(Reply reply, bool readable);
 
-  // The payload that is still to come.
-  int64_t remaining() const { return remaining_; }
+  // Roughly, the memory that it stands for: even an empty output has a description.
+  int64_t size() const { return remaining_ + 512 * std::ssize(reply_.outputs); }
 
   // Not to be called after an error, or after the message marked `last`.
   absl::StatusOr<Message> Next();

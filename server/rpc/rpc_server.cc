@@ -59,6 +59,7 @@ void Configure(grpc::ServerBuilder& builder, const Limits& limits, int64_t trans
       // Above our own limit, which refuses a call where this one would leave it waiting.
       {GRPC_ARG_MAX_CONCURRENT_STREAMS, 2 * limits.max_streams + 100},
       {GRPC_ARG_HTTP2_WRITE_BUFFER_SIZE, kWriteBufferBytes},
+      {GRPC_ARG_MAX_CONNECTION_IDLE_MS, Millis(std::min(limits.idle_timeout, absl::Hours(24)))},
       {GRPC_ARG_KEEPALIVE_TIME_MS, Millis(wire::kKeepaliveTime)},
       {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, Millis(wire::kKeepaliveTimeout)},
       {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},

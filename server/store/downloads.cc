@@ -76,7 +76,7 @@ class Downloads::Download final : public BlockSource {
   int64_t old_bytes() const {
     const absl::MutexLock lock(&mutex_);
     const int64_t retired = retired_ && source_ != nullptr ? source_->size() : 0;
-    return retired + std::ssize(saved_) * kPageBytes;
+    return retired + CeilDiv(std::ssize(saved_) * kPageBytes, kSlabBytes) * kSlabBytes;
   }
 
   void Abort() {
@@ -176,15 +176,17 @@ void Downloads::Retire(const Buffer& buffer) {
   for (const auto& download : GroupOf(buffer)) download->Retire();
 }
 
-bool Downloads::Shed() {
+bool Downloads::Shed(int64_t size) {
   Group all;
   {
     const absl::MutexLock lock(&mutex_);
     for (const auto& [buffer, group] : open_) all.insert(all.end(), group.begin(), group.end());
   }
-  const auto largest = std::ranges::max_element(all, {}, &Download::old_bytes);
-  if (largest == all.end() || (*largest)->old_bytes() == 0) return false;
-  (*largest)->Abort();
+  std::erase_if(all, [](const auto& download) { return download->old_bytes() == 0; });
+  int64_t room = pool_.limit() - pool_.used();
+  for (const auto& download : all) room += download->old_bytes() + kReservedBytes;
+  if (all.empty() || room < size) return false;
+  (*std::ranges::max_element(all, {}, &Download::old_bytes))->Abort();
   return true;
 }
 

@@ -36,8 +36,9 @@ class Downloads {
   // The buffer is no longer stored, so only its downloads keep it.
   void Retire(const Buffer& buffer);
 
-  // Aborts the download that holds the most old bytes. False if none holds any.
-  bool Shed();
+  // Aborts the download that holds the most old bytes. False, with none aborted, if even aborting
+  // all that hold some would not make room for `size` bytes.
+  bool Shed(int64_t size);
 
  private:
   class Download;

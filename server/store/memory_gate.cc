@@ -14,8 +14,7 @@ constexpr int64_t kMostWaiting = 32;
 
 }  // namespace
 
-absl::StatusOr<Reservation> MemoryGate::Reserve(int64_t size, bool for_write,
-                                                const Caller& caller) {
+absl::StatusOr<Reservation> MemoryGate::Reserve(int64_t size, const Caller& caller) {
   absl::StatusOr<Reservation> reservation = pool_.Reserve(size);
   if (!IsRetryLater(reservation.status())) return reservation;
   if (const int64_t stored = catalog_.bytes(); size > pool_.limit() - stored) {
@@ -30,21 +29,15 @@ absl::StatusOr<Reservation> MemoryGate::Reserve(int64_t size, bool for_write,
   do {
     RETURN_IF_ERROR(caller.Check());
     const absl::Time next_check = std::min(caller.deadline, absl::Now() + Caller::kPollInterval);
-    reservation = TryReserve(size, for_write, std::min(give_up, next_check));
+    reservation = pool_.Reserve(size, std::min(give_up, next_check));
+    while (!reservation.ok() && downloads_.Shed(size)) reservation = pool_.Reserve(size);
   } while (!reservation.ok() && absl::Now() < give_up);
-  return reservation;
-}
-
-absl::StatusOr<Reservation> MemoryGate::TryReserve(int64_t size, bool for_write,
-                                                   absl::Time deadline) {
-  absl::StatusOr<Reservation> reservation = pool_.Reserve(size, deadline);
-  while (!reservation.ok() && for_write && downloads_.Shed()) reservation = pool_.Reserve(size);
   return reservation;
 }
 
 absl::StatusOr<BufferPtr> SheddingAllocator::Allocate(int64_t size) {
   absl::StatusOr<BufferPtr> buffer = base_.Allocate(size);
-  while (IsRetryLater(buffer.status()) && downloads_.Shed()) buffer = base_.Allocate(size);
+  while (IsRetryLater(buffer.status()) && downloads_.Shed(size)) buffer = base_.Allocate(size);
   return buffer;
 }
 

@@ -20,14 +20,12 @@ class MemoryGate {
       : pool_(pool), catalog_(catalog), downloads_(downloads), max_wait_(max_wait) {}
 
   // Waits briefly, so the caller must hold no lock. What can fit only after a delete is refused at
-  // once. For a write, downloads that hold old bytes give way.
-  absl::StatusOr<Reservation> Reserve(int64_t size, bool for_write, const Caller& caller);
+  // once. Downloads that hold old bytes give way.
+  absl::StatusOr<Reservation> Reserve(int64_t size, const Caller& caller);
 
   int64_t waiting() const { return waiting_; }
 
  private:
-  absl::StatusOr<Reservation> TryReserve(int64_t size, bool for_write, absl::Time deadline);
-
   MemoryPool& pool_;
   const Catalog& catalog_;
   Downloads& downloads_;

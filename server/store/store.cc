@@ -136,11 +136,11 @@ absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const Named
 
 absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const NamedType> inputs,
                                        int64_t input_bytes, const Caller& caller) {
-  const bool writes = !request.stored.written.empty();
   if (input_bytes <= kMostUnplannedInputBytes) {
-    ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(input_bytes, writes, caller));
+    ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(input_bytes, caller));
     return Admission{std::move(memory)};
   }
+  ids_.Expire();
   // A repeat must succeed even if the tensors have since changed, or memory is short.
   const auto is_repeat = [&]() -> absl::StatusOr<bool> {
     if (request.guards.request_id.empty()) return false;
@@ -149,7 +149,7 @@ absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const 
   const auto admit = [&]() -> absl::StatusOr<Admission> {
     ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, caller));
     ASSIGN_OR_RETURN(Reservation memory,
-                     gate_.Reserve(SaturatedSum(input_bytes, plan.memory), writes, caller));
+                     gate_.Reserve(SaturatedSum(input_bytes, plan.memory), caller));
     return Admission{.memory = std::move(memory), .covers_run = true};
   };
   ASSIGN_OR_RETURN(bool repeat, is_repeat());
@@ -223,7 +223,7 @@ absl::Status Store::RunWithMemory(Job& job, Admission& admission) {
   std::vector<NamedType> inputs;
   for (const auto& [name, tensor] : request.inputs) inputs.push_back({name, tensor.type()});
   ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, job.caller));
-  ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(plan.memory, writes, job.caller));
+  ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(plan.memory, job.caller));
   return run_in(memory);
 }
 

@@ -33,6 +33,9 @@ class Store final : public Backend {
   static absl::StatusOr<std::unique_ptr<Store>> Open(const StoreOptions& options, MemoryPool& pool,
                                                      ThreadPool& threads);
 
+  absl::StatusOr<Reservation> Reserve(int64_t size, const Caller& caller) override {
+    return gate_.Reserve(size, caller);
+  }
   absl::StatusOr<Admission> Admit(const Request& request, absl::Span<const NamedType> inputs,
                                   int64_t input_bytes, const Caller& caller) override;
   absl::StatusOr<Reply> Execute(Request request, Admission admission,

@@ -39,7 +39,8 @@ def test_listening_beyond_loopback_needs_a_choice(start, tmp_path):
 
 
 def test_tokens_give_roles_and_are_never_logged(start, tmp_path):
-    tokens = "\ufeff# Trainers\r\nread-write s3cret-w\r\n\r\n read-only\ts3cret-r # Dashboards\r\ns3cret-b"
+    tokens = "\ufeff# Trainers\r\nread-write s3cret-w\r\n\r\n"
+    tokens += " read-only\ts3cret-r # Dashboards\r\ns3cret-b"
     (tmp_path / "tokens").write_text(tokens, encoding="utf-8")
     server = start("--token-file", str(tmp_path / "tokens"))
     server.client(token="s3cret-w").upload("@t", ROW)
@@ -89,7 +90,8 @@ def pem(tmp_path_factory):
     for name in ("server", "friend", "stranger"):
         command = (
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
-            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 -keyout {name}.key -out {name}.crt"
+            f"-subj /CN={name} -addext subjectAltName=IP:127.0.0.1 "
+            f"-keyout {name}.key -out {name}.crt"
         )
         subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     return folder

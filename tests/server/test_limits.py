@@ -72,6 +72,19 @@ def test_memory_that_is_busy_means_later_and_memory_that_is_stored_means_never(s
             client.execute(**zeros("x", [MIB]))
 
 
+def test_parsing_a_long_list_counts_against_the_limit(start):
+    client = start("--memory-limit", "32MiB").client()
+    message = request(inputs=[{"name": "x", "dtype": "DTYPE_U8", "shape": [2 * MIB]}])
+    message.inputs[0].ints.extend([0] * (2 * MIB))
+    with refused("RESOURCE_EXHAUSTED", "parsing the request", "REASON_NEVER"):
+        read_reply(client.start(message))
+    ints = [{"name": "x", "dtype": "DTYPE_U8", "shape": [100_000], "ints": [1] * 100_000}]
+    with client.session() as session:
+        session.send([request(inputs=ints, outputs=["x"])])
+        assert session.receive().output.sum() == 100_000
+        eventually(lambda: client.info().memory_used_bytes == 0)
+
+
 def test_a_request_waits_for_memory(start):
     server = start("--memory-limit", "32MiB", "--memory-wait", "1m", metrics="127.0.0.1:0")
     client = server.client()

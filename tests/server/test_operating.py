@@ -56,8 +56,10 @@ def test_failed_and_slow_requests_each_log_one_line_of_json(start):
     client.upload("@t", np.arange(3))
     with refused("NOT_FOUND"):
         client.delete(name)
+    with refused("INVALID_ARGUMENT"):  # Not UTF-8, which protobuf itself logs.
+        client.call("unary_unary", "Infer", "InferResponse", b"\x1a\x01\xff")
     server.stop()
-    lines = {line["message"]: line for line in map(json.loads, server.log().splitlines())}
+    lines = {line["message"]: line for line in map(json.loads, server.log().splitlines()[::-1])}
     assert lines["request was slow"]["operation"] == "copy"
     failed = lines["request failed"]
     assert (failed["level"], failed["method"], failed["code"]) == (

@@ -58,7 +58,7 @@ def _enum_name(enum: str, number: int) -> str:
 
 
 def request(
-    inputs: Mapping[str, Any] | list[Any] = {}, streamed: bool = False, **fields: Any
+    inputs: Mapping[str, Any] | list[Any] | None = None, streamed: bool = False, **fields: Any
 ) -> Any:
     """An ExecuteRequest from JSON fields. `inputs` is JSON too, or maps names to arrays."""
     if isinstance(inputs, list):
@@ -66,7 +66,7 @@ def request(
             {"inputs": inputs, **fields}, message_class("ExecuteRequest")()
         )
     message = json_format.ParseDict(fields, message_class("ExecuteRequest")())
-    for name, value in inputs.items():
+    for name, value in (inputs or {}).items():
         array = np.asarray(value)
         dtype = next(name for name, code in DTYPES.items() if array.dtype == code)
         values = {"streamed": True} if streamed else {"data": array.tobytes()}
