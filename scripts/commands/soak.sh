@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# The long tests of docs/reliability.md. Arguments choose among: faults, races and the fuzzers.
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/../common.sh"
+
+[[ $stack == system ]] || die "soak makes its own builds, so it takes no --$stack"
+fuzz_seconds=${TENSOROPS_FUZZ_SECONDS:-600}
+
+# instrumented NAME SANITIZERS TARGET builds with Clang, in build-NAME/.
+instrumented() {
+  apt_install clang libclang-rt-dev
+  local build_dir=$root/build-$1
+  local cmake_options=("-DTENSOROPS_SANITIZE=$2" -DCMAKE_C_COMPILER=clang
+    -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Debug
+    "-DCMAKE_CXX_FLAGS_DEBUG=-O1 -gline-tables-only -DNDEBUG")
+  configure ON
+  build "$3"
+}
+
+faults() {
+  configure ON
+  build tensorops-server
+  TENSOROPS_SOAK=1 TENSOROPS_BIN_DIR=$bin_dir PYTHONPATH=$root/tests \
+    "$python" -m pytest -q -s "$root"/tests/server/test_{durability,exactly_once,limits}.py
+}
+
+races() {
+  instrumented races thread store_test
+  # Clang 14's runtime cannot start under the wider address randomisation of newer kernels.
+  TSAN_OPTIONS=halt_on_error=1 setarch --addr-no-randomize \
+    "$root/build-races/tests/bin/store_test" --gtest_brief=1 --gtest_repeat=10
+}
+
+# fuzz NAME keeps its corpus, and any input that fails, under build-fuzz/.
+fuzz() {
+  instrumented fuzz address,undefined,fuzzer-no-link "$1_fuzzer"
+  local folder=$root/build-fuzz/corpus/$1 dictionary=$root/tests/fuzz/$1.dict options=()
+  [[ ! -f $dictionary ]] || options+=("-dict=$dictionary")
+  mkdir -p "$folder"
+  setarch --addr-no-randomize "$root/build-fuzz/bin/$1_fuzzer" "$folder" "${options[@]}" \
+    -max_total_time="$fuzz_seconds" -timeout=30 -max_len=1024 -len_control=0 \
+    -artifact_prefix="$folder-" -verbosity=0 -close_fd_mask=2 -print_funcs=0 -print_final_stats=1
+}
+
+(($#)) || set -- faults races wire request npy
+for part; do
+  say "Soak: $part"
+  case $part in
+    faults | races) "$part" ;;
+    wire | request | npy) fuzz "$part" ;;
+    *) die "soak has no part '$part': choose from faults, races, wire, request and npy" ;;
+  esac
+done

@@ -1,0 +1,14 @@
+# `./dev soak` builds these with Clang. Elsewhere they are only linted.
+function(tensorops_add_fuzzer name)
+  if(TENSOROPS_SANITIZE MATCHES "fuzzer-no-link")
+    add_executable(${name} ${name}.cc)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT EXCLUDE_FROM_ALL ${name}.cc)
+  endif()
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
+tensorops_add_fuzzer(npy_fuzzer tensorops::files)
+tensorops_add_fuzzer(request_fuzzer tensorops::rpc)
+tensorops_add_fuzzer(wire_fuzzer tensorops::proto)
