@@ -26,7 +26,7 @@ constexpr unsigned char kDescriptorSet[] = {
 template <typename Descriptor>
 std::string Comment(const Descriptor& descriptor) {
   pb::SourceLocation location;
-  descriptor.GetSourceLocation(&location);
+  if (!descriptor.GetSourceLocation(&location)) return "";
   return absl::StrJoin(
       absl::StrSplit(location.leading_comments, absl::ByAnyChar(" \n"), absl::SkipEmpty()), " ");
 }

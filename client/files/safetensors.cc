@@ -41,7 +41,7 @@ absl::StatusOr<Dims> Sizes(const Value& object, const std::string& key) {
 }
 
 absl::StatusOr<Entry> ReadEntry(const std::string& key, const Value& value, int64_t start) {
-  const std::string& dtype_name = Member(value, "dtype").string_value();
+  const std::string dtype_name = Member(value, "dtype").string_value();
   const std::optional<Dtype> dtype = DtypeNamed(absl::AsciiStrToLower(dtype_name));
   if (!dtype) return InvalidArgument("dtype \"", dtype_name, "\" is not supported");
   ASSIGN_OR_RETURN(const Dims shape, Sizes(value, "shape"));
