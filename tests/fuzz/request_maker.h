@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <string_view>
 
 #include "absl/types/span.h"
 #include "core/tensor/dtype.h"
@@ -92,7 +93,7 @@ class RequestMaker {
   }
 
   static const char* UsualOperand(const Field* field) {
-    const std::string name(field->name());
+    const std::string_view name = field->name();
     if (name == "operand" || name.starts_with("input")) return "@a";
     if (name.ends_with("indices") || name == "index" || name == "mask") return "x";
     const bool is_update = name.starts_with("update") || name == "src" || name == "source";
