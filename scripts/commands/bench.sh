@@ -1,17 +1,35 @@
 # shellcheck shell=bash
-# ./dev bench [kernels] [OPTION...]: see docs/performance.md.
+# ./dev bench [kernels | costs | calls] [OPTION...]: see docs/performance.md.
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 
-for peer in torch jax onnxruntime; do
-  conda_environment "bench-$peer" "$root/tests/bench/environments/$peer.yml"
-done
-configure ON
-build tensorops_bench_core
+# run MODULE ENVIRONMENTS TARGETS [OPTION...]
+run() {
+  local peer
+  for peer in $2; do
+    conda_environment "bench-$peer" "$root/tests/bench/environments/$peer.yml"
+  done
+  configure ON
+  # shellcheck disable=SC2086
+  build $3
+  "$cache_dir/bench-torch/bin/python" -m "$1" "${@:4}"
+}
+
+kernels() { run kernels "torch jax onnxruntime" tensorops_bench_core "$@"; }
+costs() { run kernels.costs torch tensorops_bench_core "$@"; }
+calls() { run calls "torch servers valkey tensorflow" "tensorops-server tensorops-python" "$@"; }
 
 export TENSOROPS_BENCH_CORE=$build_dir/tests/bin/tensorops_bench_core.so
-export TENSOROPS_BENCH_ENVIRONMENTS=$cache_dir PYTHONPATH=$root/tests/bench PYTHONDONTWRITEBYTECODE=1
+export TENSOROPS_BENCH_ENVIRONMENTS=$cache_dir TENSOROPS_BENCH_PYTHON=$python TENSOROPS_BIN_DIR=$bin_dir
+export PYTHONPATH=$root/tests/bench:$build_dir/python PYTHONDONTWRITEBYTECODE=1
 # These would hold NumPy to an older instruction set.
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
-[[ ${1:-} != kernels ]] || shift
-exec "$cache_dir/bench-torch/bin/python" -m kernels "$@"
+
+case ${1:-} in
+  kernels | costs | calls) "$@" ;;
+  "")
+    kernels --chart "$root/docs/kernels.svg"
+    calls
+    ;;
+  *) die "bench takes kernels, costs or calls, and then their options; not '$1'" ;;
+esac

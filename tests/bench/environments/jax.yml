@@ -1,4 +1,4 @@
-# A peer of the kernel benchmark. Each has its own environment, as their newest builds conflict.
+# A peer of the benchmarks. Each has its own environment, as their newest builds conflict.
 channels: [conda-forge]
 dependencies:
   - python=3.12

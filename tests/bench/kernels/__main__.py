@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from harness import Worker, python_of
 
-from kernels import workloads
+from kernels import chart, workloads
 from kernels.cases import HALVES
-from kernels.worker import Worker
 
 PEERS = ["numpy", "torch", "jax", "onnxruntime"]
 HOPELESS = 4  # A peer this many times slower than another is timed only once.
@@ -59,6 +59,12 @@ def report(case, times, confirmed):
     return row
 
 
+def start(name):
+    return Worker(
+        name, "kernels.library", python_of("torch" if name in ("tensorops", "numpy") else name)
+    )
+
+
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="./dev bench kernels", description=__doc__)
     parser.add_argument("--sweep", type=int, metavar="SEED", help="random cases, not K1 to K16")
@@ -69,6 +75,7 @@ def parse_arguments():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.2, help="for each library in a round")
     parser.add_argument("--json", type=Path, help="write the rows here")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the ratios here")
     return parser.parse_args()
 
 
@@ -80,7 +87,7 @@ def main():
     cases = [c for c in cases if re.search(arguments.only, f"{c.name} {workloads.describe(c)}")]
     with contextlib.ExitStack() as stack:
         ours, *peers = (
-            stack.enter_context(Worker(name)) for name in ["tensorops", *arguments.peers]
+            stack.enter_context(start(name)) for name in ["tensorops", *arguments.peers]
         )
         print(", ".join(f"{peer.name} {peer.call('version')}" for peer in peers))
         rows = [
@@ -90,6 +97,8 @@ def main():
     if arguments.json:
         arguments.json.write_text(json.dumps(rows, indent=1))
     compared = [row for row in rows if "ratio" in row]
+    if arguments.chart:
+        chart.draw(compared, arguments.chart)
     if compared:
         ratios = [row["ratio"] for row in compared]
         print(

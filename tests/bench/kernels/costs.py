@@ -6,10 +6,11 @@ import subprocess
 import sys
 import time
 
+from harness import median_seconds
+
 from kernels import with_tensorops, workloads
 from kernels.cases import Case, Inputs
 from kernels.with_tensorops import Call
-from kernels.worker import median_seconds
 
 M = workloads.M
 MOVING_AVERAGE = {
@@ -33,7 +34,7 @@ def prepare(case, attributes=None):
 
 def milliseconds(*calls):
     """In turns, so that a slow spell of the machine falls on all alike."""
-    rounds = [[median_seconds([call], 0.05) * 1e3 for call in calls] for _ in range(5)]
+    rounds = [[median_seconds([call.run], 0.05) * 1e3 for call in calls] for _ in range(5)]
     return [sorted(times)[2] for times in zip(*rounds, strict=True)]
 
 

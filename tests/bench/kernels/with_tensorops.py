@@ -141,8 +141,8 @@ class Call:
             core.Prepare(json.dumps({"inputs": tensors, "steps": steps}).encode(), pointers)
         )
         self._arrays = arrays  # The core only borrows them.
-        weakref.finalize(self, core.Release, self._call)
         self.run = functools.partial(core.Run, self._call, False)
+        weakref.finalize(self.run, core.Release, self._call)
 
     def answer(self):
         core.Run(self._call, True)

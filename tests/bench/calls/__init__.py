@@ -1,0 +1,1 @@
+"""Times calls from Python to tensorops, and to the servers that one might deploy instead."""

@@ -1,0 +1,6 @@
+# A peer of the benchmarks. Each has its own environment, as their newest builds conflict.
+channels: [conda-forge]
+dependencies:
+  - python>=3.11
+  - numpy
+  - tensorflow-cpu>=2.19

@@ -1,0 +1,8 @@
+# A peer of the benchmarks. Each has its own environment, as their newest builds conflict.
+channels: [conda-forge]
+dependencies:
+  - python>=3.10
+  - numpy
+  - valkey-server
+  - redis-py
+  - hiredis
