@@ -4,4 +4,5 @@ dependencies:
   - python=3.12
   - numpy
   - grpcio
-  - pyarrow-all
+  - pyarrow
+  - libarrow-flight
