@@ -29,7 +29,7 @@ case ${1:-} in
   kernels | costs | calls) "$@" ;;
   "")
     kernels --chart "$root/docs/kernels.svg"
-    calls
+    calls --rounds 3
     ;;
   *) die "bench takes kernels, costs or calls, and then their options; not '$1'" ;;
 esac

@@ -1,4 +1,4 @@
-"""Times five calls from Python against each server in turn, over loopback, and checks the answers."""
+"""Times five calls from Python against each server in turn, and checks the answers."""
 
 import argparse
 import contextlib

@@ -1,4 +1,4 @@
-"""Valkey with a key for each row, through redis-py's C parser. It has no atomic addition of rows."""
+"""Valkey with a key for each row, through redis-py's C parser. It cannot add to a row."""
 
 import contextlib
 import sys

@@ -1,4 +1,4 @@
-"""Times the core and its peers in turns on the same inputs, checks the answers and prints ratios."""
+"""Times the core and its peers in turns on the same inputs, and checks their answers."""
 
 import argparse
 import contextlib

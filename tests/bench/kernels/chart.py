@@ -10,6 +10,7 @@ LIBRARIES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX", "onnxruntime": 
 
 def draw(rows, path):
     ratios = [row["ratio"] for row in rows]
+    mean = statistics.geometric_mean(ratios)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}):
         figure = Figure(figsize=(7.5, 0.25 * len(rows) + 0.8), layout="constrained")
         axes = figure.subplots()
@@ -22,7 +23,5 @@ def draw(rows, path):
         axes.invert_yaxis()
         axes.margins(x=0.18, y=0.02)
         axes.spines[["top", "right"]].set_visible(False)
-        axes.set_xlabel(
-            f"Speed against the best library on each (geometric mean {statistics.geometric_mean(ratios):.1f}x)"
-        )
+        axes.set_xlabel(f"Speed against the best library on each (geometric mean {mean:.1f}x)")
         figure.savefig(path, metadata={"Date": None, "Creator": None})

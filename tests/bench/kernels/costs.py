@@ -87,7 +87,8 @@ def growth():
         scratch = whole.peak_bytes() - (0 if case.updates_in_place else whole.answer().nbytes)
         share = case.count / part.count if case.count else case.shape[0] / part.shape[0]
         print(
-            f"  {case.name:4}{share:5.1f}x the input{large / small:6.1f}x the time{scratch / 1024:8.0f} KiB"
+            f"  {case.name:4}{share:5.1f}x the input{large / small:6.1f}x the time"
+            f"{scratch / 1024:8.0f} KiB"
         )
     print("Adding 1,024 rows of f32[n, 64] in place")
     for rows in (10**4, 10**5, 10**6, 10**7):

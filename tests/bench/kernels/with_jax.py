@@ -1,4 +1,4 @@
-"""JAX's spellings: compiled, with the operand donated for an update in place, and no bounds checks."""
+"""JAX's spellings: compiled, with a donated operand for an update in place, and unchecked."""
 
 import jax
 import jax.numpy as jnp
