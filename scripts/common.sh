@@ -51,7 +51,8 @@ conda_environment() {
   say "Installing ${file#"$root"/} from conda-forge into $prefix"
   rm -rf "$prefix"
   micromamba create --yes --quiet --override-channels --channel conda-forge \
-    --prefix "$prefix" --file "$file"
+    --prefix "$prefix" --file "$file" ||
+    die "micromamba could not install $file; run it without --quiet to see why"
   cp "$file" "$prefix/environment.yml"
 }
 

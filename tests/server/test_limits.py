@@ -132,7 +132,9 @@ def test_ten_times_the_memory_limit_is_survived(start, kind):
         offers = [pool.submit(offer, each, kind, 20 if SOAK else 1) for each in clients]
     answers = sum((future.result() for future in offers), collections.Counter())
     assert answers["OK"] > 0
-    assert set(answers) <= {"OK", "RESOURCE_EXHAUSTED"}
+    # After 1.51, gRPC also closes new and idle connections while its own buffers are full.
+    shed = set() if grpc.__version__.startswith("1.51.") else {"UNAVAILABLE"}
+    assert set(answers) <= {"OK", "RESOURCE_EXHAUSTED", *shed}
     peak = server.peak_resident_bytes()
     assert SANITIZED or peak <= limit * 1.1 + 100 * MIB
     eventually(lambda: client.info().memory_used_bytes == resting)
@@ -226,6 +228,10 @@ def test_a_request_gives_up_waiting_for_a_lock(client):
     resting = client.info().memory_used_bytes
     holder = client.start(endless())
     eventually(lambda: client.info().memory_used_bytes > resting + MIB)
+    # The holder reserves its memory before it takes its lock, so a write can still get in first.
+    with refused("DEADLINE_EXCEEDED"):
+        for _ in range(100):
+            client.execute(**add("@t", [0], np.float32(0), timeout="0.05s"))
     with refused("DEADLINE_EXCEEDED"):
         client.execute(**add("@t", [0], np.float32(1), timeout="0.05s"))
     assert client.execute(**take("@t", [0])).output == [0]

@@ -66,9 +66,13 @@ def test_an_open_loop_counts_a_stall_against_every_call_that_was_due(cli, proxy)
 @pytest.mark.parametrize("workload", ["lookup", "bag", "mix", "push"])
 def test_a_wrong_answer_fails_the_run(cli, proxy, workload):
     def spoil(data):
-        last = struct.unpack("<f", data[-4:].rjust(4))[0]
+        end = len(data)
+        # Newer gRPC sends HTTP/2 WINDOW_UPDATE frames, of 13 bytes, behind a reply.
+        while data[:end][-13:].startswith(b"\0\0\4\x08\0"):
+            end -= 13
+        last = struct.unpack("<f", data[:end][-4:].rjust(4))[0]
         is_value = len(data) > 500 and last >= 1 and last.is_integer()
-        return data[:-4] + struct.pack("<f", last + 1) if is_value else data
+        return data[: end - 4] + struct.pack("<f", last + 1) + data[end:] if is_value else data
 
     proxy.on_reply = spoil
     run, error = failed_run(cli, "--address", proxy.address, workload, *SHORT)
