@@ -74,8 +74,8 @@ def test_every_acknowledged_write_survives_kill_9_exactly_once(start):
     done, in_doubt, early_kills = [0] * len(writes), 0, 0
     for _ in range(rounds):
         with (
-            ThreadPoolExecutor(len(writes)) as pool,
             contextlib.closing(Client(server.address)) as client,
+            ThreadPoolExecutor(len(writes)) as pool,
         ):
             futures = [
                 pool.submit(write_until_killed, client, *pair)
