@@ -103,7 +103,7 @@ absl::StatusOr<grpc::ByteBuffer> GetServerInfo(const grpc::ByteBuffer& buffer, C
 }  // namespace
 
 absl::Span<const Method> CatalogMethods() {
-  static constexpr Method kMethods[] = {
+  static const Method kMethods[] = {
       {wire::kInferMethod, "Infer", Access::kToken, MakeUnary<Infer>},
       {wire::kListTensorsMethod, "ListTensors", Access::kToken, MakeUnary<ListTensors>},
       {wire::kDeleteTensorMethod, "DeleteTensor", Access::kToken, MakeUnary<DeleteTensor>},

@@ -178,7 +178,7 @@ class SessionHandler final : public RequestHandler {
 }  // namespace
 
 absl::Span<const Method> ExecuteMethods() {
-  static constexpr Method kMethods[] = {
+  static const Method kMethods[] = {
       {wire::kExecuteMethod, "Execute", Access::kToken, Make<ExecuteHandler>},
       {wire::kSessionMethod, "Session", Access::kToken, Make<SessionHandler>},
   };

@@ -159,7 +159,7 @@ class ReflectionHandler final : public Handler {
 }  // namespace
 
 absl::Span<const Method> StandardMethods() {
-  static constexpr Method kMethods[] = {
+  static const Method kMethods[] = {
       {wire::kHealthCheckMethod, "HealthCheck", Access::kAnyone, MakeUnary<CheckHealth>},
       {"/grpc.health.v1.Health/Watch", "HealthWatch", Access::kAnyone, Make<WatchHandler>},
       {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", "Reflection", Access::kToken,
