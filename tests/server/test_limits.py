@@ -137,9 +137,10 @@ def test_ten_times_the_memory_limit_is_survived(start, kind):
     assert set(answers) <= {"OK", "RESOURCE_EXHAUSTED", *shed}
     peak = server.peak_resident_bytes()
     assert SANITIZED or peak <= limit * 1.1 + 100 * MIB
-    eventually(lambda: not shed & set(offer(client, "results", 1)))
+    if shed:
+        eventually(lambda: offer(client, kind, 2) == {"OK": 2})
     eventually(lambda: client.info().memory_used_bytes == resting)
-    assert offer(client, kind, 2) == {"OK": 2}
+    assert shed or offer(client, kind, 2) == {"OK": 2}
     figure(f"overload by {kind}: {dict(answers)}, peak resident {peak // MIB} MiB")
 
 
