@@ -1,0 +1,84 @@
+#include "core/program/scope.h"
+
+#include <functional>
+#include <utility>
+
+#include "core/kernels/copy.h"
+#include "core/tensor/status.h"
+
+namespace tensorops {
+
+absl::Status Binding::CheckDefined(absl::string_view field) const {
+  if (defined) return absl::OkStatus();
+  if (name.empty()) return InvalidArgument(field, " is not given, but must name a tensor");
+  if (IsStored(name)) {
+    return absl::NotFoundError(
+        absl::StrCat(field, " names ", Quoted(name), ", but no such tensor is stored"));
+  }
+  return InvalidArgument(field, " names ", Quoted(name),
+                         ", but that is neither an input nor an earlier result");
+}
+
+Inferred Binding::Describe() const {
+  if (!tensor) return {Name(name), partial_type};
+  Inferred inferred{Name(name), tensor.type()};
+  if (base == name) return inferred;
+  InferredView& view = inferred.view.emplace(InferredView{Name(base)});
+  if (offset_is_known) view.offset = tensor.layout().offset;
+  if (strides_are_known) view.strides = tensor.layout().strides;
+  view.row_major = view.offset == 0 && view.strides && tensor.layout().IsContiguous();
+  return inferred;
+}
+
+bool Overlap(const Tensor& a, const Tensor& b) {
+  if (!a || !b) return false;
+  const Buffer& x = *a.buffer();
+  const Buffer& y = *b.buffer();
+  const std::less<> before;
+  return &x == &y || ((x.borrowed() || y.borrowed()) && before(x.data(), y.data() + y.size()) &&
+                      before(y.data(), x.data() + x.size()));
+}
+
+void Scope::Reserve(size_t names) { bindings_.reserve(names); }
+
+Binding& Scope::operator[](absl::string_view name) {
+  Binding*& binding = by_name_[name];
+  if (binding != nullptr) return *binding;
+  binding = &bindings_.emplace_back(name);
+  if (IsStored(name)) {
+    binding->needed_until = Binding::kAlwaysNeeded;
+    stored_.push_back(binding);
+  }
+  return *binding;
+}
+
+const Binding* Scope::StoredIn(const BufferPtr& buffer) const {
+  for (const Binding* binding : stored_) {
+    if (binding->tensor.buffer() == buffer) return binding;
+  }
+  return nullptr;
+}
+
+absl::Status Scope::Detach(const Binding& target, size_t step, const Context& context) {
+  for (Binding& other : bindings_) {
+    if (&other == &target || other.needed_until <= step || !Overlap(other.tensor, target.tensor))
+      continue;
+    ASSIGN_OR_RETURN(Tensor copy, Clone(other.tensor, context));
+    static_cast<Held&>(other) = {{std::move(copy)}, true, false, other.name};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Scope::PrepareToStore(Held& value, const Binding& binding,
+                                   const Context& context) const {
+  const Tensor& tensor = value.tensor;
+  const bool fills_buffer =
+      tensor.layout().IsContiguous() && tensor.byte_size() == tensor.buffer()->size();
+  const bool adopts = value.owned && fills_buffer && StoredIn(tensor.buffer()) == nullptr;
+  ASSIGN_OR_RETURN(Tensor own,
+                   adopts ? tensor.View(Layout::RowMajor(tensor.shape())) : Clone(tensor, context));
+  value = {{std::move(own)}, true, false, binding.name};
+  return absl::OkStatus();
+}
+
+}  // namespace tensorops

@@ -1,0 +1,69 @@
+// The names of a running program, and who owns the memory behind each.
+//
+// Names are values, yet views share memory and updates run in place. So before a step writes a
+// buffer, every other name that still needs the old contents gets a copy of its own.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "core/ops/frame.h"
+#include "core/program/program.h"
+
+namespace tensorops {
+
+// A value, and where its memory came from.
+struct Held : Value {
+  bool owned = true;       // Its buffer is this run's, to store or to reuse.
+  bool in_stored = false;  // Its buffer is that of a stored tensor that was passed in.
+  absl::string_view base;  // The first name that its buffer had.
+};
+
+struct Binding : Held {
+  static constexpr size_t kAlwaysNeeded = SIZE_MAX;
+
+  explicit Binding(absl::string_view name) : name(name) {}
+
+  // Fails unless it is defined. `field` is where the name was given.
+  absl::Status CheckDefined(absl::string_view field) const;
+
+  Inferred Describe() const;
+
+  absl::string_view name;
+  bool defined = false;
+  bool written = false;
+  size_t needed_until = 0;  // One past the last step that reads it.
+};
+
+// Borrowed buffers can be different objects over the same memory.
+bool Overlap(const Tensor& a, const Tensor& b);
+
+class Scope {
+ public:
+  // Bindings stay where they are for up to this many names.
+  void Reserve(size_t names);
+
+  // The name's binding, which is made if it is new. The name must outlive the scope.
+  Binding& operator[](absl::string_view name);
+
+  absl::Span<Binding* const> stored() const { return stored_; }
+
+  // The stored tensor whose buffer this is, or null.
+  const Binding* StoredIn(const BufferPtr& buffer) const;
+
+  // Gives a copy to every other binding that overlaps `target` and is needed from `step` on.
+  absl::Status Detach(const Binding& target, size_t step, const Context& context);
+
+  // Makes `value` fit to be stored as `binding`: row-major, in a buffer of its own.
+  absl::Status PrepareToStore(Held& value, const Binding& binding, const Context& context) const;
+
+ private:
+  absl::InlinedVector<Binding, 8> bindings_;
+  absl::flat_hash_map<absl::string_view, Binding*> by_name_;
+  absl::InlinedVector<Binding*, 2> stored_;
+};
+
+}  // namespace tensorops
