@@ -36,7 +36,7 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
       const Runs to = batch.DenseRuns(result, stream).From(0, columns.begin * size);
       const Runs from = batch.TableRuns(table, cold).From(0, columns.begin * size);
       const int64_t bytes = columns.size() * size;
-      MoveRuns(to, FetchIfClose(from, batch.count, bytes), batch.count, bytes);
+      MoveRuns(to, AsSweepIfClose(from, batch.count, bytes), batch.count, bytes);
       if (batch.inside == nullptr) return;
       if (addressing.rule.out_of_bounds == OutOfBounds::kError) return refused.store(true);
       for (int64_t i = 0; i < batch.count; ++i) {

@@ -30,7 +30,11 @@ Batch BatchStorage::Keep(const Batch& batch, const uint8_t* mask) {
   };
   if (batch.dense == nullptr) Iota(dense, batch.dense_origin, batch.dense_step, batch.count);
   compress(dense, batch.dense != nullptr ? batch.dense : dense);
-  return {compress(table, batch.table), batch.length, table, dense};
+  return {.count = compress(table, batch.table),
+          .length = batch.length,
+          .table = table,
+          .dense = dense,
+          .next_indices = batch.next_indices};
 }
 
 struct IndexWalk::Buffers : BatchStorage {
@@ -89,6 +93,10 @@ void IndexWalk::ForEachBatch(Range units, absl::FunctionRef<void(const Batch&)> 
         MarkInside(start[kIndex], unit * unit_positions_, count, buffers, batch.count);
       }
       batch.count += count;
+      if (steps_[kIndex] > 0 && steps_[kIndex] < kCacheLine && unit + taken < units.end) {
+        batch.next_indices = {space_.indices + start[kIndex] + count * steps_[kIndex],
+                              static_cast<size_t>(batch.count * steps_[kIndex])};
+      }
       unit += taken;
       if ((along += taken) == line_.size) along = 0, cursor.Next();
     }

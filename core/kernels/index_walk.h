@@ -22,10 +22,13 @@ struct Batch {
   int64_t dense_step = 0;
   // Null if all are inside the table. The offset of one that is not is that of its clamped window.
   const uint8_t* inside = nullptr;
-  int64_t position = 0;  // Of the first pair, in the walk's order.
+  int64_t position = 0;                      // Of the first pair, in the walk's order.
+  absl::Span<const std::byte> next_indices;  // Those that the next batch is likely to have.
 
   Runs TableRuns(const Tensor& tensor, bool cold) const {
-    return {tensor.data(), tensor.element_size(), table, cold};
+    const int64_t step =
+        next_indices.empty() ? 0 : CeilDiv(std::ssize(next_indices), std::max<int64_t>(count, 1));
+    return {tensor.data(), tensor.element_size(), table, cold, {next_indices.data(), step}};
   }
   Runs DenseRuns(const Tensor& tensor, bool cold) const {
     const int64_t size = tensor.element_size();

@@ -11,18 +11,31 @@ namespace tensorops {
 
 inline constexpr int64_t kCacheLine = 64;
 
+// Memory that will be read next, in order. A loop over single elements fetches it on the way, as
+// the hardware does not keep up with a stream that is read in bursts.
+struct Upcoming {
+  const std::byte* data = nullptr;
+  int64_t step = 0;  // For each element of the loop.
+};
+
 // A list of runs of adjacent elements. Run i starts at base + step * (offsets ? offsets[i] : i).
 struct Runs {
   std::byte* base = nullptr;
   int64_t step = 0;  // In bytes.
   const int64_t* offsets = nullptr;
   bool cold = false;  // Not likely to be in cache: prefetch when reading, bypass it when writing.
+  Upcoming upcoming;
 
   std::byte* operator[](int64_t i) const { return base + step * (offsets ? offsets[i] : i); }
 
   // The runs from `first` on, each without its first `bytes`.
   Runs From(int64_t first, int64_t bytes = 0) const {
-    if (offsets != nullptr) return {base + bytes, step, offsets + first, cold};
+    if (offsets != nullptr)
+      return {base + bytes,
+              step,
+              offsets + first,
+              cold,
+              {upcoming.data + first * upcoming.step, upcoming.step}};
     return {base + step * first + bytes, step, nullptr, cold};
   }
 };

@@ -33,7 +33,7 @@ absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& 
     RETURN_IF_ERROR(router.Run(clear, context).status());
   }
   const auto combine = [&](const Batch& batch, int /*worker*/) {
-    const Runs to = FetchIfClose(batch.TableRuns(sums, cold), batch.count, batch.length * size);
+    const Runs to = AsSweepIfClose(batch.TableRuns(sums, cold), batch.count, batch.length * size);
     const Runs from = batch.DenseRuns(updates, batch.length > 1 && job.context.IsCold(updates));
     if (reducer == nullptr) return MoveRuns(to, from, batch.count, batch.length * size);
     reducer->Accumulate(to, from, batch.count, batch.length);
@@ -69,8 +69,9 @@ absl::Status ScatterIntoCopies(const ScatterJob& job, const Reducer& reducer, In
         walk.ForEachBatch(units, [&](const Batch& decoded) {
           if (decoded.inside != nullptr) dropped = true;
           const Batch batch = storage.KeepInside(decoded);
-          reducer.Accumulate({table, reducer.size(), batch.table, cold},
-                             batch.DenseRuns(updates, cold && batch.length > 1), batch.count,
+          Runs to = batch.TableRuns(target, cold);
+          to.base = table;
+          reducer.Accumulate(to, batch.DenseRuns(updates, cold && batch.length > 1), batch.count,
                              batch.length);
         });
       }));

@@ -108,12 +108,12 @@ void CombineRuns(const Runs& target_runs, const Runs& source_runs, int64_t count
       C::Store(sum, to);
     }
   } else if (source.offsets == nullptr) {
-    ForEachElement(count, target.cold, target_at,
+    ForEachElement(count, target, target_at,
                    [&](int64_t i) HWY_ATTR { combine(i, source.base + i * source.step); });
   } else {
     const Runs scattered = target.cold ? target : source;
     ForEachElement(
-        count, scattered.cold,
+        count, scattered,
         [&](int64_t i) HWY_ATTR { return scattered.base + scattered.offsets[i] * scattered.step; },
         [&](int64_t i) HWY_ATTR { combine(i, source.base + source.offsets[i] * source.step); });
   }

@@ -124,21 +124,21 @@ void MoveElements(Runs target, Runs source, int64_t count) {
     }
   } else if (target.offsets == nullptr && target.step == kBytes && source.step == kBytes) {
     const auto from_at = [=](int64_t i) HWY_ATTR { return from + source.offsets[i] * kBytes; };
-    ForEachElement(count, source.cold, from_at,
+    ForEachElement(count, source, from_at,
                    [=](int64_t i) HWY_ATTR { std::memcpy(to + i * kBytes, from_at(i), kBytes); });
   } else if (target.offsets == nullptr) {
     const auto from_at = [=](int64_t i) HWY_ATTR { return from + source.offsets[i] * source.step; };
     const auto move = [=](int64_t i)
                           HWY_ATTR { std::memcpy(to + i * target.step, from_at(i), kBytes); };
-    ForEachElement(count, source.cold, from_at, move);
+    ForEachElement(count, source, from_at, move);
   } else if (source.offsets == nullptr) {
     const auto to_at = [=](int64_t i) HWY_ATTR { return to + target.offsets[i] * target.step; };
     const auto move = [=](int64_t i)
                           HWY_ATTR { std::memcpy(to_at(i), from + i * source.step, kBytes); };
-    ForEachElement(count, target.cold, to_at, move);
+    ForEachElement(count, target, to_at, move);
   } else {
     const auto to_at = [=](int64_t i) HWY_ATTR { return to + target.offsets[i] * target.step; };
-    ForEachElement(count, target.cold, to_at, [=](int64_t i) HWY_ATTR {
+    ForEachElement(count, target, to_at, [=](int64_t i) HWY_ATTR {
       std::memcpy(to_at(i), from + source.offsets[i] * source.step, kBytes);
     });
   }

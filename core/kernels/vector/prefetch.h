@@ -70,9 +70,9 @@ template <bool kBothSides, typename Use>
 }
 
 // Short, cold runs that lie close together are a sweep through the table, which is fetched faster
-// in order. If a sample says so, this fetches the stretch after theirs, and they come back as not
-// cold.
-inline Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes) {
+// in order. If a sample says so, they come back as not cold, with the stretch after theirs
+// upcoming.
+inline Runs AsSweepIfClose(const Runs& runs, int64_t count, int64_t bytes) {
   constexpr int64_t kSamples = 32;
   if (!runs.cold || bytes >= kCacheLine || count < 2 * kSamples) return runs;
   int64_t least = runs.offsets[count - 1];
@@ -83,28 +83,37 @@ inline Runs FetchIfClose(const Runs& runs, int64_t count, int64_t bytes) {
   }
   const int64_t stretch = (most - least) * runs.step;
   if (stretch > count * kCacheLine) return runs;
-  ForEachLine(stretch + stretch / 8, [next = runs.base + most * runs.step](int64_t at) {
-    Prefetch<Cache::kSecond>(next + at);
-  });
-  return {runs.base, runs.step, runs.offsets};
+  return {runs.base,
+          runs.step,
+          runs.offsets,
+          false,
+          {runs.base + most * runs.step, (stretch + stretch / 8) / count}};
 }
 
-// Calls use(i) for single elements, with nothing else in the loop. Only `cold` ones are prefetched.
+// Calls use(i) for single elements at address(i), which are those of `scattered`.
 template <typename Address, typename Use>
-[[gnu::always_inline]] inline void ForEachElement(int64_t count, bool cold, Address address,
-                                                  Use use) {
+[[gnu::always_inline]] inline void ForEachElement(int64_t count, const Runs& scattered,
+                                                  Address address, Use use) {
   constexpr int64_t kDistance = 128;
+  const Upcoming upcoming =
+      scattered.upcoming.step > 0 ? scattered.upcoming : Upcoming{scattered.base};
+  const auto fetch_upcoming = [=](int64_t i) __attribute__((always_inline)) {
+    Prefetch<Cache::kSecond>(upcoming.data + i * upcoming.step);
+  };
   int64_t i = 0;
-  if (cold) {
+  if (scattered.cold) {
     for (int64_t ahead = 0; ahead < std::min(kDistance, count); ++ahead)
       Prefetch<Cache::kSecond>(address(ahead));
     for (; i + kDistance < count; ++i) {
       Prefetch<Cache::kSecond>(address(i + kDistance));
+      fetch_upcoming(i);
       use(i);
     }
   }
-#pragma GCC unroll 4
-  for (; i < count; ++i) use(i);
+  if (upcoming.step <= kCacheLine / 3) {
+    for (; i + 4 <= count; i += 4) fetch_upcoming(i), use(i), use(i + 1), use(i + 2), use(i + 3);
+  }
+  for (; i < count; ++i) fetch_upcoming(i), use(i);
 }
 
 }  // namespace tensorops
