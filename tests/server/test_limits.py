@@ -132,8 +132,8 @@ def test_ten_times_the_memory_limit_is_survived(start, kind):
         offers = [pool.submit(offer, each, kind, 20 if SOAK else 1) for each in clients]
     answers = sum((future.result() for future in offers), collections.Counter())
     assert answers["OK"] > 0
-    # After 1.51, gRPC also closes new and idle connections while its own buffers are full.
-    shed = set() if grpc.__version__.startswith("1.51.") else {"UNAVAILABLE"}
+    # gRPC also closes new and idle connections while its own buffers are full, which takes uploads.
+    shed = set() if kind == "results" else {"UNAVAILABLE"}
     assert set(answers) <= {"OK", "RESOURCE_EXHAUSTED", *shed}
     peak = server.peak_resident_bytes()
     assert SANITIZED or peak <= limit * 1.1 + 100 * MIB
