@@ -30,6 +30,8 @@ def test_the_wheel_runs_the_documented_examples_outside_the_checkout(server, too
     run(tools / "python", "-m", "pip", "wheel", *offline, "--no-build-isolation", folder, ROOT)
     run(python, "-m", "pip", "install", *offline, *tmp_path.glob("tensorops-*.whl"))
     run(python, "-c", INSTALLED)
+    run(python, ROOT / "tests" / "interop" / "frameworks.py")
+    server.client().delete("@frameworks")
 
     for page in ROOT / "README.md", ROOT / "docs" / "python.md":
         blocks = re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)

@@ -109,25 +109,6 @@ def test_arrays_are_taken_as_users_hold_them(client, array):
         assert result.flags.writeable and result.flags.aligned
 
 
-def test_bfloat16(client, name):
-    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
-    tensor = client.create(name, np.zeros(2, bfloat16))
-    tensor.put([0] * 512, 1.0, combiner="add")
-    tensor[1] = 1.5
-    assert (tensor.dtype, tensor[:].astype("f4").tolist()) == (bfloat16, [512, 1.5])
-
-
-def test_pytorch_and_jax_tensors(client, name):
-    torch, jnp = pytest.importorskip("torch"), pytest.importorskip("jax.numpy")
-    tensor = client.create(name, torch.nn.Parameter(torch.ones(3, 2, dtype=torch.bfloat16).T))
-    tensor.put(torch.tensor([1]), jnp.ones((1, 3), jnp.bfloat16), combiner="add")
-    tensor[jnp.array([0]), 0] = torch.tensor(5.0, requires_grad=True)
-    assert tensor[torch.arange(2)].astype("f4").tolist() == [[5, 1, 1], [2, 2, 2]]
-    target = torch.zeros(3)
-    tensorops.local.put(target, [1], 4, in_place=True)
-    assert target.tolist() == [0, 4, 0]
-
-
 @pytest.mark.parametrize(
     ("call", "error", "cause"),
     [
