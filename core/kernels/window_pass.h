@@ -21,7 +21,6 @@ class WindowPass {
   WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner,
              bool first);
 
-  int64_t outer() const { return outer_; }
   int64_t inner() const { return inner_; }
   int64_t rows() const { return outer_ * dim_.count; }
 
