@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
 project(tensorops VERSION 0.1.0 LANGUAGES C CXX)
 
+option(TENSOROPS_BUILD_CLIENT "Build the client library, which needs gRPC and protobuf" ON)
+# A project that embeds this one wants the libraries, and may lack what the programs need.
+option(TENSOROPS_BUILD_PROGRAMS "Build the server and the command line" ${PROJECT_IS_TOP_LEVEL})
 option(TENSOROPS_BUILD_TESTS "Build the tests" OFF)
 option(TENSOROPS_BUILD_PYTHON "Build the Python package" OFF)
 option(TENSOROPS_WERROR "Treat warnings as errors" OFF)
@@ -9,10 +12,11 @@ set(TENSOROPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as addres
 include(cmake/Settings.cmake)
 
 add_subdirectory(core)
-add_subdirectory(proto)
-add_subdirectory(client)
-# A project that embeds this one wants the libraries, and may lack what the server needs.
-if(PROJECT_IS_TOP_LEVEL)
+if(TENSOROPS_BUILD_CLIENT OR TENSOROPS_BUILD_PROGRAMS)
+  add_subdirectory(proto)
+  add_subdirectory(client)
+endif()
+if(TENSOROPS_BUILD_PROGRAMS)
   add_subdirectory(server)
   include(cmake/Install.cmake)
 endif()

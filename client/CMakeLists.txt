@@ -1,5 +1,3 @@
-find_package(CLI11 CONFIG REQUIRED)
-
 # GCC takes the unused room in a copied absl::InlinedVector for a read of uninitialised memory.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
@@ -16,18 +14,10 @@ target_sources(tensorops_client PRIVATE ${embedded})
 target_include_directories(tensorops_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tensorops_client PUBLIC tensorops::proto PRIVATE absl::random_random)
 
-tensorops_library(files files/*.cc)
-target_link_libraries(tensorops_files PUBLIC tensorops::client PRIVATE absl::cleanup absl::str_format)
-
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc cli/bench/*.cc)
-add_executable(tensorops-cli ${cli_sources})
-set_target_properties(tensorops-cli PROPERTIES OUTPUT_NAME tensorops)
-target_link_libraries(tensorops-cli PRIVATE tensorops::files absl::cleanup absl::random_random
-                                            absl::str_format CLI11::CLI11)
-# Reading flags takes no time, and optimising CLI11 takes a lot.
-set_source_files_properties(cli/main.cc PROPERTIES COMPILE_OPTIONS -O0
-                            COMPILE_DEFINITIONS TENSOROPS_VERSION="${PROJECT_VERSION}")
-
+if(TENSOROPS_BUILD_PROGRAMS)
+  add_subdirectory(files)
+  add_subdirectory(cli)
+endif()
 if(TENSOROPS_BUILD_PYTHON OR TENSOROPS_BUILD_TESTS)
   add_subdirectory(python)
 endif()

@@ -9,6 +9,19 @@ target_compile_definitions(tensorops-python PRIVATE TENSOROPS_VERSION="${PROJECT
 # Our copy of the protocol's classes must not meet another in the same process.
 target_link_options(tensorops-python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 
+# A shared gRPC holds symbols that the loader merges across a process, whatever their versions. It
+# crashes once JAX or Arrow has loaded another gRPC, so the module takes a private copy. conda-forge
+# has no archives, but its environments hold only one gRPC.
+find_package(gRPC CONFIG REQUIRED)
+get_target_property(grpc_library gRPC::grpc LOCATION)
+cmake_path(GET grpc_library PARENT_PATH folder)
+set(archives grpc++ grpc gpr upb address_sorting)
+list(TRANSFORM archives REPLACE ".+" "${folder}/lib\\0.a")
+if(EXISTS ${folder}/libgrpc.a AND EXISTS ${folder}/libupb.a)
+  target_link_libraries(tensorops-python PRIVATE tensorops::proto ${archives})
+  target_link_options(tensorops-python PRIVATE LINKER:--as-needed)
+endif()
+
 # The build's python/ folder is a working copy of the package.
 set(package ${PROJECT_BINARY_DIR}/python/tensorops)
 set_target_properties(tensorops-python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY

@@ -1,0 +1,10 @@
+find_package(CLI11 CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc bench/*.cc)
+add_executable(tensorops-cli ${sources})
+set_target_properties(tensorops-cli PROPERTIES OUTPUT_NAME tensorops)
+target_link_libraries(tensorops-cli PRIVATE tensorops::files absl::cleanup absl::random_random
+                                            absl::str_format CLI11::CLI11)
+# Reading flags takes no time, and optimising CLI11 takes a lot.
+set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0
+                            COMPILE_DEFINITIONS TENSOROPS_VERSION="${PROJECT_VERSION}")
