@@ -20,26 +20,46 @@ instrumented() {
 faults() {
   configure ON
   build tensorops-server
-  TENSOROPS_SOAK=1 TENSOROPS_BIN_DIR=$bin_dir PYTHONPATH=$root/tests \
-    "$python" -m pytest -q -s "$root"/tests/server/test_{durability,exactly_once,limits}.py
+  TENSOROPS_SOAK=1 TENSOROPS_BIN_DIR=$bin_dir PYTHONPATH=$root/tests PYTHONDONTWRITEBYTECODE=1 \
+    "$python" -m pytest -q -s "$root"/tests/server/test_{durability,exactly_once,overload}.py
 }
 
 races() {
+  local repeats=10
   instrumented races thread store_test
   # Clang 14's runtime cannot start under the wider address randomisation of newer kernels.
   TSAN_OPTIONS=halt_on_error=1 setarch --addr-no-randomize \
-    "$root/build-races/tests/bin/store_test" --gtest_brief=1 --gtest_repeat=10
+    "$root/build-races/tests/bin/store_test" --gtest_brief=1 --gtest_repeat=$repeats
+  echo "figure: ThreadSanitizer: $repeats repeats, no reports"
 }
 
-# fuzz NAME keeps its corpus, and any input that fails, under build-fuzz/.
+# fuzz NAME runs a process on each core. The corpus that they share, their logs and any input that
+# fails are kept under build-fuzz/corpus/.
 fuzz() {
   instrumented fuzz address,undefined,fuzzer-no-link "$1_fuzzer"
-  local folder=$root/build-fuzz/corpus/$1 dictionary=$root/tests/fuzz/$1.dict options=()
+  local folder=$root/build-fuzz/corpus/$1 dictionary=$root/tests/fuzz/$1.dict job failed=0
+  local options=("-max_total_time=$fuzz_seconds" -timeout=30 -max_len=1024 -len_control=0
+    "-artifact_prefix=$folder-" -verbosity=0 -close_fd_mask=2 -print_funcs=0 -print_final_stats=1
+    # Each of these would take more time than the inputs do. Leaks are still sought at the end.
+    -entropic=0 -detect_leaks=0 -reload=30)
   [[ ! -f $dictionary ]] || options+=("-dict=$dictionary")
   mkdir -p "$folder"
-  setarch --addr-no-randomize "$root/build-fuzz/bin/$1_fuzzer" "$folder" "${options[@]}" \
-    -max_total_time="$fuzz_seconds" -timeout=30 -max_len=1024 -len_control=0 \
-    -artifact_prefix="$folder-" -verbosity=0 -close_fd_mask=2 -print_funcs=0 -print_final_stats=1
+  local jobs=() logs=()
+  for job in $(seq "$(nproc)"); do
+    logs+=("$folder.$job.log")
+    # A data folder in memory has no syncs to wait for.
+    TMPDIR=/dev/shm ASAN_OPTIONS=malloc_context_size=2 setarch --addr-no-randomize \
+      "$root/build-fuzz/bin/$1_fuzzer" "$folder" "${options[@]}" 2>"${logs[-1]}" &
+    jobs+=($!)
+  done
+  for job in "${jobs[@]}"; do wait "$job" || failed=1; done
+  if ((failed)); then
+    tail -n 60 "${logs[@]}" >&2
+    die "the $1 fuzzer found a fault"
+  fi
+  local inputs
+  inputs=$(awk '/number_of_executed_units/ { sum += $2 } END { print sum }' "${logs[@]}")
+  echo "figure: fuzzer $1: $inputs inputs in $fuzz_seconds s on ${#jobs[@]} cores, no faults"
 }
 
 (($#)) || set -- faults races wire request npy

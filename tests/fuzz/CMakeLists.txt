@@ -9,6 +9,11 @@ function(tensorops_add_fuzzer name)
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()
 
+# Tracing every comparison in the kernels' loops is slow, and helps only to guess a parser's constants.
+if(TENSOROPS_SANITIZE MATCHES "fuzzer-no-link")
+  target_compile_options(tensorops_core PRIVATE -fno-sanitize-coverage=trace-cmp)
+endif()
+
 tensorops_add_fuzzer(npy_fuzzer tensorops::files)
 tensorops_add_fuzzer(request_fuzzer tensorops::rpc)
 tensorops_add_fuzzer(wire_fuzzer tensorops::proto)

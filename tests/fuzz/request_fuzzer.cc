@@ -18,6 +18,9 @@
 namespace tensorops::server {
 namespace {
 
+// Requests that fill the pool take a thousand times as long as most, and find little more.
+constexpr absl::Duration kRequestTime = absl::Milliseconds(20);
+
 class NoMonitor final : public Monitor {
   void OnRequest(const Report& /*report*/) override {}
   void OnBytesReceived(int64_t /*count*/) override {}
@@ -82,7 +85,7 @@ class Harness {
     const std::string bytes = request.SerializeAsString();
     ASSIGN_OR_RETURN(wire::ReceivedRequest received, wire::ParseRequest({AsBytes(bytes)}));
     const Service service{*store_, monitor_, pool_};
-    const Caller caller{.deadline = absl::Now() + absl::Seconds(1)};
+    const Caller caller{.deadline = absl::Now() + kRequestTime};
     ASSIGN_OR_RETURN(const Request head, DecodeHead(request, service.limits));
     ASSIGN_OR_RETURN(const wire::InputTypes inputs, wire::DecodeInputTypes(request));
     const absl::Status checked = store_->Infer(head, inputs.types, caller).status();
