@@ -58,7 +58,7 @@ struct Reply {
 // time, and moves bytes only during its calls.
 //
 // If the connection drops, the unanswered requests are sent again. Writes are still applied once,
-// but a repeated read can then see a write that was sent after it.
+// and a repeated read that may have seen a write sent after it is ABORTED.
 class Pipeline {
  public:
   virtual ~Pipeline() = default;

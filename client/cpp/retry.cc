@@ -68,8 +68,7 @@ absl::Status Retrier::Expired() const {
 }
 
 absl::Status Retrier::Final(const absl::Status& failure) const {
-  const bool open = absl::IsUnavailable(failure) || absl::IsDeadlineExceeded(failure);
-  if (!open || write_sent_ == absl::InfiniteFuture()) return failure;
+  if (!LeavesWriteOpen(failure) || write_sent_ == absl::InfiniteFuture()) return failure;
   return WithContext("the write may or may not have been applied", failure);
 }
 

@@ -16,6 +16,11 @@ inline constexpr absl::Duration kInterruptPeriod = absl::Milliseconds(50);
 // 128 random bits.
 std::string NewRequestId();
 
+// Whether a write that failed like this may yet have been applied.
+inline bool LeavesWriteOpen(const absl::Status& failure) {
+  return absl::IsUnavailable(failure) || absl::IsDeadlineExceeded(failure);
+}
+
 // The tries of one call.
 class Retrier {
  public:

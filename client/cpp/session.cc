@@ -170,9 +170,34 @@ void Session::OnEnd(const absl::Status& status) {
 
 void Session::Complete(absl::StatusOr<Reply> outcome) {
   last_outcome_ = absl::Now();
-  outcomes_.push_back(std::move(outcome));
+  const Call& call = calls_.front();
+  if (call.in_doubt) {
+    --writes_in_doubt_;
+    FailOvertakenReads(outcome);
+  }
+  if (writes_in_doubt_ > 0) {
+    held_.push_back({std::move(outcome), !Writes(call.request.message)});
+  } else {
+    for (Held& held : held_) outcomes_.push_back(std::move(held.outcome));
+    held_.clear();
+    outcomes_.push_back(std::move(outcome));
+  }
   calls_.pop_front();
   if (written_ > 0) --written_;
+}
+
+void Session::FailOvertakenReads(const absl::StatusOr<Reply>& write) {
+  if (write.ok() ? !write->replayed : !LeavesWriteOpen(write.status())) return;
+  const auto was_written = [&](const auto& read) {
+    return !write.ok() ||
+           std::ranges::count(write->versions, read.first, &std::pair<Name, uint64_t>::first) > 0;
+  };
+  for (auto& [outcome, is_read] : held_) {
+    if (!is_read || !outcome.ok() || std::ranges::none_of(outcome->versions, was_written)) continue;
+    outcome = absl::AbortedError(
+        "the connection dropped, and a write sent after this read may have been applied before "
+        "the read was repeated");
+  }
 }
 
 void Session::Rewind() {
@@ -184,6 +209,10 @@ void Session::Rewind() {
 }
 
 void Session::CloseStream() {
+  for (size_t i = 0; i < written_; ++i) {
+    Call& call = calls_[i];
+    if (Writes(call.request.message) && !std::exchange(call.in_doubt, true)) ++writes_in_doubt_;
+  }
   stream_.reset();
   stream_was_idle_ = false;
   Rewind();

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <optional>
+#include <vector>
 
 #include "client/cpp/client.h"
 #include "client/cpp/exchange.h"
@@ -25,6 +26,7 @@ class Session final : public Pipeline {
     absl::Status fault;  // Found on our side: it is the outcome, when the call's turn comes.
     RequestWriter writer;
     ReplyReader reader;
+    bool in_doubt = false;  // A write that went whole into a stream that then broke.
   };
 
   // Opens the stream if there is none, and writes the next message if it can.
@@ -36,6 +38,8 @@ class Session final : public Pipeline {
 
   // Ends the oldest call.
   void Complete(absl::StatusOr<Reply> outcome);
+  // Fails the held reads that `write`, which was sent after them, may have come before.
+  void FailOvertakenReads(const absl::StatusOr<Reply>& write);
   // Makes every call start over.
   void Rewind();
   void CloseStream();
@@ -49,6 +53,14 @@ class Session final : public Pipeline {
   std::deque<Call> calls_;
   size_t written_ = 0;  // The first this many calls have been sent whole.
   std::deque<absl::StatusOr<Reply>> outcomes_;
+
+  // Outcomes wait here while a later write is in doubt, as a repeated read may have seen it.
+  struct Held {
+    absl::StatusOr<Reply> outcome;
+    bool is_read = false;
+  };
+  std::vector<Held> held_;
+  size_t writes_in_doubt_ = 0;
 };
 
 }  // namespace tensorops::client

@@ -68,5 +68,24 @@ TEST(Pipeline, AnswersInOrderAndWritesOnceWhateverFailsOnTheWay) {
   EXPECT_EQ(client->Download(kTotal).value().span<int64_t>()[0], kRounds * (kRounds + 1) / 2);
 }
 
+TEST(Pipeline, ARepeatedReadNeverSeesAWriteSentAfterIt) {
+  constexpr int kRounds = 600;
+  const auto client = Connect({.address = std::getenv("TENSOROPS_ADDRESS")}).value();
+  ASSERT_TRUE(client->Upload({kTotal, Scalar(0)}, {.overwrite = true, .ephemeral = true}).ok());
+  const std::unique_ptr<Pipeline> pipeline = client->OpenPipeline();
+  Request read;
+  read.message.add_outputs(kTotal);
+  for (int i = 0; i < kRounds; ++i) {
+    for (const Request& request : {read, Add(0, 1)}) pipeline->Send(request, absl::Minutes(1));
+  }
+  for (int i = 0; i < kRounds; ++i) {
+    const absl::StatusOr<Reply> total = pipeline->Receive(absl::InfiniteFuture()).value();
+    if (!absl::IsAborted(total.status())) {
+      ASSERT_EQ(total.value().outputs[0].tensor.span<int64_t>()[0], i);
+    }
+    ASSERT_EQ(pipeline->Receive(absl::InfiniteFuture()).value().status(), absl::OkStatus());
+  }
+}
+
 }  // namespace
 }  // namespace tensorops::client
