@@ -7,6 +7,7 @@
 #include <prometheus/registry.h>
 
 #include <exception>
+#include <list>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -75,16 +76,29 @@ class HttpEndpoint final : public MetricsEndpoint {
  public:
   HttpEndpoint(const std::string& address, const std::shared_ptr<prometheus::Registry>& registry,
                std::shared_ptr<UsageCollector> usage)
-      : usage_(std::move(usage)), exposer_(address) {
-    exposer_.RegisterCollectable(registry);
+      : registry_(registry), usage_(std::move(usage)), exposer_(NewExposer(address)) {
+    exposer_.RegisterCollectable(registry_);
     exposer_.RegisterCollectable(usage_);
+  }
+
+  // Waits for a scrape under way.
+  ~HttpEndpoint() override {
+    exposer_.RemoveCollectable(usage_);
+    exposer_.RemoveCollectable(registry_);
   }
 
   int port() const override { return exposer_.GetListeningPorts().front(); }
 
  private:
+  // It lasts until the process ends, since destroying one waits out a poll of 2 s.
+  static prometheus::Exposer& NewExposer(const std::string& address) {
+    static auto* const exposers = new std::list<prometheus::Exposer>;
+    return exposers->emplace_back(address);
+  }
+
+  const std::shared_ptr<prometheus::Registry> registry_;
   const std::shared_ptr<UsageCollector> usage_;
-  prometheus::Exposer exposer_;
+  prometheus::Exposer& exposer_;
 };
 
 class PrometheusMetrics final : public Metrics {
