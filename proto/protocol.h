@@ -33,7 +33,8 @@ inline constexpr int64_t kMaxProgramBytes = 1 << 20;
 // accepts pings as often as kMinPingInterval, with or without open calls.
 inline constexpr absl::Duration kKeepaliveTime = absl::Seconds(20);
 inline constexpr absl::Duration kKeepaliveTimeout = absl::Seconds(20);
-inline constexpr absl::Duration kMinPingInterval = absl::Seconds(5);
+inline constexpr absl::Duration kMinPingInterval = absl::Seconds(1);
+static_assert(kMinPingInterval < kKeepaliveTime, "or the server would drop our own clients");
 
 // No client repeats a write later than this after its first try, so a server must remember request
 // ids for longer.

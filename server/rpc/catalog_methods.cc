@@ -94,6 +94,7 @@ absl::StatusOr<grpc::ByteBuffer> GetServerInfo(const grpc::ByteBuffer& buffer, C
   limits.set_max_rank(service.limits.max_rank);
   limits.set_max_steps(service.limits.max_steps);
   limits.set_max_message_bytes(service.limits.max_message_bytes);
+  limits.set_max_program_bytes(wire::kMaxProgramBytes);
   limits.set_max_streams(service.limits.max_streams);
   wire::EncodeDuration(service.limits.idle_timeout, *limits.mutable_idle_timeout());
   wire::EncodeDuration(service.limits.request_id_lifetime, *limits.mutable_request_id_lifetime());
