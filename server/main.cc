@@ -51,9 +51,6 @@ absl::StatusOr<RpcOptions> RpcOptionsFrom(const Flags& flags, int threads) {
   const int cores = std::min<int>(threads, std::thread::hardware_concurrency());
   options.event_loops =
       flags.network_threads > 0 ? flags.network_threads : std::clamp(cores / 2, 1, 32);
-  // Part of the 10% and 100 MiB by which the process may pass its memory limit.
-  options.transport_bytes =
-      std::max(flags.memory_limit / 12 + (40 << 20), 5 * flags.limits.max_message_bytes / 2);
   return options;
 }
 

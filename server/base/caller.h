@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
@@ -18,6 +19,9 @@ struct Caller {
 
   // Call it before anything slow, so that the thread's other duties pass to another thread.
   void (*will_block)() = [] {};
+
+  // The size of a message that stays in memory, outside the pool, while the request waits.
+  int64_t held_bytes = 0;
 
   // CANCELLED or DEADLINE_EXCEEDED once nobody wants the answer. Thread-safe.
   absl::Status Check() const;

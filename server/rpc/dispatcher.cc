@@ -1,5 +1,10 @@
 #include "server/rpc/dispatcher.h"
 
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <vector>
+
 #include "absl/time/clock.h"
 #include "core/tensor/status.h"
 #include "server/rpc/stream.h"
@@ -42,6 +47,17 @@ int64_t Dispatcher::Tick() {
     count += std::ssize(open);
   }
   return count;
+}
+
+void Dispatcher::ShedReceivers(double share) {
+  const absl::MutexLock lock(&mutex_);
+  std::vector<Stream*> receivers;
+  for (const auto& open : open_) {
+    std::ranges::copy_if(open, std::back_inserter(receivers), &Stream::IsReceiving);
+  }
+  std::ranges::sort(receivers, std::greater(), &Stream::start);
+  receivers.resize(std::lround(share * static_cast<double>(receivers.size())));
+  for (Stream* stream : receivers) stream->Shed();
 }
 
 void Dispatcher::OnCreated() {

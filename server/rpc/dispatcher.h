@@ -32,6 +32,9 @@ class Dispatcher {
   // Ticks every open call, and returns how many there are.
   int64_t Tick();
 
+  // Ends this share of the calls that may be receiving a message, the newest first.
+  void ShedReceivers(double share);
+
   // Count every Stream, whether its call has started or not.
   void OnCreated();
   void OnDestroyed();

@@ -1,12 +1,12 @@
 #include "server/rpc/rpc_server.h"
 
-#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
 #include <algorithm>
 #include <list>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -17,6 +17,7 @@
 #include "proto/protocol.h"
 #include "server/rpc/dispatcher.h"
 #include "server/rpc/event_loop.h"
+#include "server/rpc/memory_watch.h"
 #include "server/rpc/stream.h"
 
 namespace tensorops::server {
@@ -29,7 +30,12 @@ constexpr absl::Duration kDrainTick = absl::Milliseconds(10);
 // For the last statuses and the goodbyes to reach the peers.
 constexpr absl::Duration kCloseTime = absl::Milliseconds(200);
 
+// A connection keeps up to 2 MiB of read buffers, which only closing it frees. Clients reconnect
+// by themselves.
+constexpr absl::Duration kMostTimeWithoutCalls = absl::Seconds(10);
+
 constexpr int kWriteBufferBytes = 256 << 10;
+constexpr int kMostFrameBytes = 4 << 20;
 
 int Millis(absl::Duration duration) {
   return static_cast<int>(absl::ToInt64Milliseconds(duration));
@@ -45,9 +51,16 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const Tls& tls) {
   return grpc::SslServerCredentials(options);
 }
 
-void Configure(grpc::ServerBuilder& builder, const Limits& limits, int64_t transport_bytes) {
+// What a peer may send on a stream that is not being read. All streams' windows together take half
+// of the allowance.
+int StreamWindow(const Service& service) {
+  const int64_t share = TransportAllowance(service) / 2 / service.limits.max_streams;
+  return static_cast<int>(std::clamp<int64_t>(share, 64 << 10, 4 << 20));
+}
+
+void Configure(grpc::ServerBuilder& builder, const Service& service) {
+  const Limits& limits = service.limits;
   builder.SetMaxReceiveMessageSize(static_cast<int>(limits.max_message_bytes));
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(transport_bytes));
   // gRPC 1.51 puts no bound on what a message inflates to.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
@@ -58,8 +71,13 @@ void Configure(grpc::ServerBuilder& builder, const Limits& limits, int64_t trans
       {GRPC_ARG_ENABLE_CHANNELZ, 0},
       // Above our own limit, which refuses a call where this one would leave it waiting.
       {GRPC_ARG_MAX_CONCURRENT_STREAMS, 2 * limits.max_streams + 100},
+      // Probing would open every stream's window to 4 MiB or more, whether or not it is read.
+      {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+      {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, StreamWindow(service)},
+      {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kMostFrameBytes},
       {GRPC_ARG_HTTP2_WRITE_BUFFER_SIZE, kWriteBufferBytes},
-      {GRPC_ARG_MAX_CONNECTION_IDLE_MS, Millis(std::min(limits.idle_timeout, absl::Hours(24)))},
+      {GRPC_ARG_MAX_CONNECTION_IDLE_MS,
+       Millis(std::min(limits.idle_timeout, kMostTimeWithoutCalls))},
       {GRPC_ARG_KEEPALIVE_TIME_MS, Millis(wire::kKeepaliveTime)},
       {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, Millis(wire::kKeepaliveTimeout)},
       {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
@@ -77,7 +95,7 @@ class GrpcServer final : public RpcServer {
     RETURN_IF_ERROR(options.address.CheckFree());
     const Limits& limits = dispatcher_.service().limits;
     grpc::ServerBuilder builder;
-    Configure(builder, limits, options.transport_bytes);
+    Configure(builder, dispatcher_.service());
     int port = 0;
     builder.AddListeningPort(options.address.text(), CredentialsFor(options.tls), &port);
     builder.RegisterAsyncGenericService(&generic_);
@@ -94,6 +112,7 @@ class GrpcServer final : public RpcServer {
     for (const auto& queue : queues_) {
       for (int i = 0; i < kCallsAwaitedPerLoop; ++i) Stream::Await(dispatcher_, generic_, *queue);
     }
+    memory_watch_.emplace(dispatcher_);
     ticker_ = std::thread([this, tick = std::min(kLongestTick, limits.idle_timeout / 4)] {
       while (!stopping_.WaitForNotificationWithTimeout(tick)) dispatcher_.Tick();
     });
@@ -104,6 +123,7 @@ class GrpcServer final : public RpcServer {
     if (server_ == nullptr) return;
     stopping_.Notify();
     ticker_.join();
+    memory_watch_.reset();
     server_->Shutdown(absl::ToChronoTime(absl::Now() + kCloseTime));
     dispatcher_.AwaitAllDestroyed();
     loops_.clear();
@@ -126,6 +146,7 @@ class GrpcServer final : public RpcServer {
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues_;
   std::unique_ptr<grpc::Server> server_;
   std::list<EventLoop> loops_;
+  std::optional<MemoryWatch> memory_watch_;
   std::string address_;
   absl::Notification stopping_;
   std::thread ticker_;

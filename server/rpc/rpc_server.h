@@ -1,7 +1,6 @@
 // Serves a Backend over gRPC.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -25,7 +24,6 @@ struct RpcOptions {
   Tls tls;
   Tokens tokens;
   int event_loops = 1;
-  int64_t transport_bytes = 0;  // The most that gRPC's own buffers may take.
 };
 
 class RpcServer {

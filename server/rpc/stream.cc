@@ -91,10 +91,11 @@ void Stream::OnCall(bool ok) {
     return;
   }
   Await(dispatcher_, generic_, queue_);
+  start_ = absl::Now();
   peer_ = context_.peer();
   caller_ = {DeadlineOf(context_), &cancelled_, EventLoop::WillBlock};
   if (absl::Status status = Open(); !status.ok()) {
-    Report("", status, absl::Now());
+    Report("", status, start_);
     Finish(std::move(status));
   }
   const absl::MutexLock lock(&mutex_);
@@ -113,7 +114,7 @@ absl::Status Stream::Open() {
     const absl::MutexLock handler_lock(&handler_mutex_);
     handler_ = method_->make(*this);
     const absl::MutexLock lock(&mutex_);
-    last_active_ = absl::Now();
+    last_active_ = start_;
   }
   RETURN_IF_ERROR(dispatcher_.Add(*this, *method_));
   admitted_ = true;
@@ -126,18 +127,20 @@ void Stream::OnRead(bool ok) {
   {
     const absl::MutexLock lock(&mutex_);
     wanted = !closed_ && !final_status_;
+    handling_ = true;
     peer_ended_ = !ok;
     pipelined_ = writing_ || !outgoing_.empty();
   }
   if (wanted && ok) {
-    service().monitor.OnBytesReceived(static_cast<int64_t>(incoming_.Length()));
+    caller_.held_bytes = static_cast<int64_t>(incoming_.Length());
+    service().monitor.OnBytesReceived(caller_.held_bytes);
     handler_->OnMessage(incoming_);
   } else if (wanted) {
     handler_->OnEnd();
   }
   incoming_.Clear();
   const absl::MutexLock lock(&mutex_);
-  reading_ = false;
+  reading_ = handling_ = false;
   last_active_ = absl::Now();
   Pump();
 }
@@ -206,6 +209,22 @@ void Stream::Tick(absl::Time now) {
     Pump();
   }
   handler_mutex_.Unlock();
+}
+
+bool Stream::IsReceiving() {
+  const absl::MutexLock lock(&mutex_);
+  return reading_ && !handling_ && !closed_;
+}
+
+void Stream::Shed() {
+  const absl::MutexLock lock(&mutex_);
+  if (handling_ || closed_) return;
+  // The status waits behind replies, which the peer is not reading.
+  if (final_status_) return context_.TryCancel();
+  final_status_ = RetryLater(
+      absl::ResourceExhaustedError("the server is receiving more than it has memory for"));
+  Report("", *final_status_, absl::Now());
+  Pump();
 }
 
 void Stream::Pump() {

@@ -27,6 +27,14 @@ class Stream final : public Call {
   // Lets the handler look at the time and the server's state, and ends a call that is idle.
   void Tick(absl::Time now);
 
+  // Whether gRPC may be gathering a message for it.
+  bool IsReceiving();
+  absl::Time start() const { return start_; }
+
+  // Ends the call with "retry later", and so frees that message. It spares a request that is
+  // running.
+  void Shed();
+
   Service& service() const override;
   const Caller& caller() const override { return caller_; }
   bool may_write() const override { return may_write_; }
@@ -89,6 +97,7 @@ class Stream final : public Call {
   const Method* method_ = nullptr;
   bool admitted_ = false;
   bool may_write_ = false;
+  absl::Time start_;
   std::string peer_;
   Caller caller_;
   std::atomic<bool> cancelled_ = false;
@@ -102,7 +111,8 @@ class Stream final : public Call {
   int64_t queued_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::optional<absl::Status> final_status_ ABSL_GUARDED_BY(mutex_);
   absl::Time last_active_ ABSL_GUARDED_BY(mutex_);
-  bool reading_ ABSL_GUARDED_BY(mutex_) = false;  // Until the handler has seen the message.
+  bool reading_ ABSL_GUARDED_BY(mutex_) = false;   // Until the handler has seen the message.
+  bool handling_ ABSL_GUARDED_BY(mutex_) = false;  // The handler has it.
   bool peer_ended_ ABSL_GUARDED_BY(mutex_) = false;
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
   bool has_written_ ABSL_GUARDED_BY(mutex_) = false;

@@ -9,8 +9,9 @@
 namespace tensorops::server {
 namespace {
 
-// Each waiter holds a thread and its first message, which the budget does not see.
+// Each waiter holds a thread and its first message, which the pool does not see.
 constexpr int64_t kMostWaiting = 32;
+int64_t MostHeldBytes(int64_t limit) { return limit / 32 + (16 << 20); }
 
 }  // namespace
 
@@ -22,9 +23,13 @@ absl::StatusOr<Reservation> MemoryGate::Reserve(int64_t size, const Caller& call
                                                      " bytes of memory, but stored tensors take ",
                                                      stored, " of the limit of ", pool_.limit()));
   }
-  const absl::Cleanup leave = [this] { --waiting_; };
-  const absl::Time give_up =
-      ++waiting_ > kMostWaiting ? absl::InfinitePast() : absl::Now() + max_wait_;
+  const absl::Cleanup leave = [&] {
+    --waiting_;
+    held_bytes_ -= caller.held_bytes;
+  };
+  const bool too_many = ++waiting_ > kMostWaiting;
+  const bool too_large = (held_bytes_ += caller.held_bytes) > MostHeldBytes(pool_.limit());
+  const absl::Time give_up = too_many || too_large ? absl::InfinitePast() : absl::Now() + max_wait_;
   caller.will_block();
   do {
     RETURN_IF_ERROR(caller.Check());

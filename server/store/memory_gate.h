@@ -31,6 +31,7 @@ class MemoryGate {
   Downloads& downloads_;
   const absl::Duration max_wait_;
   std::atomic<int64_t> waiting_ = 0;
+  std::atomic<int64_t> held_bytes_ = 0;  // By those that wait.
 };
 
 // For a running write: when `base` has too little, downloads give way.

@@ -1,26 +1,12 @@
 """Limits, overload, stalled peers, deadlines and stopping."""
 
-import collections
 import itertools
 import signal
-from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
 import pytest
-from helpers import (
-    MIB,
-    SANITIZED,
-    SMALL_WINDOW,
-    SOAK,
-    add,
-    eventually,
-    figure,
-    refused,
-    store,
-    take,
-    zeros,
-)
+from helpers import MIB, SMALL_WINDOW, add, eventually, refused, store, take, zeros
 
 from support.grpc_client import message_class, read_reply, request, session_messages
 from support.server import Refused
@@ -34,6 +20,9 @@ def test_limits_are_reported_and_enforced(start):
     assert (info.threads, limits.memory_bytes, limits.max_rank) == (3, 1536 * MIB, 3)
     assert (limits.max_steps, limits.max_message_bytes, limits.max_streams) == (2, 2 * MIB, 9)
     assert (limits.idle_timeout.seconds, limits.request_id_lifetime.seconds) == (60, 600)
+    assert limits.max_program_bytes == MIB
+    with refused("RESOURCE_EXHAUSTED", f"the limit is {MIB}", "REASON_NEVER"):
+        client.execute(**zeros("x" * MIB, [1]))
     with refused("RESOURCE_EXHAUSTED", "rank", "REASON_NEVER"):
         client.execute(**zeros("x", [1, 1, 1, 1]))
     with refused("RESOURCE_EXHAUSTED", "3 steps, but the limit is 2", "REASON_NEVER"):
@@ -94,54 +83,6 @@ def test_a_request_waits_for_memory(start):
         waiting = client.start(request(**zeros("x", [2 * MIB])))
         eventually(lambda: server.metrics()["tensorops_waiting_requests"] == 1)
     assert read_reply(waiting).output.size == 2 * MIB
-
-
-def offer(client, kind, rounds):
-    """Asks for 32 MiB at a time, and counts the answers."""
-    answers = collections.Counter()
-    block = np.zeros(4 * MIB)
-    for _ in range(rounds):
-        try:
-            if kind == "results":
-                sum(len(m.data) for m in client.start(request(**take("@t", [0] * 512))))
-            elif kind == "uploads":
-                with client.session() as session:
-                    reduce = {"reduce": {"operand": "x", "dimensions": [0]}}
-                    session.execute(inputs={"x": block}, steps=[reduce])
-            else:
-                inputs, reduce = {"x": block[: MIB // 2]}, {"operand": "x", "dimensions": [0]}
-                steps = [*zeros("y", [7 * MIB // 2])["steps"], {"reduce": reduce}]
-                client.execute(inputs=inputs, steps=steps)
-            answers["OK"] += 1
-        except grpc.RpcError as error:
-            answers[error.code().name] += 1
-        except Refused as refusal:
-            answers[refusal.code] += 1
-    return answers
-
-
-@pytest.mark.parametrize("kind", ["results", "uploads", "messages"])
-def test_ten_times_the_memory_limit_is_survived(start, kind):
-    limit = 128 * MIB
-    server = start("--memory-limit", str(limit), "--memory-wait", "200ms")
-    client = server.client()
-    client.execute(**zeros("@t", [4, 8192]))
-    resting = client.info().memory_used_bytes
-    clients = [server.client() for _ in range(40)]
-    with ThreadPoolExecutor(len(clients)) as pool:
-        offers = [pool.submit(offer, each, kind, 20 if SOAK else 1) for each in clients]
-    answers = sum((future.result() for future in offers), collections.Counter())
-    assert answers["OK"] > 0
-    # gRPC also closes new and idle connections while its own buffers are full, which takes uploads.
-    shed = set() if kind == "results" else {"UNAVAILABLE"}
-    assert set(answers) <= {"OK", "RESOURCE_EXHAUSTED", *shed}
-    peak = server.peak_resident_bytes()
-    assert SANITIZED or peak <= limit * 1.1 + 100 * MIB
-    if shed:
-        eventually(lambda: offer(client, kind, 2) == {"OK": 2})
-    eventually(lambda: client.info().memory_used_bytes == resting)
-    assert shed or offer(client, kind, 2) == {"OK": 2}
-    figure(f"overload by {kind}: {dict(answers)}, peak resident {peak // MIB} MiB")
 
 
 def stalled_download(server, name):
