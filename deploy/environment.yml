@@ -2,6 +2,7 @@
 channels:
   - conda-forge
 dependencies:
+  - binutils
   - gcc=15.3
   - gxx=15.3
   - ccache=4

@@ -44,15 +44,16 @@ apt_install() {
 
 # conda_environment NAME FILE makes $cache_dir/NAME from FILE, unless it is up to date.
 conda_environment() {
-  local prefix=$cache_dir/$1 file=$2
+  local prefix=$cache_dir/$1 file=$2 log
   cmp -s "$file" "$prefix/environment.yml" && return
   command -v micromamba >/dev/null ||
     die "this needs micromamba on the path: see https://mamba.readthedocs.io"
   say "Installing ${file#"$root"/} from conda-forge into $prefix"
   rm -rf "$prefix"
-  micromamba create --yes --quiet --override-channels --channel conda-forge \
-    --prefix "$prefix" --file "$file" ||
-    die "micromamba could not install $file; run it without --quiet to see why"
+  # With --quiet, it would not say why it failed.
+  log=$(micromamba create --yes --override-channels --channel conda-forge \
+    --prefix "$prefix" --file "$file" 2>&1) ||
+    die "micromamba could not install $file:"$'\n'"$(tail -n 30 <<<"$log")"
   cp "$file" "$prefix/environment.yml"
 }
 

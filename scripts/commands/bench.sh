@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# ./dev bench [kernels | costs | calls] [OPTION...]: see docs/performance.md.
+# ./dev bench [kernels | costs | calls | files] [OPTION...]: see docs/performance.md.
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 
@@ -18,6 +18,12 @@ run() {
 kernels() { run kernels "torch jax onnxruntime" tensorops_bench_core "$@"; }
 costs() { run kernels.costs torch tensorops_bench_core "$@"; }
 calls() { run calls "torch servers valkey tensorflow" "tensorops-server tensorops-python" "$@"; }
+files() {
+  conda_environment bench-torch "$root/tests/bench/environments/torch.yml"
+  configure ON
+  build tensorops-server tensorops-cli tensorops-python
+  PYTHONPATH+=:$root/tests "$python" -m files "$@"
+}
 
 export TENSOROPS_BENCH_CORE=$build_dir/tests/bin/tensorops_bench_core.so
 export TENSOROPS_BENCH_ENVIRONMENTS=$cache_dir TENSOROPS_BENCH_PYTHON=$python TENSOROPS_BIN_DIR=$bin_dir
@@ -26,10 +32,10 @@ export PYTHONPATH=$root/tests/bench:$build_dir/python PYTHONDONTWRITEBYTECODE=1
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
 
 case ${1:-} in
-  kernels | costs | calls) "$@" ;;
+  kernels | costs | calls | files) "$@" ;;
   "")
     kernels --chart "$root/docs/kernels.svg"
     calls --rounds 3
     ;;
-  *) die "bench takes kernels, costs or calls, and then their options; not '$1'" ;;
+  *) die "bench takes kernels, costs, calls or files, and then their options; not '$1'" ;;
 esac

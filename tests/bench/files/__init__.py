@@ -1,0 +1,1 @@
+"""The command line on files, against NumPy scripts."""
