@@ -35,6 +35,7 @@ test_packages=(
   python3-hypothesis
   python3-protobuf
   python3-pytest
+  xxhash
 )
 
 lint_packages=(

@@ -67,7 +67,7 @@ void PrintJsonReply(const Reply& reply, const files::FileSink* sink) {
   for (size_t i = 0; sink != nullptr && i < sink->outputs().size(); ++i) {
     const auto& [name, type] = sink->outputs()[i];
     outputs.push_back(absl::StrCat("{", FormatJsonMembers(name, type), R"(, "file": )",
-                                   files::QuoteJson(sink->PathOf(i)), "}"));
+                                   files::QuoteJson(sink->FileOf(i).path()), "}"));
   }
   Strings versions;
   for (const auto& [name, version] : reply.versions) {

@@ -21,17 +21,6 @@ namespace {
 constexpr int64_t kMostShownWhole = 1000;
 constexpr int64_t kEdge = 3;
 
-template <typename T>
-T ElementAs(Dtype dtype, const Tensor& tensor, int64_t offset) {
-  T value{};
-  // Converting one element allocates nothing, and cannot fail.
-  Layout scalar = Layout::RowMajor({});
-  const Tensor target(dtype, scalar, BorrowBuffer(&value, sizeof(value)));
-  scalar.offset = offset;
-  CopyInto(target, tensor.View(scalar)).IgnoreError();
-  return value;
-}
-
 // The shortest text that reads back as the same value.
 template <typename T>
 std::string FormatReal(T value, bool json) {
@@ -48,25 +37,55 @@ std::string FormatFloat(double value, Dtype dtype, bool json) {
   return wide ? FormatReal(value, json) : FormatReal(static_cast<float>(value), json);
 }
 
-std::string FormatElement(const Tensor& tensor, int64_t offset, bool json) {
-  switch (KindOf(tensor.dtype())) {
-    case DtypeKind::kBool:
-      return ElementAs<int64_t>(Dtype::kI64, tensor, offset) != 0 ? "true" : "false";
-    case DtypeKind::kSigned:
-      return absl::StrCat(ElementAs<int64_t>(Dtype::kI64, tensor, offset));
-    case DtypeKind::kUnsigned:
-      return absl::StrCat(ElementAs<uint64_t>(Dtype::kU64, tensor, offset));
-    case DtypeKind::kFloat:
-      return FormatFloat(ElementAs<double>(Dtype::kF64, tensor, offset), tensor.dtype(), json);
-    case DtypeKind::kComplex:
-      break;
+// The text of a row-major tensor's elements, which it widens a block at a time.
+class ElementFormatter {
+ public:
+  ElementFormatter(const Tensor& tensor, bool json) : tensor_(tensor), json_(json) {}
+
+  std::string operator()(int64_t position) {
+    const Dtype dtype = tensor_.dtype();
+    switch (KindOf(dtype)) {
+      case DtypeKind::kBool:
+        return At<int64_t>(Dtype::kI64, position) != 0 ? "true" : "false";
+      case DtypeKind::kSigned:
+        return absl::StrCat(At<int64_t>(Dtype::kI64, position));
+      case DtypeKind::kUnsigned:
+        return absl::StrCat(At<uint64_t>(Dtype::kU64, position));
+      case DtypeKind::kFloat:
+        return FormatFloat(At<double>(Dtype::kF64, position), dtype, json_);
+      case DtypeKind::kComplex:
+        break;
+    }
+    const auto parts = At<std::array<double, 2>>(Dtype::kC128, position);
+    const std::string real = FormatFloat(parts[0], dtype, json_);
+    const std::string imaginary = FormatFloat(parts[1], dtype, json_);
+    if (json_) return absl::StrCat("[", real, ", ", imaginary, "]");
+    return absl::StrCat(real, imaginary[0] == '-' ? "" : "+", imaginary, "j");
   }
-  const auto parts = ElementAs<std::array<double, 2>>(Dtype::kC128, tensor, offset);
-  const std::string real = FormatFloat(parts[0], tensor.dtype(), json);
-  const std::string imaginary = FormatFloat(parts[1], tensor.dtype(), json);
-  if (json) return absl::StrCat("[", real, ", ", imaginary, "]");
-  return absl::StrCat(real, imaginary[0] == '-' ? "" : "+", imaginary, "j");
-}
+
+ private:
+  static constexpr int64_t kBlock = 512;
+
+  template <typename T>
+  T At(Dtype wide, int64_t position) {
+    if (const int64_t start = position - position % kBlock; start != start_) {
+      start_ = start;
+      Layout run = Layout::RowMajor({std::min(kBlock, tensor_.element_count() - start)});
+      const Tensor target(wide, run, BorrowBuffer(block_.data(), sizeof(block_)));
+      run.offset = tensor_.layout().offset + start;
+      // Widening allocates nothing, and cannot fail.
+      CopyInto(target, tensor_.View(run)).IgnoreError();
+    }
+    T value{};
+    std::memcpy(&value, &block_[position % kBlock * sizeof(T)], sizeof(T));
+    return value;
+  }
+
+  const Tensor& tensor_;
+  const bool json_;
+  int64_t start_ = -1;
+  alignas(double) std::array<std::byte, kBlock * SizeOf(Dtype::kC128)> block_{};
+};
 
 struct ListStyle {
   bool one_line = false;
@@ -102,7 +121,7 @@ std::string FormatLists(const Tensor& tensor, const ListStyle& style) {
   // An empty tensor's other sizes may be huge.
   if (tensor.element_count() == 0) return "[]";
   std::string out;
-  AppendList(tensor.layout(), 0, tensor.layout().offset, style, out);
+  AppendList(Layout::RowMajor(tensor.shape()), 0, 0, style, out);
   return out;
 }
 
@@ -110,8 +129,9 @@ std::string FormatLists(const Tensor& tensor, const ListStyle& style) {
 
 std::string FormatArray(const Tensor& tensor) {
   size_t width = 0;
-  const auto padded = [&](int64_t offset) {
-    const std::string text = FormatElement(tensor, offset, /*json=*/false);
+  ElementFormatter format(tensor, /*json=*/false);
+  const auto padded = [&](int64_t position) {
+    const std::string text = format(position);
     width = std::max(width, text.size());
     return std::string(tensor.rank() > 1 ? width - text.size() : 0, ' ') + text;
   };
@@ -121,7 +141,8 @@ std::string FormatArray(const Tensor& tensor) {
 }
 
 std::string FormatJsonArray(const Tensor& tensor) {
-  const auto element = [&](int64_t offset) { return FormatElement(tensor, offset, /*json=*/true); };
+  ElementFormatter format(tensor, /*json=*/true);
+  const auto element = [&](int64_t position) { return format(position); };
   return FormatLists(tensor, {.one_line = true, .element = element});
 }
 

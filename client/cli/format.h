@@ -11,7 +11,8 @@
 
 namespace tensorops::cli {
 
-// Nested, aligned rows. Of a large tensor, only the edges are shown.
+// Nested, aligned rows. Here and below, the tensor must be row-major. Of a large tensor, only the
+// edges are shown.
 std::string FormatArray(const Tensor& tensor);
 
 // Every value, as nested JSON lists. A complex value is a pair; "NaN", "Infinity" and "-Infinity"

@@ -57,7 +57,7 @@ class ListReader {
 
   absl::Status Expected(absl::string_view what) const {
     if (text_.empty()) return InvalidArgument("expected ", what, " at its end");
-    return InvalidArgument("expected ", what, " at \"", text_.substr(0, 20), "\"");
+    return InvalidArgument("expected ", what, " at ", Quoted(text_.substr(0, 20)));
   }
 
   static absl::Status Ragged() { return InvalidArgument("its lists differ in length or depth"); }

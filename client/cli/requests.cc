@@ -65,7 +65,7 @@ absl::Status InlinePayload(v1::ExecuteRequest& message) {
     ASSIGN_OR_RETURN(const TensorType type, wire::DecodeType(input));
     const auto size = static_cast<size_t>(*ByteSize(type));
     if (size > payload.size()) {
-      return InvalidArgument("input \"", input.name(), "\" is streamed: give its values as ",
+      return InvalidArgument("input ", Quoted(input.name()), " is streamed: give its values as ",
                              input.name(), "=FILE");
     }
     input.set_streamed(false);
@@ -83,7 +83,7 @@ absl::StatusOr<Dims> ParseIntegers(absl::string_view text) {
   for (const absl::string_view word :
        absl::StrSplit(text, absl::ByAnyChar("[](), "), absl::SkipEmpty())) {
     if (!absl::SimpleAtoi(word, &values.emplace_back())) {
-      return InvalidArgument("\"", word, "\" is not a 64-bit integer");
+      return InvalidArgument(Quoted(word), " is not a 64-bit integer");
     }
   }
   return values;
@@ -133,7 +133,7 @@ absl::Status SetAttribute(const FieldDescriptor& field, const std::string& text,
              absl::SimpleAtoi(text, &unsigned_value)) {
     reflection.SetUInt64(&message, &field, unsigned_value);
   } else {
-    return InvalidArgument("\"", text, "\" is not a valid ", field.type_name());
+    return InvalidArgument(Quoted(text), " is not a valid ", field.type_name());
   }
   return absl::OkStatus();
 }
@@ -158,8 +158,8 @@ class StepBuilder {
       }
       if (!LooksLikeLiteral(text) && text.find_first_of("./") == std::string::npos &&
           access(text.c_str(), F_OK) != 0) {
-        return absl::NotFoundError(
-            absl::StrCat("there is no file ", text, "; a stored tensor is written @", text));
+        return absl::NotFoundError(absl::StrCat("there is no file ", Quoted(text),
+                                                "; a stored tensor is written @", text));
       }
       ASSIGN_OR_RETURN(client::Input input, ReadOperand(text, dtype));
       name = field.descriptor->is_repeated() ? absl::StrCat(field.name, position) : field.name;
@@ -252,7 +252,7 @@ absl::Status AddVersions(const Strings& conditions,
     const size_t equals = condition.rfind('=');
     uint64_t version = 0;
     if (equals == std::string::npos || !absl::SimpleAtoi(condition.substr(equals + 1), &version)) {
-      return InvalidArgument("--if-version is \"", condition, "\", but must be NAME=VERSION");
+      return InvalidArgument("--if-version is ", Quoted(condition), ", but must be NAME=VERSION");
     }
     versions[client::StoredName(condition.substr(0, equals))] = version;
   }

@@ -1,2 +1,8 @@
+# Debian ships no package configuration for xxHash.
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
 tensorops_library(files *.cc)
-target_link_libraries(tensorops_files PUBLIC tensorops::client PRIVATE absl::cleanup absl::str_format)
+target_include_directories(tensorops_files SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(tensorops_files PUBLIC tensorops::client
+                      PRIVATE absl::cleanup absl::str_format ${XXHASH_LIBRARY})

@@ -33,28 +33,30 @@ absl::StatusOr<std::string> HeaderFor(const std::string& path,
 
 }  // namespace
 
-absl::StatusOr<FileSink> FileSink::Create(const std::vector<std::string>& paths) {
+absl::StatusOr<FileSink> FileSink::Create(const std::vector<std::string>& paths,
+                                          const OutputOptions& options) {
   FileSink sink;
   for (const std::string& path : paths) {
     if (std::ranges::count(paths, path) > 1) return InvalidArgument(path, " is named twice");
     if (NamesAnotherFormat(path))
       return InvalidArgument(path, ": only .npy and .safetensors files can be written");
-    ASSIGN_OR_RETURN(sink.files_.emplace_back(), OutputFile::Create(path));
+    ASSIGN_OR_RETURN(sink.files_.emplace_back(), OutputFile::Create(path, options));
   }
   return sink;
 }
 
 absl::Status FileSink::CheckCount(size_t outputs) const {
-  if (outputs == 0) return InvalidArgument("the request has no output to write to ", PathOf(0));
-  if (outputs == files_.size() || (files_.size() == 1 && WantsSafetensors(PathOf(0)))) {
+  if (outputs == 0)
+    return InvalidArgument("the request has no output to write to ", FileOf(0).path());
+  if (outputs == files_.size() || (files_.size() == 1 && WantsSafetensors(FileOf(0).path()))) {
     return absl::OkStatus();
   }
   return InvalidArgument("the number of outputs is ", outputs, ", and of files ", files_.size(),
                          ": give one file for each, or one .safetensors file for all");
 }
 
-const std::string& FileSink::PathOf(size_t output) const {
-  return files_[std::min(output, files_.size() - 1)]->path();
+const OutputFile& FileSink::FileOf(size_t output) const {
+  return *files_[std::min(output, files_.size() - 1)];
 }
 
 absl::Status FileSink::Begin(absl::Span<const NamedType> outputs) {
@@ -63,13 +65,13 @@ absl::Status FileSink::Begin(absl::Span<const NamedType> outputs) {
   ends_.clear();
   current_ = 0;
   written_ = 0;
-  int64_t end = 0;
   for (size_t i = 0; i < files_.size(); ++i) {
     const auto share = files_.size() == 1 ? outputs : outputs.subspan(i, 1);
-    for (const NamedType& output : share) end += *ByteSize(output.type);
-    ends_.push_back(end);
+    int64_t size = 0;
+    for (const NamedType& output : share) size += *ByteSize(output.type);
+    ends_.push_back(size + (i == 0 ? 0 : ends_.back()));
     ASSIGN_OR_RETURN(const std::string header, HeaderFor(files_[i]->path(), share));
-    RETURN_IF_ERROR(files_[i]->Restart());
+    RETURN_IF_ERROR(files_[i]->Start(std::ssize(header) + size));
     RETURN_IF_ERROR(files_[i]->Write(header));
   }
   return absl::OkStatus();
@@ -89,11 +91,8 @@ absl::Status FileSink::Append(const wire::Pieces& bytes) {
   return absl::OkStatus();
 }
 
-absl::Status FileSink::Commit(bool sync) {
-  for (const auto& file : files_) {
-    if (sync) RETURN_IF_ERROR(file->Sync());
-    RETURN_IF_ERROR(file->Commit());
-  }
+absl::Status FileSink::Commit() {
+  for (const auto& file : files_) RETURN_IF_ERROR(file->Commit());
   return absl::OkStatus();
 }
 

@@ -16,7 +16,8 @@ namespace tensorops::files {
 class FileSink final : public client::OutputSink {
  public:
   // Fails now, before any request is sent, if a file cannot be made.
-  static absl::StatusOr<FileSink> Create(const std::vector<std::string>& paths);
+  static absl::StatusOr<FileSink> Create(const std::vector<std::string>& paths,
+                                         const OutputOptions& options = {});
 
   // Whether the paths suit this many outputs.
   absl::Status CheckCount(size_t outputs) const;
@@ -24,11 +25,11 @@ class FileSink final : public client::OutputSink {
   absl::Status Begin(absl::Span<const NamedType> outputs) override;
   absl::Status Append(const wire::Pieces& bytes) override;
 
-  // Gives the files their names. With `sync`, their bytes are on disk first.
-  absl::Status Commit(bool sync = false);
+  // Gives the files their names.
+  absl::Status Commit();
 
   const std::vector<NamedType>& outputs() const { return outputs_; }
-  const std::string& PathOf(size_t output) const;
+  const OutputFile& FileOf(size_t output) const;
 
   // Optional. Called with the bytes written so far, and their total.
   std::function<void(int64_t, int64_t)> on_progress;

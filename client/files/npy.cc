@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -39,8 +38,8 @@ absl::Status ReadDescr(absl::string_view descr, Entry& entry) {
   if (code.find_first_of("SU") == 0) kind = "a string array";
   if (code.find_first_of("Mm") == 0) kind = "a date or time array";
   if (code.find_first_of('V') == 0) kind = "a raw (void) array";
-  return InvalidArgument("it holds ", kind, " of dtype '", absl::CHexEscape(descr.substr(0, 40)),
-                         "', which is not supported: save bools, integers, floats of up to 64 bits "
+  return InvalidArgument("it holds ", kind, " of dtype ", Quoted(descr),
+                         ", which is not supported: save bools, integers, floats of up to 64 bits "
                          "or complex values of up to 128");
 }
 

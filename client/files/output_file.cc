@@ -1,5 +1,6 @@
 #include "client/files/output_file.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,8 +13,14 @@
 
 namespace tensorops::files {
 
-absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path) {
-  std::unique_ptr<OutputFile> output(new OutputFile(path));
+OutputFile::OutputFile(std::string path, const OutputOptions& options)
+    : path_(std::move(path)), sync_(options.sync) {
+  if (options.checksum) checksum_.emplace();
+}
+
+absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path,
+                                                               const OutputOptions& options) {
+  std::unique_ptr<OutputFile> output(new OutputFile(path, options));
   struct stat old {};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (exists && S_ISDIR(old.st_mode)) return InvalidArgument(path, " is a folder, not a file");
@@ -31,6 +38,7 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string
   }
   RETURN_IF_ERROR(output->Check(output->file_ != nullptr));
   if (exists && !output->temporary_.empty()) {
+    output->replaces_ = true;
     RETURN_IF_ERROR(output->Check(fchmod(fileno(output->file_), old.st_mode & 0777) == 0));
   }
   return output;
@@ -48,21 +56,26 @@ absl::Status OutputFile::Check(bool succeeded) const {
 
 absl::Status OutputFile::Write(absl::string_view bytes) {
   written_ = true;
+  if (checksum_) checksum_->Add(bytes);
   return Check(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file_) == bytes.size());
 }
 
-absl::Status OutputFile::Restart() {
-  if (!std::exchange(written_, false)) return absl::OkStatus();
-  if (temporary_.empty())
-    return absl::AbortedError("the transfer broke off, and " + path_ + " cannot be rewound");
-  return Check(std::fseek(file_, 0, SEEK_SET) == 0 && ftruncate(fileno(file_), 0) == 0);
-}
-
-absl::Status OutputFile::Sync() {
-  return Check(std::fflush(file_) == 0 && fsync(fileno(file_)) == 0);
+absl::Status OutputFile::Start(int64_t size) {
+  if (std::exchange(written_, false)) {
+    if (temporary_.empty()) {
+      return absl::AbortedError("the transfer broke off, and " + path_ + " cannot be rewound");
+    }
+    RETURN_IF_ERROR(Check(std::fseek(file_, 0, SEEK_SET) == 0 && ftruncate(fileno(file_), 0) == 0));
+    if (checksum_) checksum_.emplace();
+  }
+  // This speeds up the writes, and is only a hint. But ext4 would then rename the file over an old
+  // one with its bytes not yet on disk, and a power cut could lose both.
+  if (!temporary_.empty() && !replaces_) fallocate(fileno(file_), FALLOC_FL_KEEP_SIZE, 0, size);
+  return absl::OkStatus();
 }
 
 absl::Status OutputFile::Commit() {
+  if (sync_) RETURN_IF_ERROR(Check(std::fflush(file_) == 0 && fsync(fileno(file_)) == 0));
   RETURN_IF_ERROR(Check(std::fclose(std::exchange(file_, nullptr)) == 0));
   if (temporary_.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(Check(std::rename(temporary_.c_str(), target_.c_str()) == 0));

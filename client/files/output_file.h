@@ -3,18 +3,26 @@
 
 #include <cstdio>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "client/files/checksum.h"
 
 namespace tensorops::files {
+
+struct OutputOptions {
+  bool sync = false;  // Commit waits until the bytes are on disk.
+  bool checksum = false;
+};
 
 // Bytes go to a temporary file beside the target, which is removed unless Commit renames it. A
 // pipe, a device or "-", for standard output, is written directly.
 class OutputFile {
  public:
-  static absl::StatusOr<std::unique_ptr<OutputFile>> Create(const std::string& path);
+  static absl::StatusOr<std::unique_ptr<OutputFile>> Create(const std::string& path,
+                                                            const OutputOptions& options = {});
 
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -22,18 +30,18 @@ class OutputFile {
 
   const std::string& path() const { return path_; }
 
+  // Discards what has been written, and sets aside room for `size` bytes.
+  absl::Status Start(int64_t size);
+
   absl::Status Write(absl::string_view bytes);
-
-  // Discards what has been written.
-  absl::Status Restart();
-
-  // Waits until the bytes are on disk.
-  absl::Status Sync();
 
   absl::Status Commit();
 
+  // Of what has been written, if the options asked for it.
+  std::string checksum() const { return checksum_ ? checksum_->Text() : ""; }
+
  private:
-  explicit OutputFile(std::string path) : path_(std::move(path)) {}
+  OutputFile(std::string path, const OutputOptions& options);
 
   absl::Status Check(bool succeeded) const;
 
@@ -41,7 +49,10 @@ class OutputFile {
   std::string target_;     // With symbolic links followed.
   std::string temporary_;  // Empty if the target is written directly.
   FILE* file_ = nullptr;
+  bool sync_;
+  bool replaces_ = false;
   bool written_ = false;
+  std::optional<Checksum> checksum_;
 };
 
 }  // namespace tensorops::files

@@ -27,13 +27,13 @@ const Value& Member(const Value& object, const std::string& key) {
 
 absl::StatusOr<Dims> Sizes(const Value& object, const std::string& key) {
   const Value& list = Member(object, key);
-  if (!list.has_list_value()) return InvalidArgument("it has no list \"", key, "\"");
+  if (!list.has_list_value()) return InvalidArgument("it has no list ", Quoted(key));
   Dims sizes;
   for (const Value& item : list.list_value().values()) {
     const double number = item.number_value();
     if (item.kind_case() != Value::kNumberValue || number != std::trunc(number) || number < 0 ||
         number >= 0x1p53) {
-      return InvalidArgument("\"", key, "\" must hold whole numbers from 0 to 2^53");
+      return InvalidArgument(Quoted(key), " must hold whole numbers from 0 to 2^53");
     }
     sizes.push_back(static_cast<int64_t>(number));
   }
@@ -43,7 +43,7 @@ absl::StatusOr<Dims> Sizes(const Value& object, const std::string& key) {
 absl::StatusOr<Entry> ReadEntry(const std::string& key, const Value& value, int64_t start) {
   const std::string dtype_name = Member(value, "dtype").string_value();
   const std::optional<Dtype> dtype = DtypeNamed(absl::AsciiStrToLower(dtype_name));
-  if (!dtype) return InvalidArgument("dtype \"", dtype_name, "\" is not supported");
+  if (!dtype) return InvalidArgument("dtype ", Quoted(dtype_name), " is not supported");
   ASSIGN_OR_RETURN(const Dims shape, Sizes(value, "shape"));
   ASSIGN_OR_RETURN(const Dims range, Sizes(value, "data_offsets"));
   const TensorType type{*dtype, shape};
@@ -79,7 +79,7 @@ absl::StatusOr<std::vector<Entry>> ReadSafetensorsHeader(absl::string_view file)
   for (const auto& member : header.fields()) {
     if (member.first == kMetadataKey) continue;
     absl::StatusOr<Entry> entry = ReadEntry(member.first, member.second, end);
-    if (!entry.ok()) return WithContext("tensor " + QuoteJson(member.first), entry.status());
+    if (!entry.ok()) return WithContext("tensor " + Quoted(member.first), entry.status());
     entries.push_back(*std::move(entry));
   }
   std::ranges::sort(entries, {}, [](const Entry& entry) {
@@ -88,8 +88,7 @@ absl::StatusOr<std::vector<Entry>> ReadSafetensorsHeader(absl::string_view file)
   });
   for (const Entry& entry : entries) {
     if (entry.offset != end) {
-      return InvalidArgument("tensor ", QuoteJson(entry.key),
-                             " overlaps another, or follows a gap");
+      return InvalidArgument("tensor ", Quoted(entry.key), " overlaps another, or follows a gap");
     }
     end += *ByteSize(entry.type);
   }
@@ -106,7 +105,7 @@ absl::StatusOr<std::string> SafetensorsHeader(absl::Span<const NamedType> tensor
     if (type.dtype == Dtype::kC128) {
       return InvalidArgument(".safetensors cannot hold c128, the dtype of ", name, ": use .npy");
     }
-    if (!taken.insert(name).second) return InvalidArgument("the key ", name, " is taken");
+    if (!taken.insert(name).second) return InvalidArgument("the key ", Quoted(name), " is taken");
     const int64_t end = offset + *ByteSize(type);
     members.push_back(absl::StrCat(QuoteJson(name), R"(:{"dtype":")",
                                    absl::AsciiStrToUpper(NameOf(type.dtype)), R"(","shape":[)",

@@ -112,9 +112,11 @@ Tensor DroppedAfterUse(const Tensor& part) {
           BorrowBuffer(part.data(), part.byte_size(), {part.data(), drop})};
 }
 
+bool IsAligned(const Entry& entry) { return entry.offset % SizeOf(entry.type.dtype) == 0; }
+
 absl::StatusOr<Tensor> LoadPart(const Entry& entry, bool mapped, const Tensor& part) {
   const bool contiguous = part.layout().IsContiguous();
-  const bool aligned = entry.offset % part.element_size() == 0;
+  const bool aligned = IsAligned(entry);
   const Tensor source = mapped && contiguous ? DroppedAfterUse(part) : part;
   Tensor values = source;
   if (!contiguous || !aligned || entry.big_endian) {
@@ -130,8 +132,12 @@ absl::StatusOr<Tensor> LoadPart(const Entry& entry, bool mapped, const Tensor& p
 client::Input InputOf(const Entry& entry, const Content& content) {
   const BufferPtr buffer = BorrowBuffer(const_cast<char*>(content.bytes.data()) + entry.offset,
                                         *ByteSize(entry.type), content.owner);
-  return {entry.key, Tensor(entry.type.dtype, LayoutOf(entry), buffer),
-          std::bind_front(LoadPart, entry, content.mapped)};
+  client::Input input{entry.key, Tensor(entry.type.dtype, LayoutOf(entry), buffer)};
+  // Loading would turn all of it row-major, where a local operation may need just a few elements.
+  const bool best_left_strided = entry.fortran_order && !entry.big_endian && IsAligned(entry) &&
+                                 entry.type.dtype != Dtype::kBool;
+  if (!best_left_strided) input.load = std::bind_front(LoadPart, entry, content.mapped);
+  return input;
 }
 
 absl::StatusOr<std::vector<client::Input>> OpenFile(const std::string& path) {
@@ -155,7 +161,7 @@ absl::StatusOr<std::vector<client::Input>> OpenTensors(const std::string& path) 
   ASSIGN_OR_RETURN(std::vector<client::Input> inputs, OpenFile(file));
   std::erase_if(inputs, [&](const client::Input& input) { return input.name != key; });
   if (!inputs.empty()) return inputs;
-  return absl::NotFoundError(absl::StrCat(file, " has no tensor \"", key, "\""));
+  return absl::NotFoundError(absl::StrCat(file, " has no tensor ", Quoted(key)));
 }
 
 absl::StatusOr<client::Input> OpenTensor(const std::string& path) {

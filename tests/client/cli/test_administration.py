@@ -1,7 +1,9 @@
 import os
 import socket
+import subprocess
 
 import numpy as np
+import pytest
 
 from support.server import Server
 
@@ -37,16 +39,51 @@ def test_restore_brings_back_what_backup_saved(cli, own_server, tmp_path):
             assert np.array_equal(second.client().download(name), array)
 
 
-def test_a_damaged_backup_restores_nothing(cli, name):
+def flip(position):
+    def change(content):
+        content[position] ^= 1
+        return content
+
+    return change
+
+
+DAMAGE = {
+    "a value": ("1.npy", flip(-1), "1.npy is damaged"),
+    "a dtype": ("1.npy", lambda content: content.replace(b"<i8", b"<f8"), "1.npy is damaged"),
+    "a short tensor": ("1.npy", lambda content: content[:-1], "1.npy: it is cut short"),
+    "a lost tensor": ("1.npy", None, "1.npy: No such file"),
+    "a name": ("manifest.json", flip(25), "manifest.json is damaged"),
+    "a short manifest": ("manifest.json", lambda content: content[:20], "manifest.json is damaged"),
+    "a lost manifest": ("manifest.json", None, "manifest.json: No such file"),
+    "a checksum": ("checksums.txt", flip(0), "its checksum in saved/checksums.txt"),
+    "a short list": ("checksums.txt", lambda content: content[:40], "checksums.txt is damaged"),
+    "a lost list": ("checksums.txt", None, "saved is not a whole backup"),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_damaged_backup_is_refused_by_name_and_restores_nothing(cli, name, kind):
+    file, change, message = DAMAGE[kind]
     for suffix in "ab":
-        cli("upload", name + suffix, cli.save("x.npy", [1, 2]))
+        cli("upload", name + suffix, cli.save("x.npy", [1, 2]), "--ephemeral")
     cli("backup", "saved", "--prefix", name)
     cli("rm", name + "a", name + "b")
-    os.truncate(cli.folder / "saved" / "1.npy", 130)
-    assert "cut short" in cli.fails(2, "restore", "saved")
-    os.unlink(cli.folder / "saved" / "manifest.json")
-    assert "not a whole backup" in cli.fails(3, "restore", "saved")
+    path = cli.folder / "saved" / file
+    if change:
+        path.write_bytes(change(bytearray(path.read_bytes())))
+    else:
+        path.unlink()
+    assert message in cli.fails(2 if change else 3, "restore", "saved")
     assert cli.json("ls", name) == []
+
+
+def test_xxhsum_accepts_a_backup_whose_download_started_over(cli, name, proxy):
+    cli("fill", "--dtype", "f32", "--shape", 1 << 21, "--uniform", "0,1", "--result", f"@{name}")
+    proxy.cut_once(lambda _: proxy.received > 4 << 20)
+    cli("--address", proxy.address, "backup", "saved", "--prefix", name)
+    assert proxy.cuts == 1
+    text = subprocess.check_output(["xxhsum", "-c", "checksums.txt"], cwd=cli.folder / "saved")
+    assert text == b"0.npy: OK\nmanifest.json: OK\n"
 
 
 def test_info_and_health(cli):

@@ -113,6 +113,37 @@ def test_upload_replaces_only_when_told_to(cli, name):
     assert cli.json("ls", name) == []
 
 
+def test_many_tensors_go_up_in_order_and_a_failure_names_its_tensor(cli, name):
+    flags = {
+        f"{n:02}": {"dtype": "BOOL", "shape": [1], "data_offsets": [n, n + 1]} for n in range(20)
+    }
+    (cli.folder / "good").write_bytes(safetensors(flags, bytes([0, 1] * 10)))
+    stored = cli.json("upload", "good", "--prefix", name)
+    assert [entry["name"] for entry in stored] == [f"@{name}{key}" for key in flags]
+    outputs = cli.json("download", *(name + key for key in flags))["outputs"]
+    assert [output["values"] for output in outputs] == [[False], [True]] * 10
+
+    (cli.folder / "bad").write_bytes(safetensors(flags, bytes(5) + b"\x02" + bytes(14)))
+    out, error = cli.expect(2, "upload", "bad", "--prefix", f"{name}/")
+    assert f"@{name}/05: " in error
+    reported = [line.split(":")[0] for line in out.splitlines()]
+    assert reported == [entry["name"] for entry in cli.json("ls", f"{name}/")]
+
+
+@pytest.mark.parametrize("where", [[], ["--local"]], ids=["server", "local"])
+def test_fortran_order_is_indexed_and_printed_by_rows(cli, where):
+    array = sample("f4", (40, 50))
+    file = cli.save("in.npy", np.asfortranarray(array))
+    assert cli.values(*where, "copy", "--operand", file) == array.tolist()
+    assert (
+        cli.values(*where, "transpose", "--operand", file, "--permutation=1,0") == array.T.tolist()
+    )
+    cli(*where, "take", "--operand", file, "--indices", [7, 2], "-o", "out.npy")
+    assert np.array_equal(cli.load("out.npy"), array[[7, 2]])
+    cli(*where, "copy", "--operand", file, "-o", "out.npy")
+    assert np.array_equal(cli.load("out.npy"), array)
+
+
 def test_a_dash_is_standard_output(cli):
     assert cli("copy", "--operand", "u8:[7]", "-o", "-", text=False) == npy(np.array([7], "u1"))
 

@@ -1,0 +1,123 @@
+#include "client/cli/upload.h"
+
+#include <deque>
+#include <filesystem>
+#include <future>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "client/cli/commands.h"
+#include "client/cli/connection.h"
+#include "client/cli/format.h"
+#include "client/cli/progress.h"
+#include "client/cpp/schema.h"
+#include "client/files/tensor_file.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::cli {
+namespace {
+
+// Small tensors go several at once, to overlap their round trips and share the server's syncs. A
+// large one goes alone, since the server may need room for both it and the one that it replaces.
+constexpr size_t kSmallAtOnce = 4;
+constexpr int64_t kLargeBytes = 8 << 20;
+
+absl::Status NeedsOverwrite(const Name& name) {
+  return absl::AlreadyExistsError(absl::StrCat(name, " exists already: --overwrite replaces it"));
+}
+
+absl::StatusOr<client::Reply> UploadOne(client::Client& server, const PlannedUpload& upload,
+                                        const client::CallOptions& options) {
+  ASSIGN_OR_RETURN(client::Input input, upload.open());
+  input.name = upload.name;
+  Progress progress(upload.name);
+  progress.Follow(input);
+  absl::StatusOr<client::Reply> reply = server.Upload(std::move(input), upload.options, options);
+  if (reply.ok()) return reply;
+  if (absl::IsAlreadyExists(reply.status()) && !upload.options.overwrite) {
+    return NeedsOverwrite(upload.name);
+  }
+  return WithContext(upload.name, reply.status());
+}
+
+}  // namespace
+
+void Report::Add(const Name& name, const TensorType& type, uint64_t version) {
+  if (!json_) return PrintLine(absl::StrCat(Printable(name), ": ", ToString(type)));
+  items_.push_back(
+      absl::StrCat("{", FormatJsonMembers(name, type), R"(, "version": ")", version, "\"}"));
+}
+
+void Report::Finish() const {
+  if (json_) PrintLine(absl::StrCat("[", absl::StrJoin(items_, ", "), "]"));
+}
+
+uint64_t VersionOf(const client::Reply& reply) {
+  return reply.versions.empty() ? 0 : reply.versions[0].second;
+}
+
+absl::Status CheckNamesAreFree(client::Client& server, const GlobalArguments& global,
+                               const std::vector<PlannedUpload>& uploads) {
+  for (const PlannedUpload& upload : uploads) {
+    if (upload.options.overwrite) continue;
+    const absl::Status found = server.Describe(upload.name, CallOptionsOf(global)).status();
+    if (!absl::IsNotFound(found)) return found.ok() ? NeedsOverwrite(upload.name) : found;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status UploadAll(client::Client& server, const GlobalArguments& global,
+                       const std::vector<PlannedUpload>& uploads) {
+  const client::CallOptions options = CallOptionsOf(global);
+  Report report(global.json);
+  absl::Status status;
+  std::deque<std::pair<const PlannedUpload*, std::future<absl::StatusOr<client::Reply>>>> running;
+  const auto finish_all_but = [&](size_t count) {
+    for (; running.size() > count; running.pop_front()) {
+      auto& [upload, future] = running.front();
+      const absl::StatusOr<client::Reply> reply = future.get();
+      if (reply.ok()) report.Add(upload->name, upload->type, VersionOf(*reply));
+      status.Update(reply.status());
+    }
+  };
+  for (const PlannedUpload& upload : uploads) {
+    const size_t companions = *ByteSize(upload.type) < kLargeBytes ? kSmallAtOnce - 1 : 0;
+    finish_all_but(companions);
+    if (!status.ok()) break;
+    const auto send = [&] { return UploadOne(server, upload, options); };
+    running.emplace_back(&upload, std::async(std::launch::async, send));
+    if (companions == 0) finish_all_but(0);
+  }
+  finish_all_but(0);
+  if (status.ok()) report.Finish();
+  return status;
+}
+
+absl::Status Upload(const GlobalArguments& global, const UploadArguments& arguments) {
+  std::vector<client::Input> inputs;
+  if (arguments.name_and_file.size() == 2) {
+    std::string name = arguments.name_and_file[0];
+    std::string path = arguments.name_and_file[1];
+    if (IsStored(path) && !IsStored(name)) std::swap(name, path);
+    ASSIGN_OR_RETURN(inputs.emplace_back(), files::OpenTensor(path));
+    inputs[0].name = absl::StrCat(absl::StripPrefix(name, "@"));
+  } else {
+    const std::string& path = arguments.name_and_file[0];
+    ASSIGN_OR_RETURN(inputs, files::OpenTensors(path));
+    if (inputs.size() == 1 && inputs[0].name.empty()) {
+      inputs[0].name = std::filesystem::path(path).stem();
+    }
+  }
+  std::vector<PlannedUpload> uploads;
+  uploads.reserve(inputs.size());
+  for (const client::Input& input : inputs) {
+    uploads.push_back({client::StoredName(arguments.prefix) + input.name, input.tensor.type(),
+                       arguments.options, [&input] { return input; }});
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<client::Client> server, Connect(global));
+  RETURN_IF_ERROR(CheckNamesAreFree(*server, global, uploads));
+  return UploadAll(*server, global, uploads);
+}
+
+}  // namespace tensorops::cli

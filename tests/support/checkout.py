@@ -1,0 +1,29 @@
+"""For tests that build the checkout as a user would, from a git URL."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from support.server import ROOT
+
+# CMake options under which a build fails if it asks for what only the two programs should need.
+WITHOUT_PROGRAMS_LIBRARIES = [
+    f"-DCMAKE_DISABLE_FIND_PACKAGE_{package}=ON"
+    for package in ("CLI11", "prometheus-cpp", "spdlog", "SQLite3")
+]
+
+
+def snapshot(folder: Path) -> Path:
+    """Makes a repository whose `main` is the checkout, with its uncommitted changes."""
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in os.fsdecode(subprocess.check_output(listing, cwd=ROOT)).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, folder / name)
+    script = (
+        "git init -qb main && git add . && git -c user.name=test -c user.email= commit -qm Test"
+    )
+    environment = {"PATH": os.environ["PATH"]}
+    subprocess.run(script, shell=True, cwd=folder, env=environment, check=True)
+    return folder
