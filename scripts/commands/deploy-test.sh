@@ -3,24 +3,24 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/../common.sh"
 
-(($#)) || set -- compose install deb fetch_content image
+parts=(compose kubernetes install fetch_content deb image setup)
+(($#)) || set -- "${parts[@]}"
 tests=()
 for part; do
   tests+=("$root/tests/deploy/test_$part.py")
-  [[ -f ${tests[-1]} ]] || die "'$part' is not compose, install, deb, fetch_content or image"
+  [[ -f ${tests[-1]} ]] || die "'$part' is not one of: ${parts[*]}"
   case $part in
-    compose)
-      apt_install iproute2
-      conda_environment deploy "$root/tests/deploy/environment.yml"
-      ;;
+    compose | kubernetes) conda_environment deploy "$root/tests/deploy/environment.yml" ;;
     fetch_content) apt_install git ;;
-    deb | image)
+    deb | image | setup)
       ((EUID == 0)) || die "the $part test makes a Debian root folder, and so needs root"
-      apt_install buildah debootstrap dpkg-dev file
+      apt_install buildah debootstrap dpkg-dev file git
       ;;
   esac
 done
 configure ON
 build tensorops-server tensorops-cli
+# Settings for the user's own server must not reach the tests' servers.
+unset "${!TENSOROPS_SERVER_@}" TENSOROPS_{ADDRESS,SHARDS,TOKEN,TOKEN_FILE} "${!TENSOROPS_TLS@}"
 export TENSOROPS_BIN_DIR=$bin_dir TENSOROPS_CACHE_DIR=$cache_dir
 PYTHONPATH=$root/tests exec "$python" -m pytest "${tests[@]}"

@@ -4,6 +4,7 @@
 source "$(dirname "$0")/../common.sh"
 
 command -v npm >/dev/null || apt_install npm
+apt_install git
 conda_environment interop "$root/tests/interop/environment.yml"
 configure ON
 build tensorops-server

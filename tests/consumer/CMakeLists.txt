@@ -1,15 +1,25 @@
 # A user's project. It fetches tensorops from TENSOROPS_GIT_URL if that is set, and otherwise finds
-# an installed one.
+# an installed one. With CORE_ONLY, it needs neither gRPC nor protobuf.
 cmake_minimum_required(VERSION 3.22)
 project(consumer LANGUAGES C CXX)
 
 if(TENSOROPS_GIT_URL)
+  if(CORE_ONLY)
+    set(TENSOROPS_BUILD_CLIENT OFF)
+  endif()
   include(FetchContent)
-  FetchContent_Declare(tensorops GIT_REPOSITORY ${TENSOROPS_GIT_URL} GIT_TAG ${TENSOROPS_GIT_TAG})
+  FetchContent_Declare(tensorops GIT_REPOSITORY ${TENSOROPS_GIT_URL} GIT_TAG main)
   FetchContent_MakeAvailable(tensorops)
+elseif(CORE_ONLY)
+  find_package(tensorops 0.1 REQUIRED COMPONENTS core)
 else()
   find_package(tensorops 0.1 REQUIRED)
 endif()
 
-add_executable(consumer main.cc)
-target_link_libraries(consumer PRIVATE tensorops::client tensorops::core)
+if(CORE_ONLY)
+  add_executable(consumer in_process.cc)
+  target_link_libraries(consumer PRIVATE tensorops::core)
+else()
+  add_executable(consumer with_server.cc)
+  target_link_libraries(consumer PRIVATE tensorops::client)
+endif()

@@ -3,20 +3,63 @@
 import contextlib
 import json
 import os
+import shlex
 import shutil
+import socket
 import subprocess
+import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+import pytest
+
+from support.checkout import WITHOUT_PROGRAMS_LIBRARIES
+from support.server import ROOT
+
 BUILD = Path(os.environ["TENSOROPS_BIN_DIR"]).parent
 CACHE = Path(os.environ["TENSOROPS_CACHE_DIR"])
+DEPLOY = ROOT / "deploy"
+TOOLS = CACHE / "deploy" / "bin"
 BASE_IMAGE = "localhost/tensorops-base"
 BUILDAH = ["buildah", "--storage-driver", "vfs", "--root", CACHE / "containers"]
 
 
 def run(*command, **options):
     """The output of a command that must succeed."""
-    return subprocess.check_output(command, text=True, **options).strip()
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, **options)
+    if result.returncode != 0:
+        # Build tools report their errors on standard output.
+        pytest.fail(f"{shlex.join(map(str, command))} failed:\n{result.stdout[-8000:]}", False)
+    return result.stdout.strip()
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + 180
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.2)
+    return result
+
+
+def free_port():
+    """For programs that cannot pick a port and say which."""
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+@contextlib.contextmanager
+def daemon(folder, *command, **options):
+    """Runs a program in `folder` until the block ends, and gives the path of its output."""
+    log = folder / f"{Path(command[0]).name}.log"
+    with log.open("w") as file:
+        process = subprocess.Popen(command, cwd=folder, stdout=file, stderr=file, **options)
+    try:
+        yield log
+    finally:
+        if process.poll() is not None:
+            print(f"{command[0]} ended early:\n{log.read_text()[-2000:]}")
+        process.kill()
+        process.wait()
 
 
 def check_main_job(*cli):
@@ -72,10 +115,15 @@ def serving(*command):
             process.terminate()
 
 
-def build_and_run_consumer(folder, server_address, *cmake_options):
-    source = shutil.copytree(ROOT / "tests" / "consumer", folder / "consumer")
-    build = folder / "build"
-    run("cmake", "-S", source, "-B", build, "-G", "Ninja", *cmake_options)
-    run("cmake", "--build", build, "--target", "consumer")
-    environment = {**os.environ, "TENSOROPS_ADDRESS": server_address}
+def build_and_run_consumer(folder, library, server_address, *cmake_options):
+    """Builds a program on "core" or "client", with no more packages than that one should need."""
+    source = shutil.copytree(ROOT / "tests" / "consumer", folder / library)
+    options = [*cmake_options, *WITHOUT_PROGRAMS_LIBRARIES, "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+    if library == "core":
+        options += ["-DCORE_ONLY=ON"]
+        options += [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("gRPC", "Protobuf")]
+    environment = {**os.environ, "CCACHE_BASEDIR": source, "TENSOROPS_ADDRESS": server_address}
+    build = source / "build"
+    run("cmake", "-S", source, "-B", build, "-G", "Ninja", "--no-warn-unused-cli", *options)
+    run("cmake", "--build", build, "--target", "consumer", env=environment)
     assert run(build / "consumer", env=environment) == "30 + 1 + 2 = 33"

@@ -64,8 +64,10 @@ def test_it_is_not_root_and_has_no_compiler(shell):
 
 
 @pytest.mark.skipif("TENSOROPS_IMAGE_CHECK" not in os.environ, reason="no command is given")
-def test_a_given_command_passes_against_it(config, shell):
+def test_a_given_command_passes_against_it(config, shell, capsys):
     """The command finds a server that needs no token at $TENSOROPS_ADDRESS."""
     with serving(*shell, "env", "TENSOROPS_SERVER_TOKEN_FILE=", *config["Entrypoint"]) as address:
         command = shlex.split(os.environ["TENSOROPS_IMAGE_CHECK"])
-        print(run(*command, env={**os.environ, "TENSOROPS_ADDRESS": address}))
+        report = run(*command, env={**os.environ, "TENSOROPS_ADDRESS": address})
+    with capsys.disabled():
+        print(f"\n{report}")

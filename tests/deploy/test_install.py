@@ -9,4 +9,5 @@ def test_installed_programs_and_libraries_work_after_a_move(tmp_path):
     assert (prefix / "share/tensorops/proto/tensorops/v1/service.proto").is_file()
     with serving(prefix / "bin/tensorops-server", "--data-dir", tmp_path / "data") as address:
         check_main_job(prefix / "bin/tensorops", "--address", address)
-        build_and_run_consumer(tmp_path, address, f"-DCMAKE_PREFIX_PATH={prefix}")
+        for library in "core", "client":
+            build_and_run_consumer(tmp_path, library, address, f"-DCMAKE_PREFIX_PATH={prefix}")
