@@ -17,7 +17,10 @@ run() {
 
 kernels() { run kernels "torch jax onnxruntime" tensorops_bench_core "$@"; }
 costs() { run kernels.costs torch tensorops_bench_core "$@"; }
-calls() { run calls "torch servers valkey tensorflow" "tensorops-server tensorops-python" "$@"; }
+calls() {
+  run calls "torch servers valkey tensorflow" \
+    "tensorops-server tensorops-cli tensorops-python call_bench" "$@"
+}
 files() {
   conda_environment bench-torch "$root/tests/bench/environments/torch.yml"
   configure ON

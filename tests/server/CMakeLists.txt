@@ -6,6 +6,3 @@ target_link_libraries(visible_synchronization PUBLIC tensorops::core)
 if(TENSOROPS_SANITIZE STREQUAL "thread")
   target_link_libraries(store_test PRIVATE visible_synchronization)
 endif()
-
-add_executable(call_bench EXCLUDE_FROM_ALL bench/call_bench.cc)
-target_link_libraries(call_bench PRIVATE tensorops::proto)

@@ -9,16 +9,26 @@ import tensorops
 from calls.workloads import HOST, free_port, running, table
 
 
+def program(name):
+    return os.path.join(os.environ["TENSOROPS_BIN_DIR"], name)
+
+
 @contextlib.contextmanager
-def connect(variant="ephemeral"):
+def server():
+    """Gives its address and its process."""
     port = free_port()
     address = f"{HOST}:{port}"
-    server = os.path.join(os.environ["TENSOROPS_BIN_DIR"], "tensorops-server")
-    flags = ["--listen", address, "--metrics-listen", "off", "--log-level", "error"]
+    flags = ["--listen", address, "--metrics-listen", f"{HOST}:0", "--log-level", "error"]
     with (
         tempfile.TemporaryDirectory() as folder,
-        running([server, *flags, "--data-dir", f"{folder}/data"], port),
+        running([program("tensorops-server"), *flags, "--data-dir", folder], port) as process,
     ):
+        yield address, process
+
+
+@contextlib.contextmanager
+def connect(variant="ephemeral"):
+    with server() as (address, _):
         stored = tensorops.connect(address).create(
             "table", table(), ephemeral=variant == "ephemeral"
         )

@@ -48,7 +48,7 @@ def running(command, port=None):
                 if probe.connect_ex((HOST, port)) == 0:
                     break
             time.sleep(0.1)
-        yield
+        yield process
     finally:
         process.kill()
         process.wait()

@@ -18,6 +18,9 @@ inline constexpr char kBareUnary[] = "/bare.Bare/Unary";
 inline constexpr char kBareStream[] = "/bare.Bare/Stream";
 inline constexpr char kBareDownload[] = "/bare.Bare/Download";
 
+// On kBareStream, this many messages share a write to the socket.
+inline constexpr int kBurst = 16;
+
 class BareServer {
  public:
   BareServer(int64_t reply_bytes, int64_t download_bytes)
@@ -26,6 +29,7 @@ class BareServer {
     reply_ = Piece(0, reply_bytes, /*last=*/true);
     grpc::ServerBuilder builder;
     builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port_);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_WRITE_BUFFER_SIZE, 1 << 20);
     builder.RegisterAsyncGenericService(&service_);
     queue_ = builder.AddCompletionQueue();
     server_ = builder.BuildAndStart();
@@ -47,6 +51,7 @@ class BareServer {
     grpc::GenericServerAsyncReaderWriter stream{&context};
     grpc::ByteBuffer request;
     enum { kAccepting, kReading, kWriting, kFinishing } state = kAccepting;
+    int64_t replies = 0;
     int64_t sent = 0;
   };
 
@@ -73,7 +78,10 @@ class BareServer {
       call->stream.WriteAndFinish(reply_, {}, grpc::Status::OK, call);
     } else if (method == kBareStream) {
       call->state = Call::kWriting;
-      call->stream.Write(reply_, call);
+      grpc::WriteOptions options;
+      // The first carries the headers, and would never complete if it were buffered.
+      if (++call->replies > 1 && call->replies % kBurst != 0) options.set_buffer_hint();
+      call->stream.Write(reply_, options, call);
     } else {
       const int64_t offset = call->sent;
       call->sent = (offset + wire::kChunkBytes) % content_->size();
