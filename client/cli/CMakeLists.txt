@@ -8,3 +8,5 @@ target_link_libraries(tensorops-cli PRIVATE tensorops::files absl::cleanup absl:
 # Reading flags takes no time, and optimising CLI11 takes a lot.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0
                             COMPILE_DEFINITIONS TENSOROPS_VERSION="${PROJECT_VERSION}")
+# The load test checks every value of every answer, which takes vector code to keep up.
+set_source_files_properties(bench/table_workload.cc PROPERTIES COMPILE_OPTIONS -O3)

@@ -27,18 +27,6 @@ constexpr int64_t kPartBytes = 16 << 20;
 uint64_t Hash(uint64_t number) { return (number + 1) * 0x9e3779b97f4a7c15; }
 int64_t Base(int64_t row) { return static_cast<int64_t>(Hash(row) >> 51); }
 
-// Whether a row is `first`, `first + step`, ..., as far as f32 can count.
-bool RowIs(absl::Span<const float> row, int64_t first, int64_t step = 1) {
-  const auto start = static_cast<int32_t>(std::min(first, kLargestExact));
-  const auto stride = static_cast<int32_t>(step);
-  int wrong = 0;
-  for (int32_t column = 0; column < std::ssize(row); ++column) {
-    const int32_t expected = std::min<int32_t>(start + column % kPeriod * stride, kLargestExact);
-    wrong |= row.data()[column] != static_cast<float>(expected) ? 1 : 0;
-  }
-  return wrong == 0;
-}
-
 template <typename... Pieces>
 absl::Status Wrong(const Pieces&... pieces) {
   return absl::DataLossError(absl::StrCat(pieces...));
@@ -58,8 +46,12 @@ class TableWorkload final : public Workload {
         width_(histogram_ ? 1 : arguments.width),
         batch_(arguments.batch),
         batches_(std::move(batches)),
+        rises_(width_),
         acknowledged_(batches_.count()),
-        failed_(batches_.count()) {}
+        failed_(batches_.count()) {
+    const int64_t rows_in_sum = bags_ ? arguments.bag_size : 1;
+    for (int64_t i = 0; i < width_; ++i) rises_[i] = static_cast<float>(i % kPeriod * rows_in_sum);
+  }
 
   absl::Status SetUp() {
     Request create;
@@ -115,7 +107,7 @@ class TableWorkload final : public Workload {
       if (write_fraction_ > 0 && row[0] > static_cast<float>(first) && row[0] <= kLargestExact) {
         first = static_cast<int64_t>(row[0]);
       }
-      if (!RowIs(row, first, per_row)) return Wrong("row ", i, " of an answer is wrong");
+      if (!RowIs(row, first)) return Wrong("row ", i, " of an answer is wrong");
     }
     return absl::OkStatus();
   }
@@ -136,6 +128,16 @@ class TableWorkload final : public Workload {
  private:
   TensorType TypeOfRows(int64_t rows) const {
     return histogram_ ? TensorType{Dtype::kI64, {rows}} : TensorType{Dtype::kF32, {rows, width_}};
+  }
+
+  // Whether a row starts at `first` and rises as it should, as far as f32 can count.
+  bool RowIs(absl::Span<const float> row, int64_t first) const {
+    const auto start = static_cast<float>(std::min(first, kLargestExact));
+    int wrong = 0;
+    for (size_t i = 0; i < row.size(); ++i) {
+      wrong |= row.data()[i] != std::min(start + rises_[i], float{kLargestExact}) ? 1 : 0;
+    }
+    return wrong == 0;
   }
 
   bool IsWrite(uint64_t number) const {
@@ -218,6 +220,7 @@ class TableWorkload final : public Workload {
   const int64_t width_;
   const int64_t batch_;
   const IndexBatches batches_;
+  std::vector<float> rises_;  // Of each column in an answer, above the first.
   Tensor ones_;
   // The writes of each batch.
   std::vector<std::atomic<int64_t>> acknowledged_;
