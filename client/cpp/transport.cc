@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <string>
 #include <thread>
 #include <utility>
@@ -18,6 +19,7 @@
 #include "core/tensor/status.h"
 #include "proto/address.h"
 #include "proto/grpc_codec.h"
+#include "proto/poller.h"
 
 namespace tensorops::client {
 namespace {
@@ -27,6 +29,15 @@ std::atomic<bool> forked_after_use = false;
 void WatchForForks() {
   [[maybe_unused]] static const int kRegistered =
       pthread_atfork(nullptr, nullptr, [] { forked_after_use = true; });
+}
+
+// gRPC reads into small blocks of the heap. By default glibc returns them to the system after every
+// large reply, and faulting them in again takes a third of the call. Once it has seen a large block
+// freed, it keeps twice that much, unless the program has chosen its own thresholds: see
+// mallopt(3).
+void KeepHeapWarm() {
+  void* volatile block = std::malloc(16 << 20);
+  std::free(block);
 }
 
 bool UsesTls(const ConnectOptions& options) {
@@ -114,6 +125,7 @@ absl::StatusOr<std::unique_ptr<Channel>> Channel::Open(const ConnectOptions& opt
   RETURN_IF_ERROR(CheckNotForked());
   RETURN_IF_ERROR(CheckOptions(options));
   WatchForForks();
+  KeepHeapWarm();
   ASSIGN_OR_RETURN(const auto credentials, Credentials(options));
   const grpc::GenericStub stub(
       grpc::CreateCustomChannel(options.address, credentials, Arguments(options)));
@@ -131,6 +143,7 @@ Channel::~Channel() {
 // Each `bool` says that an operation is pending, and its address is that operation's tag.
 struct Stream::Grpc {
   grpc::CompletionQueue queue;
+  wire::Poller poller{queue};
   grpc::ClientContext context;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call;
   grpc::ByteBuffer message;
@@ -202,8 +215,7 @@ Stream::Event Stream::Wait(absl::Time until) {
   }
   void* tag = nullptr;
   bool ok = false;
-  while (grpc.queue.AsyncNext(&tag, &ok, absl::ToChronoTime(until)) ==
-         grpc::CompletionQueue::GOT_EVENT) {
+  while (grpc.poller.Next(&tag, &ok, until) == grpc::CompletionQueue::GOT_EVENT) {
     *static_cast<bool*>(tag) = false;
     if (tag == &grpc.finishing) return Event::kEnd;
     if (ok) {

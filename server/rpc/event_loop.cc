@@ -1,7 +1,5 @@
 #include "server/rpc/event_loop.h"
 
-#include <grpcpp/completion_queue.h>
-
 #include <system_error>
 #include <utility>
 
@@ -108,8 +106,7 @@ bool EventLoop::NextEvent(Event*& event, bool& ok) {
   void* tag = nullptr;
   while (any_deferred_) {
     if (events_since_deferred_ < kMostEventsBeforeDeferred &&
-        queue_.AsyncNext(&tag, &ok, gpr_inf_past(GPR_CLOCK_MONOTONIC)) ==
-            grpc::CompletionQueue::GOT_EVENT) {
+        poller_.Poll(&tag, &ok) == grpc::CompletionQueue::GOT_EVENT) {
       ++events_since_deferred_;
       event = static_cast<Event*>(tag);
       return true;
@@ -123,7 +120,7 @@ bool EventLoop::NextEvent(Event*& event, bool& ok) {
     ok = true;
     return true;
   }
-  if (!queue_.Next(&tag, &ok)) return false;
+  if (poller_.Next(&tag, &ok) != grpc::CompletionQueue::GOT_EVENT) return false;
   event = static_cast<Event*>(tag);
   return true;
 }

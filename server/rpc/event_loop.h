@@ -12,10 +12,7 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
-
-namespace grpc {
-class CompletionQueue;
-}
+#include "proto/poller.h"
 
 namespace tensorops::server {
 
@@ -54,6 +51,7 @@ class EventLoop {
   void Watch();
 
   grpc::CompletionQueue& queue_;
+  wire::Poller poller_{queue_};  // The leader's.
 
   // Odd while the leader is in a handler. Whoever makes it even decides who leads next.
   std::atomic<uint64_t> turn_ = 0;

@@ -21,6 +21,8 @@ constexpr int64_t kTrimMargin = 48 << 20;
 constexpr int64_t kShedMargin = 32 << 20;
 constexpr int64_t kLastMargin = 20 << 20;
 
+constexpr int64_t kMostKeptByHeap = 32 << 20;
+
 // Memory grows only while the process runs, so the watch goes by processor time, and an idle server
 // never wakes it.
 constexpr timespec kProcessorTimeBetweenLooks = {.tv_sec = 0, .tv_nsec = 2'000'000};
@@ -40,7 +42,14 @@ int64_t TransportAllowance(const Service& service) {
 }
 
 MemoryWatch::MemoryWatch(Dispatcher& dispatcher)
-    : dispatcher_(dispatcher), pool_(dispatcher.service().pool), thread_([this] { Watch(); }) {}
+    : dispatcher_(dispatcher), pool_(dispatcher.service().pool), thread_([this] { Watch(); }) {
+  // Each of glibc's heaps keeps this much when it is freed, so that gRPC reads into warm pages.
+  // Left alone, the amount starts too small for that, and can grow past what the allowance has.
+  const auto kept = static_cast<int>(
+      std::min<int64_t>(TransportAllowance(dispatcher.service()) / 16, kMostKeptByHeap));
+  mallopt(M_TRIM_THRESHOLD, kept);
+  mallopt(M_MMAP_THRESHOLD, kept / 2);
+}
 
 MemoryWatch::~MemoryWatch() {
   stopping_ = true;

@@ -52,12 +52,12 @@ LockTable::Ticket* LockTable::Adopt(Ticket& holder) {
 
 void LockTable::Release(Ticket& holder) {
   const absl::MutexLock lock(&mutex_);
+  Leave(holder);  // First, since others wait on whoever is next.
   for (Ticket* adopted : holder.adopted_) {
     adopted->state_ = Ticket::State::kDone;
     adopted->changed_.Signal();
   }
   holder.adopted_.clear();
-  Leave(holder);
 }
 
 int64_t LockTable::waiting() const {
