@@ -1,25 +1,49 @@
-"""What ./dev installs for itself."""
+"""The packages that ./dev installs for itself, and those that the manual lists."""
 
 import os
+import re
 import subprocess
 
-from deployed import base_image, container, inside, run
+import pytest
+from deployed import ROOT, base_image, container, inside, run
 
 from support.checkout import snapshot
 
 
-def test_its_commands_work_in_a_bare_debian(tmp_path):
+@pytest.fixture
+def shell(tmp_path):
+    """In a checkout, in a bare Debian 12."""
     # A cached object is used only if its headers are there, so it hides no missing package.
     volumes = {
         snapshot(tmp_path / "source"): "/source",
-        run("ccache", "--get-config", "cache_dir"): "/cache/ccache",
+        run("ccache", "--get-config", "cache_dir"): "/ccache",
     }
+    options = [f"--volume={outside}:{path}" for outside, path in volumes.items()]
+    options += ["--env=CCACHE_DIR=/ccache", "--env=CCACHE_BASEDIR=/source", "--workingdir=/source"]
     with container(base_image()) as name:
-        options = [f"--volume={outside}:{path}" for outside, path in volumes.items()]
-        shell = inside(name, *options, "--workingdir=/source", "--env=XDG_CACHE_HOME=/cache")
+        shell = inside(name, *options)
         assert run(*shell, "sh", "-c", "command -v cc make python3 || true") == ""
-        for command in "demo", "test", "deb", "deploy-test install":
-            run(*shell, "./dev", *command.split())
+        yield shell
+
+
+def test_devs_commands_install_what_they_need(shell):
+    for command in "demo", "test", "deb", "deploy-test install":
+        run(*shell, "./dev", *command.split())
+
+
+def test_the_manuals_packages_build_the_libraries(shell):
+    page = (ROOT / "docs/deployment.md").read_text()
+    core, client = re.findall(r"^\| `tensorops::\w+` \| `(.*?)`", page, re.MULTILINE)
+    run(*shell, "apt-get", "update", "-qq")
+    for packages, options in (
+        (f"{core} ccache", "-DTENSOROPS_BUILD_CLIENT=OFF -DTENSOROPS_BUILD_PROGRAMS=OFF"),
+        (client, "-DTENSOROPS_BUILD_CLIENT=ON"),
+        ("python3-dev pybind11-dev", "-DTENSOROPS_BUILD_PYTHON=ON"),
+    ):
+        run(*shell, "apt-get", "install", "-qq", "--no-install-recommends", *packages.split())
+        run(*shell, "cmake", "-B", "build", "-G", "Ninja", *options.split())
+        run(*shell, "cmake", "--build", "build")
+    run(*shell, "env", "-C", "build/python/tensorops", "python3", "-c", "import _native")
 
 
 def test_an_environment_that_cannot_be_solved_is_reported_with_the_cause(tmp_path):
