@@ -17,6 +17,7 @@ namespace tensorops::cli {
 namespace {
 
 constexpr size_t kMaxDepth = 64;
+constexpr absl::string_view kSeparators = ", \t\r\n";
 
 std::optional<Dtype> ConsumeDtype(absl::string_view& text) {
   const size_t colon = text.find(':');
@@ -79,9 +80,15 @@ class ListReader {
     if (depth == kMaxDepth) return InvalidArgument("it has more than ", kMaxDepth, " dimensions");
     if (depth == shape.size()) shape.push_back(-1);
     int64_t count = 0;
-    for (bool more = true; !Skip("]"); more = Skip(","), ++count) {
-      if (!more) return Expected("\",\" or \"]\"");
+    // NumPy prints its lists with no commas. A mix, as in "1,5 2,5", could mean several things.
+    int64_t commas = 0;
+    for (; !Skip("]"); ++count) {
+      if (text_.empty()) return Expected("\"]\"");
+      if (commas != 0 && commas != count) {
+        return InvalidArgument("a list has commas between only some of its values");
+      }
       RETURN_IF_ERROR(Item(depth + 1));
+      if (Skip(",")) ++commas;
     }
     if (shape[depth] >= 0 && shape[depth] != count) return Ragged();
     shape[depth] = count;
@@ -140,7 +147,7 @@ Dtype NaturalDtype(const std::vector<absl::string_view>& words) {
 bool LooksLikeLiteral(absl::string_view text) {
   text = absl::StripAsciiWhitespace(text);
   if (ConsumeDtype(text) || text.find_first_of("[(") == 0) return true;
-  const absl::string_view word = text.substr(0, text.find_first_of(", "));
+  const absl::string_view word = text.substr(0, text.find_first_of(kSeparators));
   double number = 0;
   return IsBool(word) || absl::SimpleAtod(word, &number);
 }
@@ -148,9 +155,12 @@ bool LooksLikeLiteral(absl::string_view text) {
 absl::StatusOr<Tensor> ParseLiteral(absl::string_view text, std::optional<Dtype> dtype) {
   text = absl::StripAsciiWhitespace(text);
   if (const std::optional<Dtype> named = ConsumeDtype(text)) dtype = named;
+  text = absl::StripAsciiWhitespace(text);
   std::string bracketed = absl::StrReplaceAll(text, {{"(", "["}, {")", "]"}});
-  if (absl::StrContains(bracketed, ',') && !absl::StrContains(bracketed, '['))
+  if (text.find_first_of(kSeparators) != absl::string_view::npos &&
+      !absl::StrContains(bracketed, '[')) {
     bracketed = absl::StrCat("[", bracketed, "]");
+  }
   ListReader list;
   RETURN_IF_ERROR(list.Read(bracketed));
   return Build(list, dtype.value_or(NaturalDtype(list.words)));

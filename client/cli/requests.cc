@@ -159,7 +159,8 @@ class StepBuilder {
       if (!LooksLikeLiteral(text) && text.find_first_of("./") == std::string::npos &&
           access(text.c_str(), F_OK) != 0) {
         return absl::NotFoundError(absl::StrCat("there is no file ", Quoted(text),
-                                                "; a stored tensor is written @", text));
+                                                "; a stored tensor is written ",
+                                                Quoted("@" + text)));
       }
       ASSIGN_OR_RETURN(client::Input input, ReadOperand(text, dtype));
       name = field.descriptor->is_repeated() ? absl::StrCat(field.name, position) : field.name;

@@ -57,6 +57,19 @@ def test_flags_and_literals(cli, where, arguments, expected):
     assert cli.values(*arguments.split(), *where) == np.asarray(expected, object).tolist()
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("3\r\n7\r\n1\r\n", [3, 7, 1]), (str(np.eye(2) - 2), [[-1, -2], [-2, -1]]), ("u8: 3", 3)],
+)
+def test_white_space_parts_a_literals_values(cli, text, expected):
+    assert cli.values("--local", "copy", "--operand", text) == expected
+
+
+@pytest.mark.parametrize("text", ["1,5 2,5", "1,2\n3,4", "1 000, 2 000"])
+def test_a_mix_of_commas_and_white_space_is_refused(cli, text):
+    assert "only some" in cli.fails(2, "--local", "copy", "--operand", text)
+
+
 def test_an_update_changes_a_stored_tensor_only_in_place(cli, table):
     put = ["put", "--operand", table, "--indices", [1, 1], "--updates", 10, "--combiner", "add"]
     assert cli.values(*put)[1] == [23, 24, 25]
