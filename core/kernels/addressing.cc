@@ -26,10 +26,9 @@ IndexSpace VectorSpace(const Addressing& addressing, const Layout& table) {
 }
 
 // The position of the first vector that is outside.
-absl::StatusOr<std::optional<int64_t>> FindOutside(const IndexSpace& space,
-                                                   const Context& context) {
+absl::StatusOr<std::optional<int64_t>> FindOutside(IndexSpace space, const Context& context) {
   if (space.components.empty() || PositionCount(space.axes) == 0) return std::nullopt;
-  const IndexWalk walk(space);
+  const IndexWalk walk(std::move(space));
   std::atomic<int64_t> first = INT64_MAX;
   const auto search = [&](const Batch& batch) {
     if (batch.inside == nullptr) return;
@@ -39,11 +38,34 @@ absl::StatusOr<std::optional<int64_t>> FindOutside(const IndexSpace& space,
     }
   };
   RETURN_IF_ERROR(
-      context.ParallelFor(walk.units(), walk.unit_positions() * 4, [&](Range units, int) {
+      context.ParallelFor(walk.units(), walk.unit_positions() * 16, [&](Range units, int) {
         if (units.begin * walk.unit_positions() < first) walk.ForEachBatch(units, search);
       }));
   if (first == INT64_MAX) return std::nullopt;
   return first.load();
+}
+
+// A quick test of adjacent indices, against the tightest limit of any component.
+absl::StatusOr<bool> AllSurelyInside(const Addressing& addressing, DimSpan table_shape,
+                                     const Context& context) {
+  const Tensor& indices = addressing.indices;
+  if (!indices || !indices.layout().IsContiguous()) return !indices;
+  int64_t size = addressing.linear ? ElementCount(table_shape) : INT64_MAX;
+  IndexScale scale{.limit = size - 1};
+  for (const int64_t d : addressing.index_map) {
+    size = std::min(size, table_shape[d]);
+    scale.limit = std::min(scale.limit, table_shape[d] - addressing.WindowSize(d));
+  }
+  // A negative index wraps to inside only if its window has one element there.
+  const bool wraps = addressing.rule.wrap_negative && addressing.index_map.size() < 2;
+  if (wraps && scale.limit == size - 1) scale.wrap = size;
+  std::atomic<bool> inside = true;
+  RETURN_IF_ERROR(
+      context.ParallelFor(indices.element_count(), indices.element_size(), [&](Range part, int) {
+        const std::byte* const first = indices.data() + part.begin * indices.element_size();
+        if (inside && !SurelyInside(indices.dtype(), first, scale, part.size())) inside = false;
+      }));
+  return inside.load();
 }
 
 std::string IndexAsText(Dtype dtype, const std::byte* index) {
@@ -108,6 +130,13 @@ void Addressing::AddIndexDims() {
   }
 }
 
+int64_t Addressing::WindowSize(int64_t table_dim) const {
+  for (const DenseDim& dim : dims) {
+    if (dim.table_dim == table_dim) return dim.size;
+  }
+  return 1;
+}
+
 Dims Addressing::DenseShape() const {
   Dims shape;
   for (const DenseDim& dim : dims) shape.push_back(dim.size);
@@ -116,6 +145,8 @@ Dims Addressing::DenseShape() const {
 
 absl::StatusOr<bool> AnyIndexOutside(const Addressing& addressing, DimSpan table_shape,
                                      const Context& context) {
+  ASSIGN_OR_RETURN(const bool inside, AllSurelyInside(addressing, table_shape, context));
+  if (inside) return false;
   ASSIGN_OR_RETURN(const std::optional<int64_t> position,
                    FindOutside(VectorSpace(addressing, Layout::RowMajor(table_shape)), context));
   return position.has_value();
@@ -129,7 +160,11 @@ absl::Status CheckIndices(const Addressing& addressing, DimSpan table_shape,
   if (rule != OutOfBounds::kError && (rule != OutOfBounds::kClamp || !table_is_empty)) {
     return absl::OkStatus();
   }
-  IndexSpace space = VectorSpace(addressing, Layout::RowMajor(table_shape));
+  if (!table_is_empty) {
+    ASSIGN_OR_RETURN(const bool inside, AllSurelyInside(addressing, table_shape, context));
+    if (inside) return absl::OkStatus();
+  }
+  const IndexSpace space = VectorSpace(addressing, Layout::RowMajor(table_shape));
   if (rule == OutOfBounds::kError || space.NothingFits()) {
     ASSIGN_OR_RETURN(const std::optional<int64_t> position, FindOutside(space, context));
     if (position) return DescribeOutside(addressing, space, *position);

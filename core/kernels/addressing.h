@@ -40,6 +40,7 @@ struct Addressing {
   void AddWindowDims(DimSpan table_shape, int begin, int end);
   void AddIndexDims();
 
+  int64_t WindowSize(int64_t table_dim) const;
   Dims DenseShape() const;
 };
 

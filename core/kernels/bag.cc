@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 
 #include "core/kernels/copy.h"
 #include "core/kernels/index_walk.h"
@@ -53,6 +54,8 @@ struct BagJob {
   const int64_t* starts;  // Null if all bags have `bag_size`.
   int64_t bag_size;
   bool cold;
+  bool streams;
+  SumLoop sum_loop = reducer.FindSumLoop();
   std::atomic<bool> refused = false;
 
   int64_t Start(int64_t bag) const {
@@ -60,47 +63,101 @@ struct BagJob {
     return bag < result.shape()[0] ? starts[bag] : walk.units();
   }
 
-  // Reduces `length` adjacent elements of the bags' rows, from `origin` in a row on each side.
-  void Reduce(Range group, const Offsets& origin, int64_t length) {
-    alignas(kCacheLine) std::byte sums[kSumBytes];
+  bool SumsInResult(int64_t length) const {
+    return !reducer.widens() && !streams && result.byte_stride(0) == length * reducer.size();
+  }
+
+  // Some bags, and `length` adjacent elements of their rows.
+  struct Group {
+    Range bags;
+    int64_t length;
+    Runs sums;
+    int64_t begun = 0;  // The bags before this one have their sums set.
     int64_t counts[kBatchSize];
-    int64_t slots[kBatchSize];
+  };
+
+  // `origin` is that of the elements in a row, on each side.
+  void Reduce(Range bags_in_hand, const Offsets& origin, int64_t length) {
+    alignas(kCacheLine) std::byte tile[kSumBytes];
     const int64_t size = table.element_size();
-    reducer.Fill(sums, reducer.identity(), group.size() * length);
-    for (int64_t b = 0; b < group.size(); ++b) {
-      counts[b] = Start(group.begin + b + 1) - Start(group.begin + b);
+    const Runs out =
+        Runs{result.data() + origin[kDense] * size, result.byte_stride(0), nullptr, streams}.From(
+            bags_in_hand.begin);
+    const bool direct = SumsInResult(length);
+    Group group;
+    group.bags = bags_in_hand;
+    group.length = length;
+    group.sums = {direct ? out.base : tile, length * reducer.size()};
+    const int64_t count = bags_in_hand.size();
+    for (int64_t b = 0; b < count; ++b) {
+      group.counts[b] = Start(bags_in_hand.begin + b + 1) - Start(bags_in_hand.begin + b);
     }
-    int64_t bag = group.begin;
-    walk.ForEachBatch({Start(group.begin), Start(group.end)}, [&](const Batch& batch) {
-      for (int64_t i = 0; i < batch.count;) {
-        while (Start(bag + 1) <= batch.position + i) ++bag;
-        const int64_t end = std::min(batch.count, Start(bag + 1) - batch.position);
-        for (; i < end; ++i) slots[i] = bag - group.begin;
-      }
-      const Runs to{sums, length * reducer.size(), slots};
-      const Runs rows = batch.TableRuns(table, cold).From(0, origin[kTable] * size);
-      for (int64_t i = 0; i < batch.count; ++i) {
-        const int64_t end =
-            batch.inside == nullptr
-                ? batch.count
-                : std::find(batch.inside + i, batch.inside + batch.count, 0) - batch.inside;
-        Add(to.From(i), rows.From(i), end - i, length, batch.position + i);
-        i = end;
-        if (i < batch.count) AddOutside(to.From(i), length, batch.position + i, counts[slots[i]]);
-      }
-    });
-    if (reducer.is_mean()) reducer.Divide(sums, counts, group.size(), length);
-    for (int64_t b = 0; b < group.size(); ++b) {
-      if (counts[b] == 0) reducer.Fill(sums + b * length * reducer.size(), {}, length);
+    walk.ForEachBatch(
+        {Start(bags_in_hand.begin), Start(bags_in_hand.end)}, [&](const Batch& batch) {
+          AddBatch(group, batch, batch.TableRuns(table, cold).From(0, origin[kTable] * size));
+        });
+    Begin(group, count);
+    if (reducer.is_mean()) reducer.Divide(group.sums.base, group.counts, count, length);
+    for (int64_t b = 0; b < count; ++b) {
+      if (group.counts[b] == 0) reducer.Fill(group.sums[b], {}, length);
     }
-    const Runs out{result.data() + origin[kDense] * size, result.byte_stride(0)};
-    reducer.Store(out.From(group.begin), sums, group.size(), length);
+    if (!direct) reducer.Store(out, tile, count, length);
+  }
+
+  void Begin(Group& group, int64_t end) const {
+    if (end <= group.begun) return;
+    reducer.Fill(group.sums[group.begun], reducer.identity(), (end - group.begun) * group.length);
+    group.begun = end;
+  }
+
+  void AddBatch(Group& group, const Batch& batch, const Runs& rows) {
+    // The last bag that was begun may go on.
+    const int64_t first = std::max<int64_t>(group.begun - 1, 0);
+    int64_t ends[kBatchSize];
+    int64_t count = 0;
+    do {
+      ends[count] =
+          std::min(batch.count, Start(group.bags.begin + first + count + 1) - batch.position);
+    } while (ends[count++] < batch.count);
+
+    if (sum_loop != nullptr && batch.inside == nullptr) {
+      alignas(kCacheLine) std::byte carried[kSumBytes];
+      alignas(kCacheLine) double factors[kBatchSize];
+      if (group.begun > 0) std::memcpy(carried, group.sums[first], group.sums.step);
+      if (weights)
+        reducer.Load({AsBytes(factors), reducer.size()}, WeightsFrom(batch.position), batch.count,
+                     1);
+      sum_loop({group.sums.From(first), rows, ends, count, group.length,
+                group.begun > 0 ? carried : nullptr, weights ? AsBytes(factors) : nullptr});
+      group.begun = first + count;
+      return;
+    }
+    Begin(group, first + count);
+    int64_t slots[kBatchSize];
+    for (int64_t b = 0, i = 0; b < count; ++b) {
+      for (; i < ends[b]; ++i) slots[i] = first + b;
+    }
+    const Runs to{group.sums.base, group.sums.step, slots};
+    for (int64_t i = 0; i < batch.count; ++i) {
+      const int64_t end =
+          batch.inside == nullptr
+              ? batch.count
+              : std::find(batch.inside + i, batch.inside + batch.count, 0) - batch.inside;
+      Add(to.From(i), rows.From(i), end - i, group.length, batch.position + i);
+      i = end;
+      if (i < batch.count)
+        AddOutside(to.From(i), group.length, batch.position + i, group.counts[slots[i]]);
+    }
+  }
+
+  Runs WeightsFrom(int64_t position) const {
+    return Runs{weights.data(), weights.element_size()}.From(position);
   }
 
   void Add(const Runs& to, const Runs& rows, int64_t count, int64_t length,
            int64_t position) const {
     if (!weights) return reducer.Accumulate(to, rows, count, length);
-    const Runs factors = Runs{weights.data(), weights.element_size()}.From(position);
+    const Runs factors = WeightsFrom(position);
     reducer.Accumulate(to, rows, count, length, &factors);
   }
 
@@ -161,10 +218,15 @@ absl::StatusOr<Tensor> ReduceBags(const Tensor& table, const Bags& bags, const R
              weights,
              starts ? starts.span<int64_t>().data() : nullptr,
              total / shape[0],
-             context.IsCold(table)};
+             context.IsCold(table),
+             context.Streams(result.byte_size(), table.byte_size())};
   const int64_t width = std::min(row.run_length, kSumBytes / reducer.size());
-  const int64_t most_bags = std::min(kBatchSize, kSumBytes / reducer.size() / width);
-  const int64_t bag_cost = SaturatingProduct(job.bag_size + 1, result.byte_stride(0) + kCacheLine);
+
+  const int64_t most_bags = job.SumsInResult(width)
+                                ? kBatchSize
+                                : std::min(kBatchSize, kSumBytes / reducer.size() / width);
+  const int64_t bag_cost =
+      SaturatingProduct(job.bag_size + 1, Context::RunCost(result.byte_stride(0), job.cold));
   RETURN_IF_ERROR(context.ParallelFor(shape[0], bag_cost, [&](Range range, int /*worker*/) {
     for (int64_t bag = range.begin; bag < range.end; bag += most_bags) {
       Cursor piece(row.axes);

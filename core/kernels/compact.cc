@@ -112,7 +112,8 @@ absl::StatusOr<Tensor> FilterBy(const Tensor& operand, const Tensor& mask, int a
     shape[axis] = counted.kept();
     ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate({operand.dtype(), shape}, *context.allocator));
     if (result.element_count() == 0) return result;
-    const Runs to{result.data(), size, nullptr, result.byte_size() > context.tuning.stream_bytes};
+    const Runs to{result.data(), size, nullptr,
+                  context.Streams(result.byte_size(), operand.byte_size())};
     RETURN_IF_ERROR(counted.Compact(
         size, [&](int64_t first, int64_t, int64_t*) { return operand.data() + first * size; },
         [&](int64_t place, int64_t* kept, int64_t count) {

@@ -8,53 +8,76 @@
 namespace tensorops {
 namespace {
 
-constexpr int64_t kTasksPerThread = 8;          // Evens out threads that start late or run slowly.
-constexpr int64_t kLongestTaskBytes = 8 << 20;  // Bounds the wait for an interrupt.
+constexpr int64_t kTasksPerThread = 8;           // Evens out threads that start late or run slowly.
+constexpr int64_t kLongestTaskBytes = 32 << 20;  // Bounds the wait for an interrupt.
 
 }  // namespace
 
 int Context::Parallelism(int64_t count, int64_t item_bytes) const {
-  const int64_t tasks = std::min(count, SaturatingProduct(count, item_bytes) / tuning.task_bytes);
+  const int64_t bytes = SaturatingProduct(count, item_bytes);
+  if (bytes / 2 < tuning.task_bytes) return 1;
+  const int64_t tasks = std::min(count, bytes / tuning.task_bytes);
   return static_cast<int>(std::clamp<int64_t>(tasks, 1, threads->threads()));
 }
 
 bool Context::IsCold(const Tensor& tensor) const {
+  if (tensor.buffer()->size() <= tuning.cache_bytes) return false;
   int64_t extent = tensor.element_size();
   for (int d = 0; d < tensor.rank(); ++d)
     extent += std::abs(tensor.byte_stride(d)) * (tensor.shape()[d] - 1);
   return extent > tuning.cache_bytes;
 }
 
-absl::Status Context::TryTasks(int64_t count,
-                               absl::FunctionRef<absl::Status(int64_t, int)> task) const {
+absl::Status Context::TryTasks(int64_t count, absl::FunctionRef<absl::Status(int64_t, int)> task,
+                               int64_t work) const {
   if (dry_run) return absl::OkStatus();
+  if (count == 1) {
+    absl::Status status = task(0, 0);
+    FinishStreaming();
+    return status;
+  }
   std::atomic<bool> stopped = false;
   absl::Status cause;
-  threads->Run(count, [&](int64_t i, int worker) {
-    if (stopped) return;
-    absl::Status status = i > 0 ? CheckInterrupt() : absl::OkStatus();
-    if (status.ok()) status = task(i, worker);
-    FinishStreaming();
-    if (!status.ok() && !stopped.exchange(true)) cause = std::move(status);
-  });
+  threads->Run(
+      count,
+      [&](int64_t i, int worker) {
+        if (stopped) return;
+        absl::Status status = i > 0 ? CheckInterrupt() : absl::OkStatus();
+        if (status.ok()) status = task(i, worker);
+        FinishStreaming();
+        if (!status.ok() && !stopped.exchange(true)) cause = std::move(status);
+      },
+      IsLong(work));
   return cause;
 }
 
-absl::Status Context::RunTasks(int64_t count, absl::FunctionRef<void(int64_t, int)> task) const {
-  return TryTasks(count, [&](int64_t i, int worker) {
-    task(i, worker);
-    return absl::OkStatus();
-  });
+absl::Status Context::RunTasks(int64_t count, absl::FunctionRef<void(int64_t, int)> task,
+                               int64_t work) const {
+  return TryTasks(
+      count,
+      [&](int64_t i, int worker) {
+        task(i, worker);
+        return absl::OkStatus();
+      },
+      work);
 }
 
 absl::Status Context::ParallelFor(int64_t count, int64_t item_bytes,
                                   absl::FunctionRef<void(Range, int)> task) const {
-  if (count == 0) return absl::OkStatus();
+  if (count == 0 || dry_run) return absl::OkStatus();
   const int64_t bytes = SaturatingProduct(count, item_bytes);
-  const int64_t wanted = std::max(threads->threads() * kTasksPerThread, bytes / kLongestTaskBytes);
-  const int64_t tasks = std::clamp<int64_t>(std::min(bytes / tuning.task_bytes, wanted), 1, count);
-  return RunTasks(tasks,
-                  [&](int64_t i, int worker) { task(Range::Part(count, i, tasks), worker); });
+  if (bytes / 2 < tuning.task_bytes) {
+    task({0, count}, 0);
+    FinishStreaming();
+    return absl::OkStatus();
+  }
+  const int64_t workers = Parallelism(count, item_bytes);
+  const int64_t each =
+      std::clamp<int64_t>(bytes / workers / (4 * tuning.task_bytes), 1, kTasksPerThread);
+  const int64_t tasks = std::min(
+      count, std::max(workers * each, bytes / std::max(kLongestTaskBytes, tuning.task_bytes)));
+  return RunTasks(
+      tasks, [&](int64_t i, int worker) { task(Range::Part(count, i, tasks), worker); }, bytes);
 }
 
 }  // namespace tensorops

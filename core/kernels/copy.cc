@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "core/kernels/element.h"
 #include "core/kernels/loop_nest.h"
@@ -22,28 +23,44 @@ constexpr int64_t kStageBytes = 16 << 10;
 constexpr int64_t kLongestLineBytes = 256 << 10;
 
 // In the order that the target lies in memory, with strides in bytes.
-Axes MergedAxes(const Tensor& target, const Tensor& source) {
-  Axes dims;
-  for (int d = 0; d < target.rank(); ++d) {
-    dims.push_back({target.shape()[d], {target.byte_stride(d), source.byte_stride(d)}});
-  }
-  std::sort(dims.begin(), dims.end(), [](const Axis& a, const Axis& b) {
-    return std::abs(a.strides[kTo]) > std::abs(b.strides[kTo]);
-  });
+Axes MergedAxes(const Tensor& target, const Layout& source, int64_t source_size) {
+  const auto axis_of = [&](int64_t d) {
+    return Axis{target.shape()[d], {target.byte_stride(d), source.strides[d] * source_size}};
+  };
+  const DimSpan strides = target.layout().strides;
+  const auto is_outer = [](int64_t a, int64_t b) { return std::abs(a) > std::abs(b); };
   Axes axes;
-  for (const Axis& dim : dims) AppendAxis(axes, dim);
+  if (std::is_sorted(strides.begin(), strides.end(), is_outer)) {
+    for (int d = 0; d < target.rank(); ++d) AppendAxis(axes, axis_of(d));
+    return axes;
+  }
+  Dims order(target.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(),
+            [&](int64_t a, int64_t b) { return is_outer(strides[a], strides[b]); });
+  for (const int64_t d : order) AppendAxis(axes, axis_of(d));
   return axes;
 }
 
+// What is copied from: a tensor, or a repeated element that has no buffer.
+struct Source {
+  Dtype dtype;
+  std::byte* data;
+  const Layout& layout;
+  int64_t bytes;  // That are read.
+  bool cold;
+
+  int64_t element_size() const { return SizeOf(dtype); }
+};
+
 class StridedCopy {
  public:
-  StridedCopy(const Tensor& target, const Tensor& source, const Context& context)
+  StridedCopy(const Tensor& target, const Source& source, const Context& context)
       : target_(target),
         source_(source),
-        outer_(MergedAxes(target, source)),
+        outer_(MergedAxes(target, source.layout, source.element_size())),
         run_bytes_(std::max(target.element_size(), source.element_size())),
-        stream_(target.byte_size() > context.tuning.stream_bytes),
-        cold_(context.IsCold(source)) {
+        stream_(context.Streams(target.byte_size(), source.bytes)) {
     line_ = PopAxis(outer_);
     const bool adjacent = line_.strides[kTo] == run_bytes_ && line_.strides[kFrom] == run_bytes_;
     if (adjacent && !converts() && !outer_.empty() &&
@@ -51,10 +68,16 @@ class StridedCopy {
       run_bytes_ *= line_.size;
       line_ = PopAxis(outer_);
     }
-    ChooseTile(std::min(kLongestLineBytes, context.tuning.task_bytes));
   }
 
-  absl::Status Run(const Context& context) const {
+  absl::Status Run(const Context& context) {
+    const int64_t tile_bytes = std::min(kLongestLineBytes, context.tuning.task_bytes);
+    if (outer_.empty() && line_.size * run_bytes_ <= std::min(kStageBytes, tile_bytes)) {
+      CopyLines({target_.data(), line_.strides[kTo]}, {source_.data, line_.strides[kFrom]},
+                line_.size, {});
+      return absl::OkStatus();
+    }
+    ChooseTile(tile_bytes);
     const int64_t across = CeilDiv(line_.size, tile_line_);
     const int64_t tiles = across * CeilDiv(rows_.size, tile_rows_);
     const auto copy_tiles = [&](Range range, int /*worker*/) {
@@ -64,12 +87,21 @@ class StridedCopy {
         if (++tile == tiles) tile = 0, cursor.Next();
       }
     };
-    return context.ParallelFor(PositionCount(outer_) * tiles, tile_rows_ * tile_line_ * run_bytes_,
+    return context.ParallelFor(PositionCount(outer_) * tiles, tile_rows_ * tile_line_ * RunCost(),
                                copy_tiles);
   }
 
  private:
-  bool converts() const { return target_.dtype() != source_.dtype(); }
+  bool converts() const { return target_.dtype() != source_.dtype; }
+
+  int64_t RunCost() const {
+    const int64_t from = std::abs(line_.strides[kFrom]);
+    const bool in_vectors =
+        line_.strides[kTo] == target_.element_size() && from <= 3 * source_.element_size();
+    if (in_vectors || shuffles_)
+      return std::max(run_bytes_, std::min(from, 3 * run_bytes_)) * (converts() ? 2 : 1);
+    return run_bytes_ + kRunCost / 2;
+  }
 
   void ChooseTile(int64_t tile_bytes) {
     const auto source_step = [](const Axis& axis) {
@@ -112,7 +144,7 @@ class StridedCopy {
       return outer[side] + row * rows_.strides[side] + column * line_.strides[side];
     };
     const Runs to{target_.data() + start(kTo), line_.strides[kTo], nullptr, stream_};
-    Runs from{source_.data() + start(kFrom), line_.strides[kFrom], nullptr, cold_};
+    Runs from{source_.data + start(kFrom), line_.strides[kFrom], nullptr, source_.cold};
     const int64_t row_step = rows_.strides[kFrom];
     alignas(kCacheLine) std::byte stage[kStageBytes];
     if (packs_) {
@@ -127,26 +159,32 @@ class StridedCopy {
       TransposeTile(lines, from, rows, count, run_bytes_);
       return MoveRuns({to.base, rows_.strides[kTo], nullptr, stream_}, lines, rows, lines.step);
     }
-    for (int64_t r = 0; r < rows; ++r) {
-      CopyLine(to.From(0, r * rows_.strides[kTo]), from.From(0, r * row_step), count);
-    }
+    CopyLines(to, from, count, {rows, rows_.strides[kTo], row_step});
   }
 
-  void CopyLine(const Runs& to, Runs from, int64_t count) const {
-    if (!converts()) return MoveRuns(to, from, count, run_bytes_);
+  void CopyLines(const Runs& to, const Runs& from, int64_t count, const Lines& lines) const {
+    if (!converts()) return MoveLines(to, from, count, run_bytes_, lines);
     alignas(kCacheLine) std::byte before[kStageBytes];
     alignas(kCacheLine) std::byte after[kStageBytes];
-    if (from.step != source_.element_size()) {
-      MoveRuns({before, source_.element_size()}, from, count, source_.element_size());
-      from.base = before;
+    const int64_t from_size = source_.element_size();
+    const int64_t to_size = target_.element_size();
+    const bool reads_direct = from.step == from_size && lines.count == 1;
+    const bool writes_direct = to.step == to_size && !to.cold &&
+                               (lines.count == 1 || lines.target_step == count * to_size);
+    if (!reads_direct) {
+      MoveLines({before, from_size}, from, count, from_size,
+                {lines.count, count * from_size, lines.source_step});
     }
-    const bool direct = to.step == target_.element_size() && !stream_;
-    ConvertElements(target_.dtype(), direct ? to.base : after, source_.dtype(), from.base, count);
-    if (!direct) MoveRuns(to, {after, target_.element_size()}, count, target_.element_size());
+    ConvertElements(target_.dtype(), writes_direct ? to.base : after, source_.dtype,
+                    reads_direct ? from.base : before, count * lines.count);
+    if (!writes_direct) {
+      MoveLines(to, {after, to_size}, count, to_size,
+                {lines.count, lines.target_step, count * to_size});
+    }
   }
 
   const Tensor& target_;
-  const Tensor& source_;
+  const Source& source_;
   Axes outer_;
   Axis rows_;
   Axis line_;
@@ -156,7 +194,6 @@ class StridedCopy {
   bool packs_ = false;     // The source's tile is first copied together.
   bool shuffles_ = false;  // The tile is transposed in registers.
   bool stream_;
-  bool cold_;
 };
 
 }  // namespace
@@ -167,16 +204,17 @@ absl::Status CopyInto(const Tensor& target, const Tensor& source, const Context&
                            ToString(target.type()));
   }
   if (context.dry_run || target.element_count() == 0) return absl::OkStatus();
-  return StridedCopy(target, source, context).Run(context);
+  const int64_t bytes = std::min(source.byte_size(), source.buffer()->size());
+  const Source from{source.dtype(), source.data(), source.layout(), bytes, context.IsCold(source)};
+  return StridedCopy(target, from, context).Run(context);
 }
 
 absl::Status FillWith(const Tensor& target, const Tensor& value, const Context& context) {
+  if (context.dry_run || target.element_count() == 0) return absl::OkStatus();
   Scalar zero;
-  const Tensor source =
-      value ? value : Tensor(target.dtype(), {}, BorrowBuffer(zero.bytes, sizeof(zero)));
-  return CopyInto(target,
-                  source.View({target.shape(), Dims(target.rank(), 0), source.layout().offset}),
-                  context);
+  const Layout repeated{.strides = Dims(target.rank(), 0)};
+  const Source from{target.dtype(), value ? value.data() : zero.bytes, repeated, 0, false};
+  return StridedCopy(target, from, context).Run(context);
 }
 
 absl::StatusOr<Tensor> CloneAs(Dtype dtype, const Tensor& source, const Context& context) {

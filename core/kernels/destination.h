@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "core/kernels/addressing.h"
@@ -12,6 +13,9 @@
 namespace tensorops {
 
 struct Destination {
+  explicit Destination(Tensor tensor, bool shared = false)
+      : tensor(std::move(tensor)), shared(shared) {}
+
   Tensor tensor;
 
   // Others will see it even if the step fails. So the step may fail only before its first write.
@@ -21,7 +25,9 @@ struct Destination {
   std::function<absl::Status(const Footprint&)> before_write;
 
   Destination View(const Layout& layout) const {
-    return {tensor.View(layout), shared, before_write};
+    Destination view(tensor.View(layout), shared);
+    if (before_write) view.before_write = before_write;
+    return view;
   }
 
   // Calls before_write, if it is set, for the windows of `addressing`.

@@ -26,7 +26,7 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
   const int64_t size = table.element_size();
   const int64_t length = walk.space().run_length;
   const bool cold = context.IsCold(table);
-  const bool stream = result.byte_size() > context.tuning.stream_bytes;
+  const bool stream = context.Streams(result.byte_size(), table.byte_size());
   Scalar zero;
   const Runs fill{fill_value ? fill_value.data() : zero.bytes};
   std::atomic<bool> refused = false;
@@ -46,7 +46,7 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
   };
   // Long runs are cut into pieces, so that a few of them still keep every thread busy.
   const int64_t pieces = std::clamp<int64_t>(length * size / context.tuning.task_bytes, 1, length);
-  const int64_t run_cost = length * size / pieces + (cold ? kCacheLine : 4);
+  const int64_t run_cost = Context::RunCost(length * size / pieces, cold);
   RETURN_IF_ERROR(context.ParallelFor(
       walk.units() * pieces, walk.unit_positions() * run_cost, [&](Range range, int /*worker*/) {
         if (pieces == 1) return move(range, {0, length});

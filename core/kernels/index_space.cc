@@ -5,13 +5,6 @@
 namespace tensorops {
 namespace {
 
-int64_t WindowSize(const Addressing& addressing, int64_t table_dim) {
-  for (const DenseDim& dim : addressing.dims) {
-    if (dim.table_dim == table_dim) return dim.size;
-  }
-  return 1;
-}
-
 void AddComponents(IndexSpace& space, const Addressing& addressing, const Layout& table) {
   const auto add = [&](int64_t byte_offset, int64_t size, int64_t window, int64_t stride) {
     const int64_t wrap = addressing.rule.wrap_negative ? size : 0;
@@ -27,7 +20,7 @@ void AddComponents(IndexSpace& space, const Addressing& addressing, const Layout
   }
   int64_t byte_offset = 0;
   for (const int64_t d : addressing.index_map) {
-    add(byte_offset, table.shape[d], WindowSize(addressing, d), table.strides[d]);
+    add(byte_offset, table.shape[d], addressing.WindowSize(d), table.strides[d]);
     if (addressing.vector_dim != kNoDim) {
       byte_offset += addressing.indices.byte_stride(addressing.vector_dim);
     }

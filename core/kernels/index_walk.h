@@ -3,7 +3,7 @@
 
 #include <array>
 #include <cstdint>
-#include <vector>
+#include <memory>
 
 #include "absl/functional/function_ref.h"
 #include "core/kernels/index_space.h"
@@ -22,13 +22,11 @@ struct Batch {
   int64_t dense_step = 0;
   // Null if all are inside the table. The offset of one that is not is that of its clamped window.
   const uint8_t* inside = nullptr;
-  int64_t position = 0;                      // Of the first pair, in the walk's order.
-  absl::Span<const std::byte> next_indices;  // Those that the next batch is likely to have.
+  int64_t position = 0;   // Of the first pair, in the walk's order.
+  Upcoming next_indices;  // Those that the next batch is likely to have.
 
   Runs TableRuns(const Tensor& tensor, bool cold) const {
-    const int64_t step =
-        next_indices.empty() ? 0 : CeilDiv(std::ssize(next_indices), std::max<int64_t>(count, 1));
-    return {tensor.data(), tensor.element_size(), table, cold, {next_indices.data(), step}};
+    return {tensor.data(), tensor.element_size(), table, cold, next_indices};
   }
   Runs DenseRuns(const Tensor& tensor, bool cold) const {
     const int64_t size = tensor.element_size();
@@ -46,7 +44,7 @@ struct BatchStorage {
   // Those inside the table.
   Batch KeepInside(const Batch& batch) { return batch.inside ? Keep(batch, batch.inside) : batch; }
 
-  alignas(kCacheLine) int64_t table[kBatchSize];
+  alignas(kCacheLine) int64_t table[kBatchSize + kBatchSlack];
   alignas(kCacheLine) int64_t dense[kBatchSize];
 };
 
@@ -54,10 +52,10 @@ struct BatchStorage {
 // into a pattern of offsets, one `unit`, and the next axis out takes its place.
 class IndexWalk {
  public:
-  explicit IndexWalk(IndexSpace space);
+  explicit IndexWalk(IndexSpace&& space);
 
   const IndexSpace& space() const { return space_; }
-  int64_t units() const { return PositionCount(outer_) * line_.size; }
+  int64_t units() const { return units_; }
   int64_t unit_positions() const { return unit_positions_; }
 
   // Visits the positions of `units` in order. Thread-safe.
@@ -70,21 +68,35 @@ class IndexWalk {
  private:
   struct Buffers;
 
-  // Decodes `count` positions along one line into the buffers, from `at` on. Returns whether any is
-  // outside.
-  bool Decode(const Offsets& start, int64_t count, Buffers& buffers, int64_t at) const;
+  // Which of a line's positions have indices of their own.
+  enum class Reading : uint8_t {
+    kEach,
+    kFirstUnit,  // The other units repeat it.
+    kOnePerUnit,
+    kOnePerLine,
+  };
+
+  absl::Span<const Axis> outer() const { return {space_.axes.data(), outer_count_}; }
+  void MakePattern(int operand);
+
+  // Decodes `units` along one line into the buffers, from `at` on. Returns whether any is outside.
+  bool Decode(const Offsets& start, int64_t units, Buffers& buffers, int64_t at) const;
+  bool DecodeTable(const Offsets& start, int64_t units, bool clamps, int64_t* table) const;
   void Spread(int operand, int64_t start, int64_t count, int64_t* offsets) const;
-  Runs IndicesOf(const IndexComponent& component, int64_t start) const;
+  Runs IndicesAt(int64_t start) const;
   void MarkInside(int64_t start, int64_t position, int64_t count, Buffers& buffers,
                   int64_t at) const;
 
   IndexSpace space_;
-  Axes outer_;
+  size_t outer_count_ = 0;  // Of the axes outside the line.
   Axis line_;
+  int64_t units_ = 1;
   int64_t unit_positions_ = 1;
-  // For each operand, the offsets of a batch's positions along a line; or, if empty, their spacing.
-  std::array<std::vector<int64_t>, 3> patterns_;
+  int64_t batch_units_ = kBatchSize;
+  // For each operand, the offsets of a batch's positions along a line; or, if null, their spacing.
+  std::array<std::unique_ptr<int64_t[]>, 3> patterns_;
   Offsets steps_ = {};
+  Reading reading_ = Reading::kEach;
   bool dense_is_linear_ = true;
   bool nothing_fits_;
 };

@@ -72,8 +72,7 @@ Reducer::Reducer(Combiner combiner, Dtype dtype, std::optional<Dtype> wide)
       dtype_(dtype),
       wide_(wide),
       loops_(wide_ ? FindCombineLoops(is_mean() ? Combiner::kAdd : combiner, *wide_)
-                   : Int128AddLoops()),
-      neutral_(wide_ ? NeutralOf(combiner, *wide_) : Scalar()) {}
+                   : Int128AddLoops()) {}
 
 absl::StatusOr<Reducer> Reducer::Of(Combiner combiner, Dtype dtype) {
   const Reducer reducer(combiner, dtype, AccumulatorOf(combiner, dtype));
@@ -88,13 +87,20 @@ Reducer Reducer::ForWeights() const {
   return IsHalf(dtype_) && !widens() ? Reducer(combiner_, dtype_, Dtype::kF32) : *this;
 }
 
+SumLoop Reducer::FindSumLoop() const {
+  const bool adds = combiner_ == Combiner::kAdd || is_mean();
+  return adds && wide_ ? tensorops::FindSumLoop(dtype_, *wide_) : nullptr;
+}
+
 bool Reducer::is_exact() const {
   return IsInteger(dtype_) || dtype_ == Dtype::kBool || combiner_ == Combiner::kMin ||
          combiner_ == Combiner::kMax;
 }
 
+Scalar Reducer::neutral() const { return wide_ ? NeutralOf(combiner_, *wide_) : Scalar(); }
+
 Scalar Reducer::identity() const {
-  return combiner_ == Combiner::kAdd || is_mean() ? Scalar() : neutral_;
+  return combiner_ == Combiner::kAdd || is_mean() ? Scalar() : neutral();
 }
 
 void Reducer::Widen(std::byte* sums, const std::byte* source, int64_t count) const {
@@ -131,7 +137,7 @@ void Reducer::ForEachWidened(const Runs& source, int64_t count, int64_t length,
   ForEachTile(count, length, kTileBytes / size(), [&](Range rows, Range columns) {
     const Runs from = source.From(rows.begin, columns.begin * element);
     const int64_t bytes = columns.size() * element;
-    const bool adjacent = rows.size() == 1 || (from.offsets == nullptr && from.step == bytes);
+    const bool adjacent = from.IsPacked(rows.size(), bytes);
     if (!adjacent || !widens()) MoveRuns({packed, bytes}, from, rows.size(), bytes);
     if (widens()) Widen(wide, adjacent ? from[0] : packed, rows.size() * columns.size());
     visit(rows, columns, widens() ? wide : packed);
@@ -140,6 +146,9 @@ void Reducer::ForEachWidened(const Runs& source, int64_t count, int64_t length,
 
 void Reducer::Load(const Runs& sums, const Runs& source, int64_t count, int64_t length) const {
   if (!widens()) return MoveRuns(sums, source, count, length * size());
+  if (sums.IsPacked(count, length * size()) && source.IsPacked(count, length * SizeOf(dtype_))) {
+    return Widen(sums[0], source[0], count * length);
+  }
   ForEachWidened(source, count, length, [&](Range rows, Range columns, std::byte* tile) {
     const int64_t bytes = columns.size() * size();
     MoveRuns(sums.From(rows.begin, columns.begin * size()), {tile, bytes}, rows.size(), bytes);
@@ -148,8 +157,10 @@ void Reducer::Load(const Runs& sums, const Runs& source, int64_t count, int64_t 
 
 void Reducer::Store(const Runs& target, std::byte* sums, int64_t count, int64_t length) const {
   if (!widens()) return MoveRuns(target, {sums, length * size()}, count, length * size());
-  alignas(kCacheLine) std::byte packed[kTileBytes];
   const int64_t element = SizeOf(dtype_);
+  if (target.IsPacked(count, length * element) && !target.cold)
+    return Narrow(target[0], sums, count * length);
+  alignas(kCacheLine) std::byte packed[kTileBytes];
   ForEachTile(count, length, kTileBytes / size(), [&](Range rows, Range columns) {
     const int64_t bytes = columns.size() * element;
     Narrow(packed, sums + (rows.begin * length + columns.begin) * size(),

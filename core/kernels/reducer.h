@@ -10,6 +10,7 @@
 #include "core/kernels/element.h"
 #include "core/kernels/runs.h"
 #include "core/kernels/vector/combine.h"
+#include "core/kernels/vector/sum.h"
 
 namespace tensorops {
 
@@ -32,12 +33,15 @@ class Reducer {
   int64_t size() const { return wide_ ? SizeOf(*wide_) : static_cast<int64_t>(sizeof(Int128)); }
   const CombineLoops& loops() const { return loops_; }
 
+  // Null unless it adds up a common float dtype.
+  SumLoop FindSumLoop() const;
+
   // Whether any order and grouping of the updates gives the same bits.
   bool is_exact() const;
 
   // Accumulators: one that leaves any value as it is, and what a reduction starts from. They differ
   // for float sums, as -0 and +0.
-  const Scalar& neutral() const { return neutral_; }
+  Scalar neutral() const;
   Scalar identity() const;
 
   Scalar Widened(const std::byte* element) const;
@@ -69,7 +73,6 @@ class Reducer {
   Dtype dtype_;
   std::optional<Dtype> wide_;  // Unset for Int128.
   CombineLoops loops_;
-  Scalar neutral_;
 };
 
 }  // namespace tensorops

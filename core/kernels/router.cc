@@ -18,39 +18,42 @@ int64_t GranuleBytes(const Tuning& tuning) { return tuning.task_bytes / 64; }
 
 }  // namespace
 
-absl::StatusOr<Router> Router::Plan(IndexSpace space, const Tensor& table, int64_t effort,
-                                    const Context& context) {
+Router::Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Context& context)
+    : walk_(std::move(space)) {
+  const IndexSpace& merged = walk_.space();
   const Tuning& tuning = context.tuning;
-  const int64_t positions = PositionCount(space.axes);
-  const int64_t run_effort = space.run_length * effort;
+  const int64_t positions = walk_.units() * walk_.unit_positions();
+  const int64_t run_effort = merged.run_length * effort;
   const bool cold = context.IsCold(table);
-  const int64_t element_effort = effort + (cold ? kCacheLine : 4) / space.run_length;
-  Router router(std::move(space));
-  const IndexSpace& merged = router.walk_.space();
-  router.workers_ = context.Parallelism(positions * merged.run_length, element_effort);
-  if (router.workers_ > 1) router.ChooseSplit(table.element_size(), tuning);
-  if (router.splits()) {
-    router.workers_ =
-        static_cast<int>(std::min<int64_t>(context.threads->threads(), router.tasks_));
+  work_ = SaturatingProduct(positions, Context::RunCost(run_effort, cold));
+  workers_ = context.Parallelism(work_, 1);
+  if (workers_ == 1) return;
+  ChooseSplit(table.element_size(), tuning);
+  if (split_axis_) {
+    workers_ = static_cast<int>(std::min<int64_t>(context.threads->threads(), tasks_));
+    return;
   }
-  if (router.workers_ == 1 || router.splits()) return router;
-
   const int64_t granule = GranuleBytes(tuning) / table.element_size();
-  if (router.workers_ <= kMostScanningThreads) {
-    // Choosing among short runs in a cached table costs as much as applying them.
-    if (!cold && run_effort < kCacheLine / 2) router.workers_ = 1;
-    router.tasks_ = router.workers_;
-    if (router.workers_ > 1) router.ownership_.emplace(merged, granule, router.workers_);
-    return router;
+  // Choosing among short runs in a cached table costs as much as applying them.
+  const bool choosing_costs_more = !cold && run_effort < kCacheLine / 2;
+  if (!context.IsLong(work_) || (workers_ <= kMostScanningThreads && choosing_costs_more)) {
+    workers_ = 1;
+  } else if (workers_ <= kMostScanningThreads) {
+    tasks_ = workers_;
+    ownership_.emplace(merged, granule, workers_);
+  } else {
+    round_units_ =
+        std::min(walk_.units(), CeilDiv(workers_ * tuning.task_bytes / 2, walk_.unit_positions()));
+    ownership_.emplace(merged, granule, static_cast<int>(workers_ * kTasksPerThread));
+    workers_ = std::min(context.threads->threads(), ownership_->owners());
   }
-  const int64_t unit = router.walk_.unit_positions();
-  router.round_units_ =
-      std::min(router.walk_.units(), CeilDiv(router.workers_ * tuning.task_bytes / 2, unit));
-  const Ownership ownership(merged, granule, static_cast<int>(router.workers_ * kTasksPerThread));
-  ASSIGN_OR_RETURN(router.partition_,
-                   Partition::Allocate(router.round_units_ * unit, ownership, context));
-  router.workers_ = std::min(context.threads->threads(), ownership.owners());
-  return router;
+}
+
+absl::Status Router::Reserve(const Context& context) {
+  if (round_units_ == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(
+      partition_, Partition::Allocate(round_units_ * walk_.unit_positions(), *ownership_, context));
+  return absl::OkStatus();
 }
 
 void Router::ChooseSplit(int64_t element_size, const Tuning& tuning) {
@@ -64,7 +67,8 @@ void Router::ChooseSplit(int64_t element_size, const Tuning& tuning) {
     const int64_t bytes = axis.size * std::abs(axis.strides[kTable]) * element_size;
     const int64_t most = std::min(axis.size, bytes / std::max<int64_t>(GranuleBytes(tuning), 1));
     // Narrow parts of an inner axis would each walk all of the outer ones.
-    const int64_t tasks = std::min(most, workers_ * (outermost ? kTasksPerThread : 1));
+    const int64_t each = outermost ? work_ / workers_ / (16 * tuning.task_bytes) : 1;
+    const int64_t tasks = std::min(most, workers_ * std::clamp<int64_t>(each, 1, kTasksPerThread));
     const int64_t longest = tasks == 0 ? 0 : CeilDiv(tasks, workers_) * CeilDiv(axis.size, tasks);
     if (tasks >= workers_ && 2 * longest * workers_ <= 3 * axis.size) {
       split_axis_ = d;
@@ -90,13 +94,16 @@ absl::StatusOr<bool> Router::Run(Sink sink, const Context& context) {
       sink(batch, worker);
     });
   };
-  RETURN_IF_ERROR(context.TryTasks(tasks_, [&](int64_t task, int worker) {
-    if (!split_axis_) return apply(walk_, task, worker);
-    const IndexSpace& space = walk_.space();
-    const size_t d = *split_axis_;
-    const int64_t size = d < space.axes.size() ? space.axes[d].size : space.run_length;
-    return apply(IndexWalk(space.Narrowed(d, Range::Part(size, task, tasks_))), task, worker);
-  }));
+  RETURN_IF_ERROR(context.TryTasks(
+      tasks_,
+      [&](int64_t task, int worker) {
+        if (!split_axis_) return apply(walk_, task, worker);
+        const IndexSpace& space = walk_.space();
+        const size_t d = *split_axis_;
+        const int64_t size = d < space.axes.size() ? space.axes[d].size : space.run_length;
+        return apply(IndexWalk(space.Narrowed(d, Range::Part(size, task, tasks_))), task, worker);
+      },
+      work_));
   return dropped.load();
 }
 

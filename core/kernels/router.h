@@ -23,25 +23,23 @@ class Router {
   // Takes pairs that are inside the table, and the worker that is calling.
   using Sink = absl::FunctionRef<void(const Batch&, int)>;
 
-  // Allocates all that Run needs. `effort` is a sink's work on an element, in bytes moved.
-  static absl::StatusOr<Router> Plan(IndexSpace space, const Tensor& table, int64_t effort,
-                                     const Context& context);
+  // `effort` is a sink's work on an element, in bytes moved.
+  Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Context& context);
+
+  // Allocates all that Run needs.
+  absl::Status Reserve(const Context& context);
 
   int workers() const { return workers_; }
-
-  // Whether the threads share the table at no cost.
-  bool splits() const { return split_axis_.has_value(); }
 
   // Returns whether any pair was outside the table.
   absl::StatusOr<bool> Run(Sink sink, const Context& context);
 
  private:
-  explicit Router(IndexSpace space) : walk_(std::move(space)) {}
-
   void ChooseSplit(int64_t element_size, const Tuning& tuning);
   absl::StatusOr<bool> RunPartitioned(Sink sink, const Context& context);
 
   IndexWalk walk_;
+  int64_t work_;
   int workers_ = 1;
   int64_t tasks_ = 1;
   std::optional<size_t> split_axis_;

@@ -28,6 +28,11 @@ struct Runs {
 
   std::byte* operator[](int64_t i) const { return base + step * (offsets ? offsets[i] : i); }
 
+  // Whether `count` runs of `bytes` each make one.
+  bool IsPacked(int64_t count, int64_t bytes) const {
+    return count == 1 || (offsets == nullptr && step == bytes);
+  }
+
   // The runs from `first` on, each without its first `bytes`.
   Runs From(int64_t first, int64_t bytes = 0) const {
     if (offsets != nullptr)

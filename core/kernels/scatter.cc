@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "core/kernels/copy.h"
 #include "core/kernels/scatter_job.h"
@@ -45,16 +46,21 @@ bool MayClip(const Addressing& addressing) {
          std::any_of(addressing.dims.begin(), addressing.dims.end(), is_moved_window);
 }
 
-absl::Status AddUpdates(ScatterJob& job, absl::Span<const Tensor> updates) {
-  const bool alike = std::all_of(updates.begin(), updates.end(), [&](const Tensor& tensor) {
-    return tensor.layout().strides == updates.front().layout().strides;
+// Copies of the updates, if the engine cannot take them as they are.
+absl::StatusOr<std::vector<Tensor>> Rearranged(absl::Span<const Tensor> updates,
+                                               const Addressing& addressing,
+                                               const Context& context) {
+  const Dims& strides = updates.front().layout().strides;
+  const bool alike = std::all_of(updates.begin() + 1, updates.end(), [&](const Tensor& tensor) {
+    return tensor.layout().strides == strides;
   });
+  std::vector<Tensor> copies;
+  if (alike && std::find(strides.begin(), strides.end(), 0) == strides.end()) return copies;
   for (const Tensor& tensor : updates) {
-    ASSIGN_OR_RETURN(Tensor usable, alike ? WithWholeRows(tensor, job.addressing, job.context)
-                                          : Contiguous(tensor, job.context));
-    job.updates.push_back(std::move(usable));
+    ASSIGN_OR_RETURN(copies.emplace_back(), alike ? WithWholeRows(tensor, addressing, context)
+                                                  : Contiguous(tensor, context));
   }
-  return absl::OkStatus();
+  return copies;
 }
 
 }  // namespace
@@ -86,8 +92,10 @@ absl::Status ScatterInto(absl::Span<const Destination> targets, absl::Span<const
     return CheckIndices(addressing, first.shape(), context);
   }
 
-  ScatterJob job{targets, {}, addressing, rule.exclude_self, init_value, context};
-  RETURN_IF_ERROR(AddUpdates(job, updates));
+  ASSIGN_OR_RETURN(const std::vector<Tensor>& copies, Rearranged(updates, addressing, context));
+  ScatterJob job{targets,    copies.empty() ? updates : copies,
+                 addressing, rule.exclude_self,
+                 init_value, context};
   const auto run = [&] {
     if (function) return ScatterWithFunction(job, *function);
     if (reducer && (reducer->widens() || reducer->is_mean() || init_value)) {

@@ -32,9 +32,10 @@ absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& 
     };
     RETURN_IF_ERROR(router.Run(clear, context).status());
   }
+  const bool cold_updates = job.context.IsCold(updates);
   const auto combine = [&](const Batch& batch, int /*worker*/) {
     const Runs to = AsSweepIfClose(batch.TableRuns(sums, cold), batch.count, batch.length * size);
-    const Runs from = batch.DenseRuns(updates, batch.length > 1 && job.context.IsCold(updates));
+    const Runs from = batch.DenseRuns(updates, batch.length > 1 && cold_updates);
     if (reducer == nullptr) return MoveRuns(to, from, batch.count, batch.length * size);
     reducer->Accumulate(to, from, batch.count, batch.length);
   };
@@ -42,7 +43,7 @@ absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& 
 }
 
 // Each thread takes a share of the updates into a table of its own, and those are then merged.
-absl::Status ScatterIntoCopies(const ScatterJob& job, const Reducer& reducer, IndexSpace space,
+absl::Status ScatterIntoCopies(const ScatterJob& job, const Reducer& reducer, IndexSpace&& space,
                                int64_t run_cost, int workers) {
   const Tensor& target = job.target();
   const Tensor& updates = job.updates.front();
@@ -96,9 +97,9 @@ absl::Status ScatterIntoCopies(const ScatterJob& job, const Reducer& reducer, In
 // Accumulates in an f32 copy of the whole target.
 absl::Status ScatterIntoWideCopy(const ScatterJob& job, const Reducer& reducer) {
   ASSIGN_OR_RETURN(const Tensor sums, CloneAs(Dtype::kF32, job.target(), job.context));
-  IndexSpace space = job.Space(sums.layout(), /*runs_may_overlap=*/true);
-  ASSIGN_OR_RETURN(Router router,
-                   Router::Plan(std::move(space), sums, reducer.size(), job.context));
+  Router router(job.Space(sums.layout(), /*runs_may_overlap=*/true), sums, reducer.size(),
+                job.context);
+  RETURN_IF_ERROR(router.Reserve(job.context));
   RETURN_IF_ERROR(Route(job, &reducer, sums, router, job.context));
   return job.targets.front().Assign(sums, job.context);
 }
@@ -147,16 +148,16 @@ absl::Status ScatterDirectly(const ScatterJob& job, const Reducer* reducer) {
   IndexSpace space = job.Space(target.layout(), /*runs_may_overlap=*/true);
   if (reducer != nullptr && reducer->is_exact() && !job.exclude_self &&
       target.layout().IsContiguous()) {
-    const int64_t run_cost = space.run_length * target.element_size() + 8;
+    const int64_t run_cost = Context::RunCost(space.run_length * target.element_size(), false);
     const int workers = context.Parallelism(PositionCount(space.axes), run_cost);
     const int64_t copied = SaturatingProduct(target.element_count(), 4 * int64_t{workers});
     if (workers > 1 && copied <= job.updates.front().element_count()) {
       return ScatterIntoCopies(job, *reducer, std::move(space), run_cost, workers);
     }
   }
-  ASSIGN_OR_RETURN(Router router,
-                   Router::Plan(std::move(space), target, target.element_size(), context));
-  ASSIGN_OR_RETURN(const Context writing, job.Begin());
+  Router router(std::move(space), target, target.element_size(), context);
+  RETURN_IF_ERROR(router.Reserve(context));
+  ASSIGN_OR_RETURN(const Context& writing, job.Begin());
   return Route(job, reducer, target, router, writing);
 }
 

@@ -1,8 +1,8 @@
 // The scatter engine's methods, and what they share.
 #pragma once
 
-#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "core/kernels/function.h"
 #include "core/kernels/index_space.h"
 #include "core/kernels/partition.h"
@@ -15,7 +15,7 @@ namespace tensorops {
 // A scatter whose tensors are not empty.
 struct ScatterJob {
   absl::Span<const Destination> targets;
-  absl::InlinedVector<Tensor, 2> updates;  // All with the same strides.
+  absl::Span<const Tensor> updates;  // All with the same strides.
   const Addressing& addressing;
   bool exclude_self;
   const Tensor& init_value;

@@ -2,88 +2,189 @@
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/container/fixed_array.h"
 #include "absl/synchronization/mutex.h"
 #include "core/kernels/context.h"
+#include "hwy/cache_control.h"
 
 namespace tensorops {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A helper stays this long for the caller's next job, which it then starts in a fifth of the time.
+constexpr std::chrono::microseconds kLinger(10);
+// Waking a thread costs its waker about a third of this.
+constexpr std::chrono::microseconds kWorthWaking(20);
+
+// Each worker starts on a stretch of the tasks of its own, which it is likely to have cached if the
+// last job was over the same data. Then it helps the others.
+class Job {
+ public:
+  Job(int64_t count, int workers, absl::FunctionRef<void(int64_t, int)> task)
+      : task_(task), stretches_(workers) {
+    for (int worker = 0; worker < workers; ++worker) {
+      const Range tasks = Range::Part(count, worker, workers);
+      stretches_[worker].next.store(tasks.begin, std::memory_order_relaxed);
+      stretches_[worker].end = tasks.end;
+    }
+  }
+
+  int workers() const { return static_cast<int>(stretches_.size()); }
+
+  void Work(int worker) {
+    for (int turn = 0, owner = worker; turn < workers(); ++turn) {
+      for (Stretch& stretch = stretches_[owner]; stretch.next < stretch.end;) {
+        if (const int64_t i = stretch.next++; i < stretch.end) task_(i, worker);
+      }
+      if (++owner == workers()) owner = 0;
+    }
+  }
+
+ private:
+  struct alignas(128) Stretch {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  absl::FunctionRef<void(int64_t, int)> task_;
+  absl::FixedArray<Stretch, 8> stretches_;
+};
+
+// Where one caller at a time posts its jobs, for helpers that oneTBB runs. The caller never waits
+// for a helper to arrive, only for those that did to finish their tasks.
+class Board : public std::enable_shared_from_this<Board> {
+ public:
+  void Run(Job& job, tbb::task_arena& arena, bool wakes) {
+    job_ = &job;
+    last_worker_ = job.workers() - 1;
+    places_.store(last_worker_, std::memory_order_release);
+    if (!wakes && helpers_ == 0) wakes = HasBeenBusy();
+    if (wakes && Reserve(last_worker_)) arena.enqueue(Helper());
+    job.Work(0);
+    const int joined = last_worker_ - places_.exchange(0);
+    for (int turn = 0, done = 0; (done = done_) < joined; ++turn) {
+      turn < kSpins ? hwy::Pause() : done_.wait(done);
+    }
+    done_.store(0, std::memory_order_relaxed);
+    if (joined == 0) last_end_ = Clock::now();
+  }
+
+ private:
+  static constexpr int kSpins = 2000;
+
+  // Whether jobs have come one after another for long enough to expect more.
+  bool HasBeenBusy() {
+    const Clock::time_point now = Clock::now();
+    if (now - last_end_ > kLinger) busy_since_ = now;
+    return now - busy_since_ > kWorthWaking;
+  }
+
+  // Counts one more helper, unless there are enough.
+  bool Reserve(int wanted) {
+    for (int helpers = helpers_; helpers < wanted;) {
+      if (helpers_.compare_exchange_weak(helpers, helpers + 1)) return true;
+    }
+    return false;
+  }
+
+  std::function<void()> Helper() {
+    return [board = shared_from_this()] { board->Help(); };
+  }
+
+  void Help() {
+    for (Clock::time_point end = Clock::now() + kLinger; Clock::now() < end;) {
+      int place = places_;
+      if (place == 0 || !places_.compare_exchange_weak(place, place - 1)) continue;
+      // Helpers call each other, so that the caller need not call a hundred.
+      for (int called = 0; called < 2 && place > 1 && Reserve(last_worker_); ++called) {
+        tbb::this_task_arena::enqueue(Helper());
+      }
+      job_->Work(place);
+      ++done_;
+      done_.notify_one();
+      end = Clock::now() + kLinger;
+    }
+    --helpers_;
+  }
+
+  Job* job_ = nullptr;
+  int last_worker_ = 0;
+  std::atomic<int> places_ = 0;   // The workers' numbers that are still free: from 1 to this.
+  std::atomic<int> helpers_ = 0;  // Here, or on their way.
+  alignas(128) std::atomic<int> done_ = 0;
+  Clock::time_point last_end_;
+  Clock::time_point busy_since_;
+};
+
+}  // namespace
 
 // An arena for each caller at work. In a shared one, a caller that found no free slot would wait
 // for the job that holds them.
-class ThreadPool::Arenas {
+class ThreadPool::Crews {
  public:
-  explicit Arenas(int threads) : threads_(threads) {
-    if (threads > 0) limit_.emplace(tbb::global_control::max_allowed_parallelism, threads);
-  }
+  struct Crew {
+    explicit Crew(int threads) : arena(threads) {}
 
-  std::unique_ptr<tbb::task_arena> Take() {
+    tbb::task_arena arena;
+    std::shared_ptr<Board> board = std::make_shared<Board>();
+  };
+
+  Crews(int threads, bool limits) : threads_(threads) {
+    if (limits) limit_.emplace(tbb::global_control::max_allowed_parallelism, threads);
+  }
+  ~Crews() { delete last_.load(); }
+
+  std::unique_ptr<Crew> Take() {
+    if (Crew* const last = last_.exchange(nullptr)) return std::unique_ptr<Crew>(last);
     const absl::MutexLock lock(&mutex_);
-    if (idle_.empty()) {
-      return std::make_unique<tbb::task_arena>(threads_ > 0 ? threads_
-                                                            : int{tbb::task_arena::automatic});
-    }
-    std::unique_ptr<tbb::task_arena> arena = std::move(idle_.back());
+    if (idle_.empty()) return std::make_unique<Crew>(threads_);
+    std::unique_ptr<Crew> crew = std::move(idle_.back());
     idle_.pop_back();
-    return arena;
+    return crew;
   }
 
-  void Give(std::unique_ptr<tbb::task_arena> arena) {
+  void Give(std::unique_ptr<Crew> crew) {
+    crew.reset(last_.exchange(crew.release()));
+    if (crew == nullptr) return;
     const absl::MutexLock lock(&mutex_);
-    idle_.push_back(std::move(arena));
+    idle_.push_back(std::move(crew));
   }
 
  private:
   const int threads_;
   std::optional<tbb::global_control> limit_;
+  std::atomic<Crew*> last_ = nullptr;  // Owned. Its helpers are the likeliest to be still there.
   absl::Mutex mutex_;
-  std::vector<std::unique_ptr<tbb::task_arena>> idle_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Crew>> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 ThreadPool::ThreadPool(int threads)
     : threads_(threads > 0 ? threads : tbb::info::default_concurrency()),
-      arenas_(std::make_unique<Arenas>(threads)) {}
+      crews_(std::make_unique<Crews>(threads_, threads > 0)) {}
 
 ThreadPool::~ThreadPool() = default;
 
-void ThreadPool::Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task) {
+void ThreadPool::Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, bool wakes) {
   const int workers = static_cast<int>(std::min<int64_t>(count, threads_));
   if (workers <= 1) {
     for (int64_t i = 0; i < count; ++i) task(i, 0);
     return;
   }
-  // Each worker starts on a stretch of its own, which it is likely to have cached if the last job
-  // was over the same data. Then it helps the others.
-  struct alignas(128) Stretch {
-    std::atomic<int64_t> taken;
-  };
-  std::vector<Stretch> stretches(workers);
-  // This also orders the tasks' memory accesses for ThreadSanitizer, which cannot see into oneTBB.
-  std::atomic<int> visits = 0;
-  const auto work = [&](int worker) {
-    ++visits;
-    for (int turn = 0; turn < workers; ++turn) {
-      const int owner = (worker + turn) % workers;
-      const Range tasks = Range::Part(count, owner, workers);
-      std::atomic<int64_t>& taken = stretches[owner].taken;
-      while (taken.load(std::memory_order_relaxed) < tasks.size()) {
-        if (const int64_t i = tasks.begin + taken++; i < tasks.end) task(i, worker);
-      }
-    }
-    ++visits;
-  };
-  std::unique_ptr<tbb::task_arena> arena = arenas_->Take();
-  ++visits;
-  arena->execute([&] { tbb::parallel_for(0, workers, work, tbb::simple_partitioner()); });
-  ++visits;
-  arenas_->Give(std::move(arena));
+  Job job(count, workers, task);
+  std::unique_ptr<Crews::Crew> crew = crews_->Take();
+  crew->board->Run(job, crew->arena, wakes);
+  crews_->Give(std::move(crew));
 }
 
 ThreadPool& DefaultThreads() {

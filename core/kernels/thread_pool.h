@@ -21,13 +21,15 @@ class ThreadPool {
 
   // Calls task(i, worker) for each i in [0, count). No two tasks of this call run at once with the
   // same `worker`, which is less than both `count` and threads().
-  void Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task);
+  //
+  // Without `wakes`, the job is too short to wake a thread for. It goes to those that are awake.
+  void Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, bool wakes = true);
 
  private:
-  class Arenas;
+  class Crews;
 
   int threads_;
-  std::unique_ptr<Arenas> arenas_;
+  std::unique_ptr<Crews> crews_;
 };
 
 // A process-wide pool with a thread for each core.

@@ -28,6 +28,7 @@ Int128 Reach(const WindowDim& dim) { return Int128{dim.window - 1} * dim.window_
 }  // namespace
 
 WindowDim WindowDim::Trimmed() const {
+  if (size > 0 && (IsPlain() || IsWhole())) return *this;
   WindowDim dim = *this;
   const Int128 last_start = Int128{count - 1} * stride - padding_low;
   const Int128 begin = std::max<Int128>(Ceiling(-last_start, window_dilation), 0);
@@ -64,6 +65,7 @@ Segment WindowDim::At(int64_t output) const {
 }
 
 void WindowDim::ForEachSegment(Range outputs, absl::FunctionRef<void(const Segment&)> visit) const {
+  if (IsWhole() && size > 1 && outputs.size() > 0) return visit({.taps = size, .tap_step = 1});
   int64_t next = outputs.begin;
   // The outputs from `next` whose windows start before `position`.
   const auto starting_before = [&](Int128 position) {

@@ -49,10 +49,18 @@ void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Ran
                           int64_t width) const {
   const int64_t to_row = width * reducer_->size();
   const int64_t from_row = inner_ * source_size_;
+  // Where order cannot matter, taps are dealt out wherever that is quicker.
+  const bool any_order = reducer_->is_exact() && width == inner_;
+  const int64_t row_bytes = inner_ * reducer_->size();
   const bool narrow =
-      inner_ * reducer_->size() < kNarrowBytes && (dim_.stride > 1 || dim_.count < 8);
+      (row_bytes < kNarrowBytes || (any_order && inner_ < kCacheLine && row_bytes < kLanesBytes)) &&
+      (dim_.stride > 1 || dim_.count < 8);
+  const int64_t long_window = !any_order                 ? kLongWindow
+                              : inner_ == 1              ? 8
+                              : row_bytes < kNarrowBytes ? kLongWindow
+                                                         : 256;
   dim_.ForEachSegment(outputs, [&](const Segment& segment) {
-    const bool across = narrow && segment.tap_step == 1 && segment.taps >= kLongWindow;
+    const bool across = narrow && segment.tap_step == 1 && segment.taps >= long_window;
     Axis loop{lines, {dim_.count * to_row, dim_.size * from_row}};
     Axis rows{segment.outputs, {segment.output_step * to_row, segment.input_step * from_row}};
     int64_t length = width;
@@ -118,31 +126,32 @@ void WindowPass::FoldPacked(const Runs& to, const Taps& taps, bool resume) const
   });
 }
 
-// For many adjacent taps of a narrow row: deals them out to a fixed number of lanes, and then
-// combines the lanes in halves.
+// For many adjacent taps of a narrow row, which would leave most of a vector idle.
 void WindowPass::FoldAcross(const Runs& to, const Taps& taps) const {
-  alignas(kCacheLine) std::byte partial[kTileBytes];
   const int64_t size = reducer_->size();
+  const int64_t most_lanes = reducer_->is_exact() ? taps.taps : taps.taps / 2;
   const auto lanes =
-      static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(taps.taps / 2, kLanesBytes / size)));
-  const Runs sums{partial, lanes * taps.length * size};
-  const int64_t dealt = taps.taps / lanes * lanes;
+      static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(most_lanes, kLanesBytes / size)));
+  const auto deal = reducer_->loops().deal;
+  if (!widens_) return deal({to, taps.from, taps.rows, taps.length, taps.taps, lanes});
+
+  alignas(kCacheLine) std::byte wide[kTileBytes];
+  const bool fits = taps.taps * taps.length * size <= kTileBytes;
+  const int64_t held = fits ? taps.taps : lanes;
+  const Runs sums{wide, held * taps.length * size};
+  const int64_t dealt = taps.taps / held * held;
   for (int64_t first = 0, most = kTileBytes / sums.step; first < taps.rows; first += most) {
     const int64_t rows = std::min(most, taps.rows - first);
-    FoldTaps(
-        sums,
-        {taps.from.From(first), rows, lanes * taps.length, dealt / lanes, lanes * taps.tap_step},
-        /*resume=*/false);
+    FoldTaps(sums,
+             {taps.from.From(first), rows, held * taps.length, dealt / held, held * taps.tap_step},
+             /*resume=*/false);
     if (dealt < taps.taps) {
       FoldTaps(sums,
                {taps.from.From(first, dealt * taps.tap_step), rows,
                 (taps.taps - dealt) * taps.length, 1, 0},
                /*resume=*/true);
     }
-    for (int64_t half = lanes / 2; half > 0; half /= 2) {
-      reducer_->loops().fold({half > 1 ? sums : to.From(first), sums,
-                              sums.From(0, half * taps.length * size), rows, half * taps.length});
-    }
+    deal({to.From(first), sums, rows, taps.length, held, lanes});
   }
 }
 

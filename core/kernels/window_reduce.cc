@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
-#include <vector>
 
 #include "core/kernels/copy.h"
 #include "core/kernels/scratch.h"
@@ -39,17 +37,20 @@ struct Stage {
   size_t dim;
 };
 
-std::vector<Stage> PlanStages(const Window& window, const Reducer& reducer) {
-  std::vector<size_t> order;
-  for (size_t d = 0; d < window.size(); ++d) {
-    if (!window[d].IsPlain() || window.size() == 1) order.push_back(d);
-  }
+using Stages = absl::InlinedVector<Stage, 3>;
+
+Stages PlanStages(const Window& window, const Reducer& reducer) {
+  absl::InlinedVector<size_t, 6> order;
   // A dimension that padding makes much longer waits until the others have shrunk.
-  std::stable_partition(order.begin(), order.end(),
-                        [&](size_t d) { return window[d].count / 2 <= window[d].size; });
+  for (const bool grows : {false, true}) {
+    for (size_t d = 0; d < window.size(); ++d) {
+      const bool needed = !window[d].IsPlain() || window.size() == 1;
+      if (needed && grows == (window[d].count / 2 > window[d].size)) order.push_back(d);
+    }
+  }
   Dims shape;
   for (const WindowDim& dim : window) shape.push_back(dim.size);
-  std::vector<Stage> stages;
+  Stages stages;
   for (const size_t d : order) {
     const int64_t outer = ElementCount(DimSpan(shape).first(d));
     const int64_t inner = ElementCount(DimSpan(shape).subspan(d + 1));
@@ -76,11 +77,13 @@ class Finisher {
         window_(window),
         reducer_(reducer),
         init_count_(init_value ? 1 : 0),
-        stream_(result.byte_size() > context.tuning.stream_bytes) {
+        stream_(context.Streams(result.byte_size(), result.byte_size())) {
     if (context.dry_run) return;
     const Scalar init = init_value ? reducer.Widened(init_value.data()) : reducer.identity();
     adds_init_ = init_value || std::memcmp(init.bytes, reducer.neutral().bytes, sizeof(init)) != 0;
-    if (adds_init_) reducer.Fill(inits_, init, sizeof(inits_) / reducer.size());
+    if (adds_init_)
+      reducer.Fill(inits_, init,
+                   std::min<int64_t>(result.element_count(), sizeof(inits_) / reducer.size()));
     if (window_.size() > 1 && window_.back().IsPlain()) {
       inner_ = window_.back().size;
       window_.pop_back();
@@ -93,7 +96,7 @@ class Finisher {
       const int64_t length = sizeof(inits_) / size;
       const Runs rows{sums, length * size};
       const Runs rest{rows[count / length]};
-      reducer_.loops().fold({rows, {inits_}, rows, count / length, length});
+      if (count >= length) reducer_.loops().fold({rows, {inits_}, rows, count / length, length});
       reducer_.loops().fold({rest, {inits_}, rest, 1, count % length});
     }
     for (int64_t done = 0; reducer_.is_mean() && done < count;) {
@@ -178,15 +181,15 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
   const int64_t cost = SaturatingProduct(height, row_cost);
   const int workers = context.Parallelism(tiles, cost);
   const int64_t tile_stride = CeilDiv(SaturatingProduct(height, slab), kCacheLine) * kCacheLine;
+  const int64_t tile_bytes = SaturatingProduct(stages.size() > 1 ? 2 : 1, tile_stride);
   ASSIGN_OR_RETURN(
-      const Scratch tile_scratch,
-      Scratch::Allocate(workers, SaturatingProduct(stages.size() > 1 ? 2 : 1, tile_stride),
+      const Scratch& scratch,
+      Scratch::Allocate(workers, std::min(tile_bytes, INT64_MAX - pass_bytes) + pass_bytes,
                         context));
-  ASSIGN_OR_RETURN(const Scratch pass_scratch, Scratch::Allocate(workers, pass_bytes, context));
 
   const auto run_tile = [&](Range rows, Range columns, int worker) {
-    std::byte* tile = tile_scratch[worker];
-    first.Run(tile, source.data(), rows, columns, pass_scratch[worker]);
+    std::byte* tile = scratch[worker];
+    first.Run(tile, source.data(), rows, columns, scratch[worker] + tile_bytes);
     if (columns.size() < first.inner()) {
       for (int64_t row = rows.begin; row < rows.end; ++row, tile += columns.size() * size) {
         sink(tile, row * first.inner() + columns.begin, columns.size());
@@ -195,11 +198,10 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
     }
     int64_t row_length = first.inner();
     for (const Stage& stage : stages.subspan(1)) {
-      std::byte* const next =
-          tile_scratch[worker] + (tile == tile_scratch[worker] ? tile_stride : 0);
+      std::byte* const next = scratch[worker] + (tile == scratch[worker] ? tile_stride : 0);
       const int64_t share = stage.pass.rows() / first.rows();
       stage.pass.Run(next, tile, {0, rows.size() * share}, {0, stage.pass.inner()},
-                     pass_scratch[worker]);
+                     scratch[worker] + tile_bytes);
       row_length = share * stage.pass.inner();
       tile = next;
     }
@@ -226,7 +228,7 @@ absl::StatusOr<Tensor> ReduceWindows(const Tensor& operand, const Window& window
   ASSIGN_OR_RETURN(Tensor source, Contiguous(operand, context));
   const Window merged =
       operand.element_count() > 0 ? Merged(window) : Window{{0, result.element_count()}};
-  const std::vector<Stage> plan = PlanStages(merged, reducer);
+  const Stages plan = PlanStages(merged, reducer);
   absl::Span<const Stage> stages = plan;
   for (; stages.size() > 1 && !CanFuse(stages, reducer, context.tuning); stages.remove_prefix(1)) {
     const WindowPass& pass = stages.front().pass;

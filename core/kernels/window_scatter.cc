@@ -18,7 +18,7 @@ Tensor Slabs(const Tensor& tensor, Range slabs, DimSpan slab_shape) {
   shape.insert(shape.end(), slab_shape.begin(), slab_shape.end());
   Layout layout = Layout::RowMajor(shape);
   layout.offset = tensor.layout().offset + slabs.begin * ElementCount(slab_shape);
-  return tensor.View(std::move(layout));
+  return tensor.View(layout);
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ absl::StatusOr<Tensor> SelectAndScatterWindows(const Tensor& operand, const Tens
     if (context.dry_run && first > 0) first = (batch - 1) / group * group;
     RETURN_IF_ERROR(context.CheckInterrupt());
     const Range slabs{first, std::min(batch, first + group)};
-    const Destination target{Slabs(result, slabs, {slab_size})};
+    const Destination target(Slabs(result, slabs, {slab_size}));
     RETURN_IF_ERROR(FillWith(target.tensor, start, cached));
     group_window.front() = WindowDim::Plain(slabs.size());
     ASSIGN_OR_RETURN(

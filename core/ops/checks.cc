@@ -49,6 +49,7 @@ absl::Status CheckSorted(List list, int constraint) {
 }
 
 absl::Status CheckUnique(List list, List other, int constraint) {
+  if (list.values.size() + other.values.size() < 2) return absl::OkStatus();
   Dims all(list.values.begin(), list.values.end());
   all.insert(all.end(), other.values.begin(), other.values.end());
   std::sort(all.begin(), all.end());
@@ -78,10 +79,6 @@ absl::StatusOr<int> ResolveAxis(absl::string_view field, int64_t axis, int rank)
   REQUIRE(axis >= -rank && axis < rank, field, " is ", axis, ", but must be from ", -rank, " to ",
           rank - 1);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
-Layout AtLeastVector(const Layout& layout) {
-  return layout.rank() > 0 ? layout : Layout{{1}, {1}, layout.offset};
 }
 
 absl::Status CheckIsIndex(absl::string_view field, const Tensor& indices) {
@@ -123,7 +120,7 @@ absl::Status CheckSameShape(absl::string_view field, absl::Span<const Tensor> te
 }
 
 absl::StatusOr<Tensor> Broadcast(absl::string_view field, const Tensor& tensor, DimSpan shape) {
-  RETURN_IF_ERROR(ByteSize({tensor.dtype(), Dims(shape.begin(), shape.end())}).status());
+  RETURN_IF_ERROR(ByteSize(tensor.dtype(), shape).status());
   std::optional<Layout> layout = tensor.layout().BroadcastTo(shape);
   REQUIRE(layout, field, " has shape ", ToString(tensor.shape()), ", but must broadcast to ",
           ToString(shape));

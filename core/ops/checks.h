@@ -52,9 +52,6 @@ absl::StatusOr<Dims> OnePerDimOr(int64_t usual, List list, int rank, int constra
 // From 0 to rank - 1, for an axis that may count from the end.
 absl::StatusOr<int> ResolveAxis(absl::string_view field, int64_t axis, int rank);
 
-// A rank-0 tensor as a vector, as NumPy and PyTorch take it where an axis is needed.
-Layout AtLeastVector(const Layout& layout);
-
 absl::Status CheckIsIndex(absl::string_view field, const Tensor& indices);
 // 1-D, with an integer for each of the operand's dimensions.
 absl::Status CheckIndexVector(absl::string_view field, const Tensor& indices, int rank,

@@ -1,7 +1,8 @@
 // Reads one element for each index, as torch.gather does.
-#include "core/ops/checks.h"
+
 #include "core/ops/frame.h"
 #include "core/ops/indexed.h"
+#include "core/tensor/status.h"
 
 namespace tensorops {
 
@@ -11,10 +12,9 @@ Signature DenseGather::signature() const {
 }
 
 absl::Status DenseGather::Apply(Frame& frame) const {
-  ASSIGN_OR_RETURN(const Addressing addressing,
+  ASSIGN_OR_RETURN(const Addressing& addressing,
                    AlongDim(frame[input], frame[index], dim, index_rule));
-  const Tensor table = frame[input].View(AtLeastVector(frame[input].layout()));
-  return frame.Return(CheckAndGather(table, addressing, frame[fill_value], frame.context()));
+  return frame.Return(CheckAndGather(frame[input], addressing, frame[fill_value], frame.context()));
 }
 
 }  // namespace tensorops

@@ -14,7 +14,7 @@ Signature DenseScatter::signature() const {
 }
 
 absl::Status DenseScatter::Apply(Frame& frame) const {
-  ASSIGN_OR_RETURN(const Addressing addressing,
+  ASSIGN_OR_RETURN(const Addressing& addressing,
                    AlongDim(frame[input], frame[index], dim, index_rule));
   const Dims& shape = frame[index].shape();
   Layout used = frame[src].layout();
@@ -25,9 +25,8 @@ absl::Status DenseScatter::Apply(Frame& frame) const {
             ", but src dimension ", d, " has size ", used.shape[d]);
   }
   used.shape = shape;
-  return CheckAndScatter(frame.destination().View(AtLeastVector(frame[input].layout())), "src",
-                         frame[src].View(used), addressing, update_rule, frame.context(),
-                         frame[init_value]);
+  return CheckAndScatter(frame.destination(), "src", frame[src].View(used), addressing, update_rule,
+                         frame.context(), frame[init_value]);
 }
 
 }  // namespace tensorops

@@ -14,9 +14,8 @@ absl::Status DenseToSparse::Apply(Frame& frame) const {
   const Tensor& source = frame[operand];
   ASSIGN_OR_RETURN(const Tensor mask, CloneAs(Dtype::kBool, source, frame.context()));
   if (frame.context().dry_run) {
-    RETURN_IF_ERROR(
-        frame.Return(Value{.partial_type = TensorType{Dtype::kI64, {-1, source.rank()}}}));
-    return frame.Return(Value{.partial_type = TensorType{source.dtype(), {-1}}});
+    RETURN_IF_ERROR(frame.Return(Value(TensorType{Dtype::kI64, {-1, source.rank()}})));
+    return frame.Return(Value(TensorType{source.dtype(), {-1}}));
   }
   RETURN_IF_ERROR(frame.Return(NonZeroCoordinates(mask, frame.context())));
   return frame.Return(FilterBy(source, mask, 0, frame.context()));

@@ -25,7 +25,9 @@ absl::Status DynamicSlice::Apply(Frame& frame) const {
   }
   RETURN_IF_ERROR(CheckScalar("fill_value", frame[fill_value], table.dtype()));
   ASSIGN_OR_RETURN(const Layout window, LocateWindow(addressing, table.layout(), frame.context()));
-  return frame.Return(Value{.tensor = table.View(window), .offset_is_known = false});
+  Value view(table.View(window));
+  view.offset_is_known = false;
+  return frame.Return(std::move(view));
 }
 
 }  // namespace tensorops

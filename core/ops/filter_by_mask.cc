@@ -27,7 +27,7 @@ absl::Status FilterByMask::Apply(Frame& frame) const {
   const auto place =
       type.shape.erase(type.shape.begin() + first, type.shape.begin() + first + flags.rank());
   type.shape.insert(place, -1);
-  return frame.Return(Value{.partial_type = type});
+  return frame.Return(Value(type));
 }
 
 }  // namespace tensorops

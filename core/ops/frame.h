@@ -38,6 +38,10 @@ struct Signature {
 
 // A tensor in a program. In a dry run, what depends on data is not known.
 struct Value {
+  Value() = default;
+  explicit Value(Tensor&& tensor) : tensor(std::move(tensor)) {}
+  explicit Value(const TensorType& partial_type) : partial_type(partial_type) {}
+
   Tensor tensor;                           // Unset if its shape is not known.
   std::optional<TensorType> partial_type;  // What is known of it then, with -1 for a size.
   bool offset_is_known = true;
@@ -48,17 +52,17 @@ struct Value {
 // it.
 class Frame {
  public:
-  explicit Frame(const Context& context) : context_(context) {}
+  Frame(const Context& context, absl::Span<const Operand> fields)
+      : context_(context), fields_(fields) {}
 
   const Context& context() const { return context_; }
 
   // The tensor for a field of the operation; unset if an optional one was left out. For an operand
   // that is updated, it is the contiguous tensor to write.
   const Tensor& operator[](const Name& field) const {
-    for (const auto& [name, tensor] : operands_) {
-      if (name == &field) return tensor;
-    }
-    return unset_;
+    size_t i = 0;
+    while (&fields_[i].name != &field) ++i;
+    return *operands_[i];
   }
 
   absl::InlinedVector<Tensor, 2> operator[](const Names& fields) const {
@@ -75,8 +79,13 @@ class Frame {
     results_.push_back(std::move(value));
     return absl::OkStatus();
   }
-  absl::Status Return(absl::StatusOr<Tensor> tensor) {
-    return tensor.ok() ? Return(Value{*std::move(tensor)}) : std::move(tensor).status();
+  absl::Status Return(Tensor tensor) {
+    results_.emplace_back(std::move(tensor));
+    return absl::OkStatus();
+  }
+  absl::Status Return(absl::StatusOr<Tensor>&& tensor) {
+    if (tensor.ok()) results_.emplace_back(*std::move(tensor));
+    return tensor.status();
   }
 
   // In a dry run: the step will allocate an amount that depends on data.
@@ -86,11 +95,11 @@ class Frame {
   friend class Interpreter;
 
   const Context& context_;
-  absl::InlinedVector<std::pair<const Name*, Tensor>, 5> operands_;
+  absl::Span<const Operand> fields_;
+  absl::InlinedVector<const Tensor*, 5> operands_;  // One for each field.
   absl::InlinedVector<Destination, 1> destinations_;
   absl::InlinedVector<Value, 1> results_;
   bool memory_is_known_ = true;
-  Tensor unset_;
 };
 
 }  // namespace tensorops

@@ -10,7 +10,9 @@ namespace tensorops {
 
 absl::StatusOr<Addressing> AlongAxis(const Layout& operand, const Tensor& indices, int64_t axis,
                                      const IndexRule& rule) {
-  ASSIGN_OR_RETURN(const int along, ResolveAxis("axis", axis, operand.rank()));
+  ASSIGN_OR_RETURN(const int along, ResolveAxis("axis", axis, std::max(operand.rank(), 1)));
+  // NumPy and PyTorch take a scalar as a vector where an axis is needed.
+  if (operand.rank() == 0) return AtPositions("indices", indices, rule);
   Addressing addressing{.field = "indices", .indices = indices, .index_map = {along}, .rule = rule};
   addressing.AddWindowDims(operand.shape, 0, along);
   addressing.AddIndexDims();
@@ -23,6 +25,7 @@ absl::StatusOr<Addressing> AlongDim(const Tensor& input, const Tensor& index, in
   REQUIRE(index.rank() == input.rank(), "index has rank ", index.rank(), ", but input has rank ",
           input.rank());
   ASSIGN_OR_RETURN(const int along, ResolveAxis("dim", dim, std::max(input.rank(), 1)));
+  if (input.rank() == 0) return AtPositions("index", index, rule);
   Addressing addressing{.field = "index", .indices = index, .index_map = {along}, .rule = rule};
   for (int d = 0; d < index.rank(); ++d) {
     const int64_t size = index.shape()[d];
@@ -33,8 +36,8 @@ absl::StatusOr<Addressing> AlongDim(const Tensor& input, const Tensor& index, in
   return addressing;
 }
 
-Addressing AtPositions(const Tensor& indices, const IndexRule& rule) {
-  Addressing addressing{.field = "indices", .indices = indices, .linear = true, .rule = rule};
+Addressing AtPositions(absl::string_view field, const Tensor& indices, const IndexRule& rule) {
+  Addressing addressing{.field = field, .indices = indices, .linear = true, .rule = rule};
   addressing.AddIndexDims();
   return addressing;
 }
@@ -71,7 +74,11 @@ absl::Status CheckAndScatter(const Destination& target, absl::string_view field,
   RETURN_IF_ERROR(CheckScatterIndices(addressing));
   RETURN_IF_ERROR(CheckDtype(field, updates, target.tensor.dtype()));
   RETURN_IF_ERROR(CheckScalar("init_value", init_value, target.tensor.dtype()));
-  ASSIGN_OR_RETURN(const Tensor dense, Broadcast(field, updates, addressing.DenseShape()));
+  const Dims shape = addressing.DenseShape();
+  if (updates.shape() == shape) {
+    return ScatterInto({&target, 1}, {&updates, 1}, addressing, rule, init_value, context);
+  }
+  ASSIGN_OR_RETURN(const Tensor dense, Broadcast(field, updates, shape));
   return ScatterInto({&target, 1}, {&dense, 1}, addressing, rule, init_value, context);
 }
 

@@ -16,7 +16,7 @@ absl::StatusOr<Addressing> AlongDim(const Tensor& input, const Tensor& index, in
                                     const IndexRule& rule);
 
 // Single elements at row-major positions.
-Addressing AtPositions(const Tensor& indices, const IndexRule& rule);
+Addressing AtPositions(absl::string_view field, const Tensor& indices, const IndexRule& rule);
 
 // One window of `shape`, at a start that has an entry for each dimension.
 Addressing AtStart(const Tensor& start_indices, DimSpan shape, const IndexRule& rule);

@@ -10,7 +10,8 @@ Signature LinearGather::signature() const {
 }
 
 absl::Status LinearGather::Apply(Frame& frame) const {
-  return frame.Return(CheckAndGather(frame[operand], AtPositions(frame[indices], index_rule),
+  return frame.Return(CheckAndGather(frame[operand],
+                                     AtPositions("indices", frame[indices], index_rule),
                                      frame[fill_value], frame.context()));
 }
 

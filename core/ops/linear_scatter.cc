@@ -11,7 +11,8 @@ Signature LinearScatter::signature() const {
 
 absl::Status LinearScatter::Apply(Frame& frame) const {
   return CheckAndScatter(frame.destination(), "updates", frame[updates],
-                         AtPositions(frame[indices], index_rule), update_rule, frame.context());
+                         AtPositions("indices", frame[indices], index_rule), update_rule,
+                         frame.context());
 }
 
 }  // namespace tensorops

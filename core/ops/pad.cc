@@ -46,7 +46,11 @@ absl::Status Pad::Apply(Frame& frame) const {
   // `to` closes in on the kept elements a dimension at a time, and what it leaves out is filled.
   Layout from = source.layout();
   Layout to = result.layout();
-  bool filled = false;
+  // Borders a few elements apart are quicker to fill as a whole.
+  bool filled = rank > 1 && shape.back() != source.shape().back() &&
+                shape.back() * source.element_size() <= 128;
+  filled |= result.byte_size() <= context.tuning.task_bytes / 4;
+  if (filled) RETURN_IF_ERROR(FillWith(result, frame[padding_value], context));
   for (int d = 0; d < rank; ++d) {
     const Int128 spacing = Int128{interior[d]} + 1;
     const Range kept{ElementsBefore(-Int128{low[d]}, spacing, from.shape[d]),
@@ -55,9 +59,10 @@ absl::Status Pad::Apply(Frame& frame) const {
     const auto step = static_cast<int64_t>(kept.size() > 1 ? spacing : 1);
     const Range hole = step == 1 ? Range{start, start + kept.size()} : Range{};
     for (const Range edge : {Range{0, hole.begin}, Range{hole.end, shape[d]}}) {
+      if (filled || edge.size() == 0) continue;
       Layout border = to;
       border.Narrow(d, edge.begin, edge.size());
-      if (!filled) RETURN_IF_ERROR(FillWith(result.View(border), frame[padding_value], context));
+      RETURN_IF_ERROR(FillWith(result.View(border), frame[padding_value], context));
     }
     filled |= step > 1;
     from.Narrow(d, kept.begin, kept.size());

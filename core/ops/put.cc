@@ -1,7 +1,8 @@
 // Combines `updates` into the slices that take would read.
-#include "core/ops/checks.h"
+
 #include "core/ops/frame.h"
 #include "core/ops/indexed.h"
+#include "core/tensor/status.h"
 
 namespace tensorops {
 
@@ -10,10 +11,10 @@ Signature Put::signature() const {
 }
 
 absl::Status Put::Apply(Frame& frame) const {
-  const Layout table = AtLeastVector(frame[operand].layout());
-  ASSIGN_OR_RETURN(const Addressing addressing, AlongAxis(table, frame[indices], axis, index_rule));
-  return CheckAndScatter(frame.destination().View(table), "updates", frame[updates], addressing,
-                         update_rule, frame.context());
+  ASSIGN_OR_RETURN(const Addressing& addressing,
+                   AlongAxis(frame[operand].layout(), frame[indices], axis, index_rule));
+  return CheckAndScatter(frame.destination(), "updates", frame[updates], addressing, update_rule,
+                         frame.context());
 }
 
 }  // namespace tensorops

@@ -16,7 +16,8 @@ absl::Status CheckTensors(absl::Span<const Tensor> inputs, absl::Span<const Tens
   RETURN_IF_ERROR(CheckSameShape("inputs", inputs, 1));
   RETURN_IF_ERROR(CheckSameShape("updates", updates, 3));
   for (size_t i = 0; i < inputs.size(); ++i) {
-    RETURN_IF_ERROR(CheckDtype(absl::StrCat("updates[", i, "]"), updates[i], inputs[i].dtype(), 6));
+    if (updates[i].dtype() == inputs[i].dtype()) continue;
+    return CheckDtype(absl::StrCat("updates[", i, "]"), updates[i], inputs[i].dtype(), 6);
   }
   return absl::OkStatus();
 }

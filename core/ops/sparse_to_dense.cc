@@ -35,7 +35,8 @@ absl::Status SparseToDense::Apply(Frame& frame) const {
   RETURN_IF_ERROR(FillWith(result, {}, context));
   const bool adds = combiner == Combiner::kDefault || combiner == Combiner::kAdd;
   const UpdateRule rule{.combiner = adds ? Combiner::kAdd : combiner, .exclude_self = !adds};
-  RETURN_IF_ERROR(CheckAndScatter({result}, "values", frame[values], addressing, rule, context));
+  RETURN_IF_ERROR(
+      CheckAndScatter(Destination(result), "values", frame[values], addressing, rule, context));
   return frame.Return(result);
 }
 

@@ -1,7 +1,8 @@
 // Takes the slices at `indices` along one axis, as numpy.take does.
-#include "core/ops/checks.h"
+
 #include "core/ops/frame.h"
 #include "core/ops/indexed.h"
+#include "core/tensor/status.h"
 
 namespace tensorops {
 
@@ -11,8 +12,8 @@ Signature Take::signature() const {
 }
 
 absl::Status Take::Apply(Frame& frame) const {
-  const Tensor table = frame[operand].View(AtLeastVector(frame[operand].layout()));
-  ASSIGN_OR_RETURN(const Addressing addressing,
+  const Tensor& table = frame[operand];
+  ASSIGN_OR_RETURN(const Addressing& addressing,
                    AlongAxis(table.layout(), frame[indices], axis, index_rule));
   return frame.Return(CheckAndGather(table, addressing, frame[fill_value], frame.context()));
 }

@@ -58,8 +58,7 @@ absl::StatusOr<Value> ViewOf(const Tensor& operand, const ViewBox& box, const Fr
   RETURN_IF_ERROR(CheckAreDims({"drop_dims", box.drop_dims}, "the operand", rank, 0));
   RETURN_IF_ERROR(CheckUnique({"drop_dims", box.drop_dims}, {}, 0));
   if (!is_known(box.dynamic_sizes)) {
-    return Value{.partial_type =
-                     TensorType{operand.dtype(), Dims(rank - box.drop_dims.size(), -1)}};
+    return Value(TensorType{operand.dtype(), Dims(rank - box.drop_dims.size(), -1)});
   }
   RETURN_IF_ERROR(CheckFitInside({"sizes", sizes}, operand.shape(), 0));
 
@@ -81,9 +80,10 @@ absl::StatusOr<Value> ViewOf(const Tensor& operand, const ViewBox& box, const Fr
     view.shape.erase(view.shape.begin() + d);
     view.strides.erase(view.strides.begin() + d);
   }
-  return Value{.tensor = operand.View(std::move(view)),
-               .offset_is_known = is_known(box.dynamic_offsets),
-               .strides_are_known = is_known(box.dynamic_strides)};
+  Value value(operand.View(view));
+  value.offset_is_known = is_known(box.dynamic_offsets);
+  value.strides_are_known = is_known(box.dynamic_strides);
+  return value;
 }
 
 }  // namespace tensorops

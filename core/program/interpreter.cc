@@ -1,6 +1,7 @@
 #include "core/program/interpreter.h"
 
 #include <algorithm>
+#include <forward_list>
 #include <utility>
 
 #include "core/kernels/copy.h"
@@ -11,16 +12,6 @@ namespace {
 
 constexpr size_t kMostOperands = 256;
 
-// A result that lies in an operand's buffer inherits what is known of that.
-void NoteSource(Held& result, const Binding& operand, Use use) {
-  if (!result.tensor || operand.tensor.buffer() != result.tensor.buffer()) return;
-  result.owned = operand.owned;
-  result.in_stored = operand.in_stored;
-  if (use != Use::kUpdate) result.base = operand.base;
-  result.strides_are_known &= operand.strides_are_known;
-  result.offset_is_known &= operand.offset_is_known && operand.strides_are_known;
-}
-
 }  // namespace
 
 Signature SignatureOf(const Step& step) {
@@ -30,29 +21,31 @@ Signature SignatureOf(const Step& step) {
 Interpreter::Interpreter(const Program& program, const RunOptions& options, Plan* plan)
     : program_(program), options_(options), context_(options.context), plan_(plan) {}
 
-absl::StatusOr<Outcome> Interpreter::Run(absl::Span<NamedTensor> values) {
-  Outcome outcome;
-  if (absl::Status status = Execute(values, outcome); !status.ok()) {
+absl::StatusOr<Outcome> Interpreter::RunSteps() {
+  absl::StatusOr<Outcome> outcome(absl::in_place);
+  if (absl::Status status = Execute(*outcome); !status.ok()) {
     if (!context_.dry_run) RollBack(patches_);
-    return status;
+    outcome = std::move(status);
+  } else if (options_.keep_patches) {
+    outcome->patches = std::move(patches_);
   }
-  if (options_.keep_patches) outcome.patches = std::move(patches_);
   return outcome;
 }
 
-absl::Status Interpreter::Execute(absl::Span<NamedTensor> values, Outcome& outcome) {
-  Link(values.size());
-  for (NamedTensor& value : values) RETURN_IF_ERROR(BindValue(value));
+absl::Status Interpreter::Execute(Outcome& outcome) {
   for (const Linked& step : steps_) {
-    if (absl::Status status = RunStep(step); !status.ok()) {
+    if (absl::Status status = RunStep(step); !status.ok()) [[unlikely]] {
       return WithContext(absl::StrCat("step ", step.index, " (", step.signature.operation, ")"),
                          status);
     }
   }
-  for (const Binding* output : outputs_) RETURN_IF_ERROR(CollectOutput(*output, outcome));
-  for (const Binding* stored : scope_.stored()) {
-    if (stored->written)
-      outcome.writes.push_back({Name(stored->name), stored->tensor, stored->in_stored});
+  outcome.outputs.reserve(outputs_.size());
+  for (Binding*& output : outputs_) {
+    RETURN_IF_ERROR(CollectOutput(*output, /*last=*/&output == &outputs_.back(), outcome));
+  }
+  for (Binding* stored : scope_.stored()) {
+    if (!stored->written) continue;
+    outcome.writes.push_back({Name(stored->name), std::move(stored->tensor), stored->in_stored});
   }
   return absl::OkStatus();
 }
@@ -61,8 +54,7 @@ void Interpreter::Link(size_t value_count) {
   size_t names = value_count + program_.outputs.size();
   steps_.reserve(program_.steps.size());
   for (const Step& step : program_.steps) {
-    const Signature& signature =
-        steps_.emplace_back(Linked{steps_.size(), SignatureOf(step)}).signature;
+    const Signature& signature = steps_.emplace_back(steps_.size(), step).signature;
     names += signature.operands.size() + std::max(signature.results, step.results.size());
   }
   scope_.Reserve(names);
@@ -81,8 +73,9 @@ void Interpreter::Link(size_t value_count) {
   if (!steps_.empty()) {
     Linked& last = steps_.back();
     const size_t unnamed = last.results.empty() ? last.signature.results : 0;
-    for (size_t i = 0; i < unnamed; ++i)
-      unnamed_results_.push_back(unnamed == 1 ? "result" : absl::StrCat("result", i));
+    if (unnamed == 1) last.results.push_back(&scope_["result"]);
+    for (size_t i = 0; unnamed > 1 && i < unnamed; ++i)
+      unnamed_results_.push_back(absl::StrCat("result", i));
     for (const Name& name : unnamed_results_) last.results.push_back(&scope_[name]);
     for (Binding* result : last.results) {
       if (program_.outputs.empty() && !IsStored(result->name)) outputs_.push_back(result);
@@ -91,41 +84,59 @@ void Interpreter::Link(size_t value_count) {
   for (Binding* output : outputs_) output->needed_until = Binding::kAlwaysNeeded;
 }
 
-absl::Status Interpreter::BindValue(NamedTensor& value) {
-  if (value.name.empty()) return InvalidArgument("an input has no name");
-  RETURN_IF_ERROR(CheckRank(value.name, value.tensor.rank()));
-  Binding& binding = scope_[value.name];
-  if (binding.defined) return InvalidArgument("two inputs have the name ", Quoted(value.name));
-  const BufferPtr& buffer = value.tensor.buffer();
-  binding.defined = true;
-  binding.in_stored = IsStored(value.name);
-  binding.owned = !binding.in_stored && !buffer->borrowed() && buffer.use_count() == 1;
-  binding.base = binding.name;
-  binding.tensor = std::move(value.tensor);
-  if (binding.needed_until == 0) binding.tensor = {};
+absl::Status Interpreter::Admit(Binding& input) const {
+  if (input.name.empty()) return InvalidArgument("an input has no name");
+  RETURN_IF_ERROR(CheckRank(input.name, input.tensor.rank()));
+  if (input.defined) return InvalidArgument("two inputs have the name ", Quoted(input.name));
+  const BufferPtr& buffer = input.tensor.buffer();
+  input.defined = true;
+  input.in_stored = IsStored(input.name);
+  input.owned = !input.in_stored && !buffer->borrowed() && buffer.use_count() == 1;
+  input.base = input.name;
+  if (input.needed_until == 0) input.tensor.Release();
   return absl::OkStatus();
 }
 
 absl::Status Interpreter::RunStep(const Linked& step) {
   RETURN_IF_ERROR(context_.CheckInterrupt());
   RETURN_IF_ERROR(CheckNames(step));
-  absl::InlinedVector<Held, 1> results(step.results.size());
+  Frame frame(context_, step.signature.operands);
   // A step that reads a value of unknown shape is checked only when it runs.
   if (std::all_of(step.operands.begin(), step.operands.end(),
                   [](const Binding* operand) { return operand == nullptr || operand->tensor; })) {
-    RETURN_IF_ERROR(Apply(step, absl::MakeSpan(results)));
+    RETURN_IF_ERROR(Apply(step, frame));
+  } else {
+    frame.results_.resize(step.results.size());
   }
+  absl::InlinedVector<Provenance, 2> provenances;
+  for (Value& result : frame.results_)
+    provenances.push_back(Trace(step, provenances.size(), result));
   for (Binding* operand : step.operands) {
-    if (operand != nullptr && operand->needed_until == step.index + 1) operand->tensor = {};
+    if (operand != nullptr && operand->needed_until == step.index + 1) operand->tensor.Release();
   }
-  for (size_t r = 0; r < results.size(); ++r) {
+  for (size_t r = 0; r < step.results.size(); ++r) {
     Binding& binding = *step.results[r];
-    const bool in_place =
-        r < step.operands.size() && step.signature.operands[r].use == Use::kUpdate &&
-        step.operands[r] == &binding && binding.tensor.buffer() == results[r].tensor.buffer();
-    RETURN_IF_ERROR(Define(binding, std::move(results[r]), in_place));
+    Value& result = frame.results_[r];
+    const bool in_place = r < frame.destinations_.size() && step.operands[r] == &binding &&
+                          binding.tensor.buffer() == result.tensor.buffer();
+    RETURN_IF_ERROR(Define(binding, result, provenances[r], in_place));
   }
   return absl::OkStatus();
+}
+
+// A result that lies in an operand's buffer inherits what is known of that.
+Provenance Interpreter::Trace(const Linked& step, size_t r, Value& result) {
+  Provenance provenance{.base = step.results[r]->name};
+  for (size_t i = 0; result.tensor && i < step.operands.size(); ++i) {
+    const Binding* const operand = step.operands[i];
+    if (operand == nullptr || operand->tensor.buffer() != result.tensor.buffer()) continue;
+    provenance.owned = operand->owned;
+    provenance.in_stored = operand->in_stored;
+    if (step.signature.operands[i].use != Use::kUpdate) provenance.base = operand->base;
+    result.strides_are_known &= operand->strides_are_known;
+    result.offset_is_known &= operand->offset_is_known && operand->strides_are_known;
+  }
+  return provenance;
 }
 
 absl::Status Interpreter::CheckNames(const Linked& step) const {
@@ -156,39 +167,33 @@ absl::Status Interpreter::CheckNames(const Linked& step) const {
   return absl::OkStatus();
 }
 
-absl::Status Interpreter::Apply(const Linked& step, absl::Span<Held> results) {
-  Frame frame(context_);
+absl::Status Interpreter::Apply(const Linked& step, Frame& frame) {
+  static const Tensor* const left_out = new Tensor();
   // The operands that are updated come first.
-  for (size_t i = 0; i < step.operands.size(); ++i) {
-    const Operand& operand = step.signature.operands[i];
-    if (operand.use == Use::kUpdate) {
-      ASSIGN_OR_RETURN(frame.destinations_.emplace_back(), DestinationOf(step, i));
-      frame.operands_.emplace_back(&operand.name, frame.destinations_.back().tensor);
-    } else if (step.operands[i] != nullptr) {
-      Tensor& tensor = frame.operands_.emplace_back(&operand.name, step.operands[i]->tensor).second;
-      for (const Destination& destination : frame.destinations_) {
-        if (!Overlap(tensor, destination.tensor)) continue;
-        ASSIGN_OR_RETURN(tensor, Clone(tensor, context_));
-      }
+  size_t i = 0;
+  for (; i < step.operands.size() && step.signature.operands[i].use == Use::kUpdate; ++i) {
+    RETURN_IF_ERROR(AddDestination(step, i, frame));
+  }
+  for (const Destination& target : frame.destinations_) frame.operands_.push_back(&target.tensor);
+  std::forward_list<Tensor> copies;
+  for (; i < step.operands.size(); ++i) {
+    const Tensor* tensor = step.operands[i] == nullptr ? left_out : &step.operands[i]->tensor;
+    for (const Destination& destination : frame.destinations_) {
+      if (!Overlap(*tensor, destination.tensor)) continue;
+      ASSIGN_OR_RETURN(Tensor copy, Clone(*tensor, context_));
+      tensor = &copies.emplace_front(std::move(copy));
     }
+    frame.operands_.push_back(tensor);
   }
   RETURN_IF_ERROR(std::visit([&](const auto& operation) { return operation.Apply(frame); },
                              program_.steps[step.index].operation));
   for (Destination& destination : frame.destinations_)
-    frame.results_.push_back({std::move(destination.tensor)});
+    frame.results_.emplace_back(std::move(destination.tensor));
   if (plan_ != nullptr) plan_->memory_is_known &= frame.memory_is_known_;
-  for (size_t r = 0; r < results.size(); ++r) {
-    static_cast<Value&>(results[r]) = std::move(frame.results_[r]);
-    results[r].base = step.results[r]->name;
-    for (size_t i = 0; i < step.operands.size(); ++i) {
-      if (step.operands[i] != nullptr)
-        NoteSource(results[r], *step.operands[i], step.signature.operands[i].use);
-    }
-  }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Destination> Interpreter::DestinationOf(const Linked& step, size_t i) {
+absl::Status Interpreter::AddDestination(const Linked& step, size_t i, Frame& frame) {
   const Binding& operand = *step.operands[i];
   const bool contiguous = operand.tensor.layout().IsContiguous();
   const bool in_place = contiguous && step.results[i] == &operand && IsStored(operand.name);
@@ -197,17 +202,18 @@ absl::StatusOr<Destination> Interpreter::DestinationOf(const Linked& step, size_
                       operand.tensor.buffer().use_count() == 1 &&
                       std::count(step.operands.begin(), step.operands.end(), &operand) == 1;
   if (in_place) RETURN_IF_ERROR(scope_.Detach(operand, step.index, context_));
-  ASSIGN_OR_RETURN(const Tensor target,
-                   in_place || reused ? operand.tensor : Clone(operand.tensor, context_));
+  Destination& destination =
+      frame.destinations_.emplace_back(operand.tensor, in_place && operand.in_stored);
+  if (!in_place && !reused) {
+    ASSIGN_OR_RETURN(destination.tensor, Clone(operand.tensor, context_));
+  }
   // A contiguous tensor may still have odd strides along its dimensions of size 1.
-  Layout layout = Layout::RowMajor(target.shape());
-  layout.offset = target.layout().offset;
-  Destination destination{target.View(std::move(layout)), in_place && operand.in_stored};
+  destination.tensor.mutable_layout().SetRowMajorStrides();
 
   const bool may_fail_later =
       step.index + 1 < steps_.size() || !outputs_.empty() || step.results.size() > 1;
   const bool saves = options_.keep_patches || may_fail_later;
-  if (!destination.shared || (!saves && !options_.before_write)) return destination;
+  if (!destination.shared || (!saves && !options_.before_write)) return absl::OkStatus();
   destination.before_write = [this, saves, &operand](const Footprint& footprint) {
     if (saves) {
       const BufferPtr& buffer = operand.tensor.buffer();
@@ -218,10 +224,11 @@ absl::StatusOr<Destination> Interpreter::DestinationOf(const Linked& step, size_
       options_.before_write(Name(operand.name), footprint);
     return absl::OkStatus();
   };
-  return destination;
+  return absl::OkStatus();
 }
 
-absl::Status Interpreter::Define(Binding& binding, Held value, bool in_place) {
+absl::Status Interpreter::Define(Binding& binding, Value& value, const Provenance& provenance,
+                                 bool in_place) {
   RETURN_IF_ERROR(CheckRank(
       binding.name, value.partial_type ? value.partial_type->shape.size() : value.tensor.rank()));
   if (IsStored(binding.name) && value.tensor && !in_place) {
@@ -230,31 +237,37 @@ absl::Status Interpreter::Define(Binding& binding, Held value, bool in_place) {
           Quoted(binding.name), " is ", ToString(binding.tensor.type()), ", but the result is ",
           ToString(value.tensor.type()), "; set overwrite to replace it"));
     }
-    RETURN_IF_ERROR(scope_.PrepareToStore(value, binding, context_));
+    ASSIGN_OR_RETURN(Tensor own, scope_.ToStore(value.tensor, provenance.owned, context_));
+    value.tensor.Release();
+    binding.Own(std::move(own));
+  } else {
+    static_cast<Value&>(binding) = std::move(value);
+    static_cast<Provenance&>(binding) = provenance;
   }
-  static_cast<Held&>(binding) = std::move(value);
   binding.defined = true;
   binding.written = IsStored(binding.name);
   if (plan_ != nullptr) {
     plan_->results.push_back(binding.Describe());
     plan_->memory_is_known &= static_cast<bool>(binding.tensor);
   }
-  if (binding.needed_until == 0) binding.tensor = {};
+  if (binding.needed_until == 0) binding.tensor.Release();
   return absl::OkStatus();
 }
 
-absl::Status Interpreter::CollectOutput(const Binding& binding, Outcome& outcome) {
+absl::Status Interpreter::CollectOutput(Binding& binding, bool last, Outcome& outcome) {
   RETURN_IF_ERROR(binding.CheckDefined("outputs"));
   if (plan_ != nullptr) plan_->outputs.push_back(binding.Describe());
   if (!binding.tensor) return absl::OkStatus();
   const Binding* const stored = scope_.StoredIn(binding.tensor.buffer());
+  Output& output = outcome.outputs.emplace_back(Output{Name(binding.name)});
   // The memory of a stored tensor that was replaced is not this run's to hand out.
   if (!binding.tensor.layout().IsContiguous() || (binding.in_stored && stored == nullptr)) {
-    ASSIGN_OR_RETURN(Tensor copy, Clone(binding.tensor, context_));
-    outcome.outputs.push_back({Name(binding.name), std::move(copy)});
+    ASSIGN_OR_RETURN(output.tensor, Clone(binding.tensor, context_));
+  } else if (stored == nullptr && last) {
+    output.tensor = std::move(binding.tensor);
   } else {
-    outcome.outputs.push_back(
-        {Name(binding.name), binding.tensor, stored ? Name(stored->name) : Name()});
+    output.tensor = binding.tensor;
+    if (stored != nullptr) output.stored_in = Name(stored->name);
   }
   return absl::OkStatus();
 }

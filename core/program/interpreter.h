@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -19,27 +20,40 @@ class Interpreter {
   // `plan` is set in a dry run, and collects what is learnt.
   Interpreter(const Program& program, const RunOptions& options, Plan* plan);
 
-  // On failure, it undoes its writes.
-  absl::StatusOr<Outcome> Run(absl::Span<NamedTensor> values);
+  // Takes the tensors out of `values`, unless they are const. On failure, it undoes its writes.
+  template <typename Named>
+  absl::StatusOr<Outcome> Run(absl::Span<Named> values) {
+    Link(values.size());
+    for (Named& value : values) {
+      Binding& binding = scope_[value.name];
+      binding.tensor = Tensor(std::move(value.tensor));
+      if (absl::Status status = Admit(binding); !status.ok()) return status;
+    }
+    return RunSteps();
+  }
 
  private:
   // A step with its names looked up.
   struct Linked {
+    Linked(size_t index, const Step& step) : index(index), signature(SignatureOf(step)) {}
+
     size_t index;
     Signature signature;
     absl::InlinedVector<Binding*, 5> operands;  // Null for an optional one that is left out.
     absl::InlinedVector<Binding*, 1> results;
   };
 
-  absl::Status Execute(absl::Span<NamedTensor> values, Outcome& outcome);
   void Link(size_t value_count);
-  absl::Status BindValue(NamedTensor& value);
+  absl::Status Admit(Binding& input) const;
+  absl::StatusOr<Outcome> RunSteps();
+  absl::Status Execute(Outcome& outcome);
   absl::Status RunStep(const Linked& step);
   absl::Status CheckNames(const Linked& step) const;
-  absl::Status Apply(const Linked& step, absl::Span<Held> results);
-  absl::StatusOr<Destination> DestinationOf(const Linked& step, size_t i);
-  absl::Status Define(Binding& binding, Held value, bool in_place);
-  absl::Status CollectOutput(const Binding& binding, Outcome& outcome);
+  absl::Status Apply(const Linked& step, Frame& frame);
+  absl::Status AddDestination(const Linked& step, size_t i, Frame& frame);
+  static Provenance Trace(const Linked& step, size_t r, Value& result);
+  absl::Status Define(Binding& binding, Value& value, const Provenance& provenance, bool in_place);
+  absl::Status CollectOutput(Binding& binding, bool last, Outcome& outcome);
   absl::Status CheckRank(absl::string_view name, size_t rank) const;
 
   const Program& program_;
@@ -49,7 +63,7 @@ class Interpreter {
 
   Scope scope_;
   absl::InlinedVector<Linked, 1> steps_;
-  absl::InlinedVector<Name, 1> unnamed_results_;
+  std::vector<Name> unnamed_results_;
   absl::InlinedVector<Binding*, 2> outputs_;
   std::vector<Patch> patches_;
 };

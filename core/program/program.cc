@@ -62,9 +62,14 @@ void RollBack(absl::Span<const Patch> patches) {
   }
 }
 
-absl::StatusOr<Outcome> RunProgram(const Program& program, std::vector<NamedTensor> values,
+absl::StatusOr<Outcome> RunProgram(const Program& program, std::vector<NamedTensor>&& values,
                                    const RunOptions& options) {
   return Interpreter(program, options, nullptr).Run(absl::MakeSpan(values));
+}
+
+absl::StatusOr<Outcome> RunProgram(const Program& program, const std::vector<NamedTensor>& values,
+                                   const RunOptions& options) {
+  return Interpreter(program, options, nullptr).Run(absl::MakeConstSpan(values));
 }
 
 }  // namespace tensorops

@@ -139,7 +139,9 @@ void RollBack(absl::Span<const Patch> patches);
 // Inputs may have any layout. One that is moved in, with no other reference to its buffer, may be
 // stored or reused for a result without a copy. A stored tensor is updated in place only if it is
 // contiguous.
-absl::StatusOr<Outcome> RunProgram(const Program& program, std::vector<NamedTensor> values,
+absl::StatusOr<Outcome> RunProgram(const Program& program, std::vector<NamedTensor>&& values,
+                                   const RunOptions& options = {});
+absl::StatusOr<Outcome> RunProgram(const Program& program, const std::vector<NamedTensor>& values,
                                    const RunOptions& options = {});
 
 }  // namespace tensorops

@@ -1,5 +1,6 @@
 #include "core/program/scope.h"
 
+#include <algorithm>
 #include <functional>
 #include <utility>
 
@@ -8,8 +9,12 @@
 
 namespace tensorops {
 
-absl::Status Binding::CheckDefined(absl::string_view field) const {
-  if (defined) return absl::OkStatus();
+void Binding::Own(Tensor own) {
+  static_cast<Value&>(*this) = Value(std::move(own));
+  static_cast<Provenance&>(*this) = {.base = name};
+}
+
+absl::Status Binding::Undefined(absl::string_view field) const {
   if (name.empty()) return InvalidArgument(field, " is not given, but must name a tensor");
   if (IsStored(name)) {
     return absl::NotFoundError(
@@ -42,14 +47,24 @@ bool Overlap(const Tensor& a, const Tensor& b) {
 void Scope::Reserve(size_t names) { bindings_.reserve(names); }
 
 Binding& Scope::operator[](absl::string_view name) {
-  Binding*& binding = by_name_[name];
-  if (binding != nullptr) return *binding;
-  binding = &bindings_.emplace_back(name);
-  if (IsStored(name)) {
-    binding->needed_until = Binding::kAlwaysNeeded;
-    stored_.push_back(binding);
+  for (Binding& binding : absl::MakeSpan(bindings_).subspan(0, kFewNames)) {
+    if (std::equal(name.begin(), name.end(), binding.name.begin(), binding.name.end(),
+                   std::equal_to()))
+      return binding;
   }
+  if (bindings_.size() < kFewNames) return Add(name);
+  Binding*& binding = by_name_[name];
+  if (binding == nullptr) binding = &Add(name);
   return *binding;
+}
+
+Binding& Scope::Add(absl::string_view name) {
+  Binding& binding = bindings_.emplace_back(name);
+  if (IsStored(name)) {
+    binding.needed_until = Binding::kAlwaysNeeded;
+    stored_.push_back(&binding);
+  }
+  return binding;
 }
 
 const Binding* Scope::StoredIn(const BufferPtr& buffer) const {
@@ -64,21 +79,18 @@ absl::Status Scope::Detach(const Binding& target, size_t step, const Context& co
     if (&other == &target || other.needed_until <= step || !Overlap(other.tensor, target.tensor))
       continue;
     ASSIGN_OR_RETURN(Tensor copy, Clone(other.tensor, context));
-    static_cast<Held&>(other) = {{std::move(copy)}, true, false, other.name};
+    other.Own(std::move(copy));
   }
   return absl::OkStatus();
 }
 
-absl::Status Scope::PrepareToStore(Held& value, const Binding& binding,
-                                   const Context& context) const {
-  const Tensor& tensor = value.tensor;
+absl::StatusOr<Tensor> Scope::ToStore(const Tensor& tensor, bool owned,
+                                      const Context& context) const {
   const bool fills_buffer =
       tensor.layout().IsContiguous() && tensor.byte_size() == tensor.buffer()->size();
-  const bool adopts = value.owned && fills_buffer && StoredIn(tensor.buffer()) == nullptr;
-  ASSIGN_OR_RETURN(Tensor own,
-                   adopts ? tensor.View(Layout::RowMajor(tensor.shape())) : Clone(tensor, context));
-  value = {{std::move(own)}, true, false, binding.name};
-  return absl::OkStatus();
+  if (!owned || !fills_buffer || StoredIn(tensor.buffer()) != nullptr)
+    return Clone(tensor, context);
+  return Tensor(tensor.type(), tensor.buffer());
 }
 
 }  // namespace tensorops

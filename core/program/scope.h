@@ -15,20 +15,26 @@
 
 namespace tensorops {
 
-// A value, and where its memory came from.
-struct Held : Value {
+// Where a value's memory came from.
+struct Provenance {
   bool owned = true;       // Its buffer is this run's, to store or to reuse.
   bool in_stored = false;  // Its buffer is that of a stored tensor that was passed in.
   absl::string_view base;  // The first name that its buffer had.
 };
 
-struct Binding : Held {
+struct Binding : Value, Provenance {
   static constexpr size_t kAlwaysNeeded = SIZE_MAX;
 
   explicit Binding(absl::string_view name) : name(name) {}
 
+  // Takes a tensor that shares its memory with no other name.
+  void Own(Tensor own);
+
   // Fails unless it is defined. `field` is where the name was given.
-  absl::Status CheckDefined(absl::string_view field) const;
+  absl::Status CheckDefined(absl::string_view field) const {
+    return defined ? absl::OkStatus() : Undefined(field);
+  }
+  absl::Status Undefined(absl::string_view field) const;
 
   Inferred Describe() const;
 
@@ -57,12 +63,16 @@ class Scope {
   // Gives a copy to every other binding that overlaps `target` and is needed from `step` on.
   absl::Status Detach(const Binding& target, size_t step, const Context& context);
 
-  // Makes `value` fit to be stored as `binding`: row-major, in a buffer of its own.
-  absl::Status PrepareToStore(Held& value, const Binding& binding, const Context& context) const;
+  // `tensor` made fit to be stored: row-major, in a buffer of its own.
+  absl::StatusOr<Tensor> ToStore(const Tensor& tensor, bool owned, const Context& context) const;
 
  private:
-  absl::InlinedVector<Binding, 8> bindings_;
-  absl::flat_hash_map<absl::string_view, Binding*> by_name_;
+  static constexpr size_t kFewNames = 8;
+
+  Binding& Add(absl::string_view name);
+
+  absl::InlinedVector<Binding, kFewNames> bindings_;
+  absl::flat_hash_map<absl::string_view, Binding*> by_name_;  // Those after the first few.
   absl::InlinedVector<Binding*, 2> stored_;
 };
 

@@ -1,18 +1,25 @@
 // Gets memory from the system, and keeps large freed blocks for reuse.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
+#include "core/tensor/buffer.h"
 
 namespace tensorops {
 
 struct Block {
   std::byte* data = nullptr;
   int64_t capacity = 0;
+
+  // Where the bytes that were asked for begin.
+  std::byte* Aligned() const {
+    return data + (-std::bit_cast<uintptr_t>(data) & (Allocator::kAlignment - 1));
+  }
 };
 
 class BlockCache {

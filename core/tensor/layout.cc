@@ -17,28 +17,39 @@ std::string ToString(const TensorType& type) {
   return absl::StrCat(NameOf(type.dtype), ToString(type.shape));
 }
 
-absl::StatusOr<int64_t> ByteSize(const TensorType& type) {
-  int64_t bytes = SizeOf(type.dtype);
+absl::StatusOr<int64_t> ByteSize(Dtype dtype, DimSpan shape) {
+  int64_t bytes = SizeOf(dtype);
   bool empty = false;
-  for (size_t d = 0; d < type.shape.size(); ++d) {
-    const int64_t size = type.shape[d];
+  for (size_t d = 0; d < shape.size(); ++d) {
+    const int64_t size = shape[d];
     if (size < 0) return InvalidArgument("shape[", d, "] is ", size, ", but must be 0 or more");
     empty |= size == 0;
-    if (size > 0 && __builtin_mul_overflow(bytes, size, &bytes)) {
-      return InvalidArgument("the size of ", ToString(type), " does not fit in 64 bits");
+    if (size > 0 && __builtin_mul_overflow(bytes, size, &bytes)) [[unlikely]] {
+      return InvalidArgument("the size of ", NameOf(dtype), ToString(shape),
+                             " does not fit in 64 bits");
     }
   }
   return empty ? 0 : bytes;
 }
 
 Layout Layout::RowMajor(DimSpan shape) {
-  Layout layout{Dims(shape.begin(), shape.end()), Dims(shape.size())};
-  int64_t stride = 1;
-  for (int d = layout.rank() - 1; d >= 0; --d) {
-    layout.strides[d] = stride;
-    stride *= std::max<int64_t>(shape[d], 1);
+  Layout layout;
+  for (const int64_t size : shape) {
+    layout.shape.push_back(size);
+    layout.strides.push_back(0);
   }
+  layout.SetRowMajorStrides();
   return layout;
+}
+
+void Layout::SetRowMajorStrides() {
+  const DimSpan sizes = shape;
+  int64_t* const steps = strides.data();
+  int64_t stride = 1;
+  for (size_t d = sizes.size(); d-- > 0;) {
+    steps[d] = stride;
+    stride *= std::max<int64_t>(sizes[d], 1);
+  }
 }
 
 bool Layout::IsContiguous() const {

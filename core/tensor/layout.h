@@ -36,7 +36,10 @@ struct TensorType {
 std::string ToString(const TensorType& type);
 
 // INVALID_ARGUMENT for a negative size, or if the non-zero sizes come to 2^63 bytes or more.
-absl::StatusOr<int64_t> ByteSize(const TensorType& type);
+absl::StatusOr<int64_t> ByteSize(Dtype dtype, DimSpan shape);
+inline absl::StatusOr<int64_t> ByteSize(const TensorType& type) {
+  return ByteSize(type.dtype, type.shape);
+}
 
 // Element (i, j, ...) is at offset + i * strides[0] + j * strides[1] + ..., counted in elements.
 struct Layout {
@@ -45,6 +48,9 @@ struct Layout {
   int64_t offset = 0;
 
   static Layout RowMajor(DimSpan shape);
+
+  // Keeps the shape and the offset.
+  void SetRowMajorStrides();
 
   int rank() const { return static_cast<int>(shape.size()); }
 

@@ -1,6 +1,7 @@
 #include "core/tensor/memory_pool.h"
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <utility>
 
@@ -16,45 +17,59 @@ class MemoryPool::Budget {
   explicit Budget(int64_t limit) : limit_(limit) {}
 
   absl::Status Charge(int64_t size, absl::Time deadline) {
+    return TryCharge(size) ? absl::OkStatus() : AwaitCharge(size, deadline);
+  }
+
+  void Refund(int64_t size) {
+    used_ -= size;
+    if (waiters_ == 0) return;
+    const absl::MutexLock lock(&mutex_);
+    refunded_.SignalAll();
+  }
+
+  int64_t limit() const { return limit_; }
+  int64_t used() const { return used_; }
+  int64_t peak() const { return peak_; }
+  BlockCache& cache() { return cache_; }
+
+ private:
+  bool TryCharge(int64_t size) {
+    int64_t used = used_;
+    do {
+      if (size > limit_ - used) return false;
+    } while (!used_.compare_exchange_weak(used, used + size));
+    for (int64_t peak = peak_;
+         peak < used + size && !peak_.compare_exchange_weak(peak, used + size);) {
+    }
+    return true;
+  }
+
+  [[gnu::noinline]] absl::Status AwaitCharge(int64_t size, absl::Time deadline) {
     if (size > limit_) {
       return absl::ResourceExhaustedError(
           absl::StrCat("needs ", size, " bytes of memory, but the limit is ", limit_));
     }
     const absl::MutexLock lock(&mutex_);
-    const auto fits = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return size <= limit_ - used_; };
-    if (!fits() && !mutex_.AwaitWithDeadline(absl::Condition(&fits), deadline)) {
-      return RetryLater(
-          absl::ResourceExhaustedError(absl::StrCat("needs ", size, " bytes of memory, but ", used_,
-                                                    " of the limit of ", limit_, " are in use")));
+    // A refund either comes before the next try, or sees this waiter.
+    ++waiters_;
+    bool charged = TryCharge(size);
+    for (bool late = false; !charged && !late; charged = TryCharge(size)) {
+      late = refunded_.WaitWithDeadline(&mutex_, deadline);
     }
-    used_ += size;
-    peak_ = std::max(peak_, used_);
-    return absl::OkStatus();
+    --waiters_;
+    if (charged) return absl::OkStatus();
+    return RetryLater(
+        absl::ResourceExhaustedError(absl::StrCat("needs ", size, " bytes of memory, but ", used(),
+                                                  " of the limit of ", limit_, " are in use")));
   }
 
-  void Refund(int64_t size) {
-    if (size == 0) return;
-    const absl::MutexLock lock(&mutex_);
-    used_ -= size;
-  }
-
-  int64_t limit() const { return limit_; }
-  int64_t used() const {
-    const absl::MutexLock lock(&mutex_);
-    return used_;
-  }
-  int64_t peak() const {
-    const absl::MutexLock lock(&mutex_);
-    return peak_;
-  }
-  BlockCache& cache() { return cache_; }
-
- private:
   const int64_t limit_;
   BlockCache cache_;
-  mutable absl::Mutex mutex_;
-  int64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
-  int64_t peak_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::atomic<int64_t> used_ = 0;
+  std::atomic<int64_t> peak_ = 0;
+  std::atomic<int> waiters_ = 0;
+  absl::Mutex mutex_;  // Only for waiting.
+  absl::CondVar refunded_;
 };
 
 // A reservation's state: the part of it that no buffer is using.
@@ -75,7 +90,7 @@ class MemoryPool::Account {
     const absl::MutexLock lock(&mutex_);
     const int64_t kept = std::min(size, reserved_ - credit_);
     credit_ += kept;
-    budget_->Refund(size - kept);
+    if (kept < size) budget_->Refund(size - kept);
   }
 
   void Close() {
@@ -109,7 +124,7 @@ class MemoryPool::PooledBuffer final : public Buffer {
 
   PooledBuffer(Block block, int64_t size, std::shared_ptr<Budget> budget,
                std::shared_ptr<Account> account)
-      : Buffer(block.data, size),
+      : Buffer(block.Aligned(), size),
         block_(block),
         budget_(std::move(budget)),
         account_(std::move(account)) {}

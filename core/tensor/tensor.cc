@@ -7,7 +7,7 @@ namespace tensorops {
 absl::StatusOr<Tensor> Tensor::Allocate(const TensorType& type, Allocator& allocator) {
   ASSIGN_OR_RETURN(const int64_t size, ByteSize(type));
   ASSIGN_OR_RETURN(BufferPtr buffer, allocator.Allocate(size));
-  return Tensor(type.dtype, Layout::RowMajor(type.shape), std::move(buffer));
+  return absl::StatusOr<Tensor>(absl::in_place, type, std::move(buffer));
 }
 
 }  // namespace tensorops

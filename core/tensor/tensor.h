@@ -17,8 +17,13 @@ namespace tensorops {
 class Tensor {
  public:
   Tensor() = default;
-  Tensor(Dtype dtype, Layout layout, BufferPtr buffer)
-      : dtype_(dtype), layout_(std::move(layout)), buffer_(std::move(buffer)) {}
+  Tensor(Dtype dtype, const Layout& layout, BufferPtr buffer)
+      : dtype_(dtype), layout_(layout), buffer_(std::move(buffer)) {}
+  // Row-major.
+  Tensor(const TensorType& type, BufferPtr buffer)
+      : dtype_(type.dtype), layout_{type.shape, type.shape}, buffer_(std::move(buffer)) {
+    layout_.SetRowMajorStrides();
+  }
 
   // Row-major and uninitialised.
   static absl::StatusOr<Tensor> Allocate(const TensorType& type, Allocator& allocator);
@@ -49,7 +54,13 @@ class Tensor {
   }
 
   // Another view of the same buffer.
-  Tensor View(Layout layout) const { return {dtype_, std::move(layout), buffer_}; }
+  Tensor View(const Layout& layout) const { return {dtype_, layout, buffer_}; }
+
+  // Makes this tensor itself another view.
+  Layout& mutable_layout() { return layout_; }
+
+  // Lets go of the buffer, which unsets the tensor.
+  void Release() { buffer_.reset(); }
 
  private:
   Dtype dtype_ = Dtype::kF32;

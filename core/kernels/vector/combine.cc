@@ -41,15 +41,42 @@ struct Chunk<Op, kMostBytes, true> {
   static HWY_INLINE void Store(Lane value, std::byte* at) { *reinterpret_cast<Lane*>(at) = value; }
 };
 
-// Combines what is left of a run in the widest chunks that fit, then narrower ones.
-template <typename Op, int64_t kMostBytes>
-HWY_INLINE void CombineRun(std::byte* to, const std::byte* from, int64_t at, int64_t bytes) {
-  using C = Chunk<Op, kMostBytes>;
-  for (; at + C::kBytes <= bytes; at += C::kBytes) {
+// Combines kBytes, if those hold a lane.
+template <typename Op, int64_t kBytes>
+HWY_INLINE void CombineFixed(std::byte* to, const std::byte* from) {
+  using C = Chunk<Op, kBytes == sizeof(typename Op::Lane) ? 1 : kBytes>;
+  for (int64_t at = 0; at + C::kBytes <= kBytes; at += C::kBytes) {
     C::Store(Op::Apply(C::Load(to + at), C::Load(from + at)), to + at);
   }
-  if constexpr (C::kBytes > static_cast<int64_t>(sizeof(typename Op::Lane))) {
-    if (at < bytes) CombineRun<Op, 1>(to, from, at, bytes);
+}
+
+// Combines the last `bytes % (2 * kBytes)` of a run. The pieces do not overlap, so that the next
+// update of this run reads each straight from the store before it.
+template <typename Op, int64_t kBytes>
+HWY_INLINE void CombineRest(std::byte* to, const std::byte* from, int64_t bytes) {
+  if constexpr (kBytes >= static_cast<int64_t>(sizeof(typename Op::Lane))) {
+    const int64_t at = bytes & -(2 * kBytes);
+    if ((bytes & kBytes) != 0) CombineFixed<Op, kBytes>(to + at, from + at);
+    CombineRest<Op, kBytes / 2>(to, from, bytes);
+  }
+}
+
+template <typename Op, typename Fetch>
+HWY_INLINE void CombineRun(std::byte* to, const std::byte* from, int64_t bytes, Fetch fetch) {
+  if constexpr (Op::kPlain || HWY_TARGET == HWY_SCALAR) {
+    constexpr int64_t kLane = sizeof(typename Op::Lane);
+    for (int64_t at = 0; at < bytes; at += kCacheLine) fetch(at);
+    for (int64_t at = 0; at < bytes; at += kLane) CombineFixed<Op, kLane>(to + at, from + at);
+  } else {
+    if (bytes >= kCacheLine) {
+      ForEachLine(bytes, [=](int64_t line) HWY_ATTR {
+        fetch(line);
+        CombineFixed<Op, kCacheLine>(to + line, from + line);
+      });
+      if (bytes % kCacheLine == 0) return;
+    }
+    fetch(bytes & -kCacheLine);
+    CombineRest<Op, kCacheLine / 2>(to, from, bytes);
   }
 }
 
@@ -72,24 +99,9 @@ void CombineRuns(const Runs& target_runs, const Runs& source_runs, int64_t count
                              HWY_ATTR { return target.base + target.offsets[i] * target.step; };
   if (length > 1) {
     const int64_t bytes = length * sizeof(typename Op::Lane);
-    using Line = Chunk<Op, kCacheLine>;
-    return ForEachRun<true>(
-        target, source, count, bytes,
-        [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
-          constexpr bool kHasVectors = Line::kBytes >= 16 && !Op::kPlain;
-          const int64_t whole = kHasVectors ? bytes & -kCacheLine : 0;
-          if constexpr (kHasVectors) {
-            ForEachLine(bytes, [=](int64_t line) HWY_ATTR {
-              fetch(line);
-              for (int64_t at = line; at < line + kCacheLine; at += Line::kBytes) {
-                Line::Store(Op::Apply(Line::Load(to + at), Line::Load(from + at)), to + at);
-              }
-            });
-          }
-          if (whole == bytes) return;
-          for (int64_t at = whole; at < bytes; at += kCacheLine) fetch(at);
-          CombineRun<Op, 16>(to, from, whole, bytes);
-        });
+    return ForEachRun<true>(target, source, count, bytes,
+                            [=](std::byte* to, const std::byte* from, auto fetch)
+                                HWY_ATTR { CombineRun<Op>(to, from, bytes, fetch); });
   }
   using C = Chunk<Op, 1>;
   const auto combine = [&](int64_t i, const std::byte* from) HWY_ATTR {
@@ -145,6 +157,19 @@ HWY_INLINE int64_t FoldChunks(const FoldRow& row, int64_t at) {
 }
 
 template <typename Op>
+HWY_INLINE void FoldOne(const FoldRow& row) {
+  int64_t at = 0;
+  if constexpr (!Op::kPlain && HWY_TARGET != HWY_SCALAR) {
+    at = FoldChunks<Op, HWY_MAX_BYTES, 0, 1, 2, 3>(row, at);
+    if (at == row.bytes) return;
+    at = FoldChunks<Op, HWY_MAX_BYTES, 0>(row, at);
+    if (at == row.bytes) return;
+    at = FoldChunks<Op, 16, 0>(row, at);
+  }
+  FoldChunks<Op, 1, 0>(row, at);
+}
+
+template <typename Op>
 void FoldRows(const Fold& fold) {
   FoldRow row{.bytes = fold.length * static_cast<int64_t>(sizeof(typename Op::Lane)),
               .taps = fold.taps,
@@ -153,18 +178,47 @@ void FoldRows(const Fold& fold) {
     row.to = fold.target.base + r * fold.target.step;
     row.first = fold.first.base + r * fold.first.step;
     row.from = fold.source.base + r * fold.source.step;
-    int64_t at = 0;
-    if constexpr (!Op::kPlain && HWY_TARGET != HWY_SCALAR) {
-      at = FoldChunks<Op, HWY_MAX_BYTES, 0, 1, 2, 3>(row, at);
-      at = FoldChunks<Op, HWY_MAX_BYTES, 0>(row, at);
-      at = FoldChunks<Op, 16, 0>(row, at);
-    }
-    FoldChunks<Op, 1, 0>(row, at);
+    FoldOne<Op>(row);
+  }
+}
+
+// Combines the halves of `bytes`, a power of two up to twice kBytes, until one lane is left.
+template <typename Op, int64_t kBytes>
+HWY_INLINE void HalveFixed(std::byte* sums, int64_t bytes) {
+  if constexpr (kBytes >= static_cast<int64_t>(sizeof(typename Op::Lane))) {
+    if (bytes > kBytes) CombineFixed<Op, kBytes>(sums, sums + kBytes);
+    HalveFixed<Op, kBytes / 2>(sums, bytes);
   }
 }
 
 template <typename Op>
-constexpr CombineLoops kLoops = {CombineRuns<Op>, FoldRows<Op>};
+void FoldDealt(const Deal& deal) {
+  constexpr int64_t kLane = sizeof(typename Op::Lane);
+  HWY_ALIGN_MAX std::byte sums[Deal::kMostBytes];
+  const int64_t tap = deal.length * kLane;
+  const int64_t bytes = deal.lanes * tap;
+  const int64_t rounds = deal.taps / deal.lanes;
+  const int64_t rest = (deal.taps - rounds * deal.lanes) * tap;
+  const auto combine = [&](const std::byte* from, int64_t size)
+                           HWY_ATTR { CombineRun<Op>(sums, from, size, [](int64_t /*at*/) {}); };
+  for (int64_t r = 0; r < deal.rows; ++r) {
+    const std::byte* const from = deal.source.base + r * deal.source.step;
+    std::byte* const to = deal.target.base + r * deal.target.step;
+    FoldOne<Op>({sums, from, from + bytes, bytes, rounds - 1, bytes});
+    combine(from + rounds * bytes, rest);
+    if (deal.length == 1 && !Op::kPlain && HWY_TARGET != HWY_SCALAR && bytes <= 256) {
+      HalveFixed<Op, 128>(sums, bytes);
+      std::memcpy(to, sums, kLane);
+    } else {
+      for (int64_t lanes = deal.lanes / 2; lanes > 0; lanes /= 2)
+        combine(sums + lanes * tap, lanes * tap);
+      std::memcpy(to, sums, tap);
+    }
+  }
+}
+
+template <typename Op>
+constexpr CombineLoops kLoops = {CombineRuns<Op>, FoldRows<Op>, FoldDealt<Op>};
 
 // Complex values add and subtract as twice as many real ones.
 template <typename Op>
@@ -179,6 +233,13 @@ void FoldPairs(const Fold& fold) {
   FoldRows<Op>(parts);
 }
 
+template <typename Op>
+void DealPairs(const Deal& deal) {
+  Deal parts = deal;
+  parts.length *= 2;
+  FoldDealt<Op>(parts);
+}
+
 template <template <typename> typename Op, typename T>
 CombineLoops ArithmeticLoops() {
   if constexpr (HalfElement<T> || std::is_same_v<T, bool>) {
@@ -186,7 +247,8 @@ CombineLoops ArithmeticLoops() {
   } else if constexpr (IntegerElement<T>) {
     return kLoops<Op<std::make_unsigned_t<T>>>;  // Unsigned arithmetic wraps, to the same bits.
   } else if constexpr (ComplexElement<T> && !std::is_same_v<Op<T>, Multiply<T>>) {
-    return {CombinePairs<Op<typename T::Part>>, FoldPairs<Op<typename T::Part>>};
+    using OnParts = Op<typename T::Part>;
+    return {CombinePairs<OnParts>, FoldPairs<OnParts>, DealPairs<OnParts>};
   } else {
     return kLoops<Op<T>>;
   }

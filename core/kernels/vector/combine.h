@@ -22,10 +22,24 @@ struct Fold {
   int64_t tap_step = 0;  // In bytes.
 };
 
+// For each row: deals its adjacent taps out to `lanes` accumulators in turn, and then combines
+// those in halves. The lists are evenly spaced.
+struct Deal {
+  static constexpr int64_t kMostBytes = 16 << 10;  // Of the accumulators.
+
+  Runs target;
+  Runs source;
+  int64_t rows = 1;
+  int64_t length = 1;  // Of a tap, in elements.
+  int64_t taps = 1;
+  int64_t lanes = 1;  // A power of two, and at most `taps`.
+};
+
 struct CombineLoops {
   // For each run in order: target = target . source. `target` has offsets, which may repeat.
   void (*runs)(const Runs& target, const Runs& source, int64_t count, int64_t length) = nullptr;
   void (*fold)(const Fold& fold) = nullptr;
+  void (*deal)(const Deal& deal) = nullptr;
 
   explicit operator bool() const { return runs != nullptr; }
 };

@@ -85,8 +85,14 @@ struct Extreme : Over<T> {
     } else {
       // Each order gives `a` or `b` on a tie or a NaN, so between them they give both. The sign of
       // a zero then follows from and or or, and setting a NaN's bits keeps it a NaN.
-      const auto one = hn::IfThenElse(kMax ? hn::Gt(a, b) : hn::Lt(a, b), a, b);
-      const auto other = hn::IfThenElse(kMax ? hn::Gt(b, a) : hn::Lt(b, a), b, a);
+      const auto pick = [](auto first, auto second) HWY_ATTR {
+        // That is just what x86's own instructions do.
+        if constexpr ((HWY_TARGET & (HWY_AVX3 | HWY_AVX2)) != 0)
+          return kMax ? hn::Max(first, second) : hn::Min(first, second);
+        return hn::IfThenElse(kMax ? hn::Gt(first, second) : hn::Lt(first, second), first, second);
+      };
+      const auto one = pick(a, b);
+      const auto other = pick(b, a);
       const auto either = hn::Or(one, other);
       if constexpr (!kMax) return either;
       return hn::Xor(either, hn::And(hn::Xor(one, other), hn::SignBit(hn::DFromV<decltype(a)>())));

@@ -9,6 +9,7 @@
 namespace tensorops {
 
 inline constexpr int64_t kBatchSize = 1024;
+inline constexpr int64_t kBatchSlack = 8;
 
 // Reads integers at their true value; a u64 past the greatest i64 becomes that.
 void LoadIndices(int64_t* values, Dtype dtype, const Runs& indices, int64_t count);
@@ -28,6 +29,15 @@ struct IndexScale {
 bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, Dtype dtype,
                 const Runs& indices, const IndexScale& scale, int64_t count);
 
+// The same, for indices that turn out to need neither wrapping nor clamping. Otherwise it returns
+// true, and the offsets are of no use.
+bool AddOffsetsUnclamped(int64_t* offsets, int64_t base, const int64_t* from, Dtype dtype,
+                         const Runs& indices, const IndexScale& scale, int64_t count);
+
+// Whether `count` adjacent indices are all from -scale.wrap to scale.limit. It is a quick test,
+// which says no for rare dtypes.
+bool SurelyInside(Dtype dtype, const std::byte* indices, const IndexScale& scale, int64_t count);
+
 // Gives each offset one of `owners` owners, by a hash of offset >> shift.
 void AssignOwners(uint16_t* assigned, const int64_t* offsets, int shift, int owners, int64_t count);
 
@@ -37,5 +47,16 @@ void MarkOwned(uint8_t* mask, const int64_t* offsets, int shift, int owners, int
 
 // values[i] = first + i * step.
 void Iota(int64_t* values, int64_t first, int64_t step, int64_t count);
+
+// values[i] = from[i] + shift.
+void Shift(int64_t* values, const int64_t* from, int64_t shift, int64_t count);
+
+// From `period` on, values[i] = values[i - period] + step.
+void Repeat(int64_t* values, int64_t period, int64_t step, int64_t count);
+
+// values[i] = starts[i / period] + from[i]. It may touch kBatchSlack more entries of `values` and
+// `from`.
+void Expand(int64_t* values, const int64_t* starts, const int64_t* from, int64_t period,
+            int64_t count);
 
 }  // namespace tensorops

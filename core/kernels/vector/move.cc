@@ -35,13 +35,13 @@ HWY_INLINE int64_t Misalignment(const std::byte* pointer) {
   return std::bit_cast<intptr_t>(pointer) % kCacheLine;
 }
 
-template <bool kStream>
-HWY_INLINE void MoveLine(std::byte* to, const std::byte* from) {
-  const hn::CappedTag<uint8_t, kCacheLine> d;
+template <int64_t kBytes, bool kStream = false>
+HWY_INLINE void MoveFixed(std::byte* to, const std::byte* from) {
+  const hn::CappedTag<uint8_t, kBytes> d;
   if constexpr (hn::MaxLanes(d) < 16) {
-    std::memcpy(to, from, kCacheLine);
+    std::memcpy(to, from, kBytes);
   } else {
-    for (size_t at = 0; at < kCacheLine; at += hn::Lanes(d)) {
+    for (size_t at = 0; at < kBytes; at += hn::Lanes(d)) {
       const auto bytes = hn::LoadU(d, reinterpret_cast<const uint8_t*>(from + at));
       auto* const place = reinterpret_cast<uint8_t*>(to + at);
       kStream ? hn::Stream(bytes, d, place) : hn::StoreU(bytes, d, place);
@@ -55,15 +55,32 @@ HWY_INLINE void MoveShort(std::byte* to, const std::byte* from, int64_t bytes) {
   if constexpr (kBytes > 1) {
     if (bytes < kBytes) return MoveShort<kBytes / 2>(to, from, bytes);
   }
-  std::memcpy(to, from, kBytes);
-  std::memcpy(to + bytes - kBytes, from + bytes - kBytes, kBytes);
+  MoveFixed<kBytes>(to, from);
+  MoveFixed<kBytes>(to + bytes - kBytes, from + bytes - kBytes);
+}
+
+// For runs of more than 2 bytes, and up to twice kBytes.
+template <int64_t kBytes, bool kBothSides>
+HWY_NOINLINE void MoveShortRuns(const Runs& target, const Runs& source, int64_t count,
+                                int64_t bytes) {
+  if constexpr (kBytes > 2) {
+    if (bytes <= kBytes) return MoveShortRuns<kBytes / 2, kBothSides>(target, source, count, bytes);
+  }
+  ForEachRun<kBothSides>(target, source, count, bytes,
+                         [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+                           fetch(0);
+                           if (kBytes == kCacheLine) fetch(kCacheLine);
+                           MoveFixed<kBytes>(to, from);
+                           MoveFixed<kBytes>(to + bytes - kBytes, from + bytes - kBytes);
+                         });
 }
 
 // Whole cache lines bypass the cache, which spares reading them first.
 HWY_INLINE void StreamRun(std::byte* to, const std::byte* from, int64_t bytes) {
   int64_t at = std::min(bytes, (kCacheLine - Misalignment(to)) % kCacheLine);
   if (at > 0) MoveShort<kCacheLine / 2>(to, from, at);
-  for (; at + kCacheLine <= bytes; at += kCacheLine) MoveLine<true>(to + at, from + at);
+  for (; at + kCacheLine <= bytes; at += kCacheLine)
+    MoveFixed<kCacheLine, true>(to + at, from + at);
   if (at < bytes) MoveShort<kCacheLine / 2>(to + at, from + at, bytes - at);
 }
 
@@ -71,22 +88,19 @@ HWY_INLINE void StreamRun(std::byte* to, const std::byte* from, int64_t bytes) {
 template <bool kStream, bool kBothSides = false>
 HWY_NOINLINE void MoveAnyRuns(const Runs& target, const Runs& source, int64_t count,
                               int64_t bytes) {
-  if (bytes < kCacheLine) {
-    ForEachRun<kBothSides>(target, source, count, bytes,
-                           [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
-                             fetch(0);
-                             MoveShort<kCacheLine / 2>(to, from, bytes);
-                           });
+  if (!kStream && bytes <= 2 * kCacheLine) {
+    MoveShortRuns<kCacheLine, kBothSides>(target, source, count, bytes);
   } else if (bytes < kLongRun) {
     ForEachRun<kBothSides>(target, source, count, bytes,
                            [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
                              ForEachLine(bytes, [=](int64_t at) HWY_ATTR {
                                fetch(at);
-                               MoveLine<kStream>(to + at, from + at);
+                               MoveFixed<kCacheLine, kStream>(to + at, from + at);
                              });
                              if (kStream || bytes % kCacheLine == 0) return;
                              fetch(bytes & -kCacheLine);
-                             MoveLine<false>(to + bytes - kCacheLine, from + bytes - kCacheLine);
+                             MoveFixed<kCacheLine>(to + bytes - kCacheLine,
+                                                   from + bytes - kCacheLine);
                            });
   } else {
     ForEachRun<kBothSides>(target, source, count, bytes,
@@ -107,21 +121,67 @@ void MoveAtStride(std::byte* HWY_RESTRICT to, const std::byte* HWY_RESTRICT from
   }
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// Takes every kStride-th of more elements than `d` has lanes. The last vector overlaps the one
+// before, and the last element is left to itself, as a vector would read past it.
+template <int64_t kStride, typename D>
+HWY_INLINE void Pick(D d, std::byte* target, const std::byte* source, int64_t count) {
+  using T = hn::TFromD<D>;
+  constexpr int64_t kLanes = hn::MaxLanes(D());
+  const auto pick = [&](int64_t i) HWY_ATTR {
+    const T* const from = reinterpret_cast<const T*>(source) + i * kStride;
+    hn::Vec<D> picked, second, third;  // NOLINT(readability-isolate-declaration)
+    if constexpr (kStride == 2) {
+      picked = hn::ConcatEven(d, hn::LoadU(d, from + kLanes), hn::LoadU(d, from));
+    } else {
+      hn::LoadInterleaved3(d, from, picked, second, third);
+    }
+    hn::StoreU(picked, d, reinterpret_cast<T*>(target) + i);
+  };
+  const int64_t last = count - 1;
+  for (int64_t i = 0; i + kLanes < last; i += kLanes) pick(i);
+  pick(last - kLanes);
+  std::memcpy(target + last * sizeof(T), source + last * kStride * sizeof(T), sizeof(T));
+}
+#endif
+
 template <int64_t kBytes>
-void MoveElements(Runs target, Runs source, int64_t count) {
+HWY_NOINLINE void MoveEvenElements(const Runs target, const Runs source, int64_t count,
+                                   const Lines lines) {
+  const auto each_line = [&](auto move) HWY_ATTR {
+    for (int64_t line = 0; line < lines.count; ++line) {
+      move(target.base + line * lines.target_step, source.base + line * lines.source_step, count);
+    }
+  };
+  using Line = void (*)(std::byte*, const std::byte*, int64_t);
+  if (target.step == kBytes && source.step == 0) return each_line(Line{MoveAtStride<kBytes, 0>});
+  if (target.step == kBytes && source.step == -kBytes)
+    return each_line(Line{MoveAtStride<kBytes, -1>});
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kBytes <= 8) {
+    const auto pick_with = [&](auto d) HWY_ATTR {
+      if (target.step != kBytes || count <= static_cast<int64_t>(hn::MaxLanes(d))) return false;
+      if (source.step == 2 * kBytes) each_line([d](auto... line) HWY_ATTR { Pick<2>(d, line...); });
+      if (source.step == 3 * kBytes) each_line([d](auto... line) HWY_ATTR { Pick<3>(d, line...); });
+      return source.step == 2 * kBytes || source.step == 3 * kBytes;
+    };
+    using T = hwy::UnsignedFromSize<kBytes>;
+    if (pick_with(hn::ScalableTag<T>()) || pick_with(hn::Full128<T>())) return;
+  }
+#endif
+  each_line([&](std::byte* to, const std::byte* from, int64_t /*count*/) HWY_ATTR {
+    HWY_UNROLL(4)
+    for (int64_t i = 0; i < count; ++i)
+      std::memcpy(to + i * target.step, from + i * source.step, kBytes);
+  });
+}
+
+template <int64_t kBytes>
+HWY_NOINLINE void MoveElements(Runs target, Runs source, int64_t count, const Lines& lines) {
   std::byte* const to = target.base;
   const std::byte* const from = source.base;
   if (target.offsets == nullptr && source.offsets == nullptr) {
-    if (target.step == kBytes) {
-      if (source.step == 0) return MoveAtStride<kBytes, 0>(to, from, count);
-      if (source.step == -kBytes) return MoveAtStride<kBytes, -1>(to, from, count);
-      if (source.step == 2 * kBytes) return MoveAtStride<kBytes, 2>(to, from, count);
-      if (source.step == 3 * kBytes) return MoveAtStride<kBytes, 3>(to, from, count);
-    }
-    HWY_UNROLL(4)
-    for (int64_t i = 0; i < count; ++i) {
-      std::memcpy(to + i * target.step, from + i * source.step, kBytes);
-    }
+    MoveEvenElements<kBytes>(target, source, count, lines);
   } else if (target.offsets == nullptr && target.step == kBytes && source.step == kBytes) {
     const auto from_at = [=](int64_t i) HWY_ATTR { return from + source.offsets[i] * kBytes; };
     ForEachElement(count, source, from_at,
@@ -144,18 +204,22 @@ void MoveElements(Runs target, Runs source, int64_t count) {
   }
 }
 
-void MoveCached(const Runs& target, const Runs& source, int64_t count, int64_t bytes) {
+constexpr bool IsElement(int64_t bytes) { return bytes <= 16 && (bytes & (bytes - 1)) == 0; }
+
+// Only elements come in several lines.
+void MoveCached(const Runs& target, const Runs& source, int64_t count, int64_t bytes,
+                const Lines& lines = {}) {
   switch (bytes) {
     case 1:
-      return MoveElements<1>(target, source, count);
+      return MoveElements<1>(target, source, count, lines);
     case 2:
-      return MoveElements<2>(target, source, count);
+      return MoveElements<2>(target, source, count, lines);
     case 4:
-      return MoveElements<4>(target, source, count);
+      return MoveElements<4>(target, source, count, lines);
     case 8:
-      return MoveElements<8>(target, source, count);
+      return MoveElements<8>(target, source, count, lines);
     case 16:
-      return MoveElements<16>(target, source, count);
+      return MoveElements<16>(target, source, count, lines);
     default:
       if (target.cold && source.cold) return MoveAnyRuns<false, true>(target, source, count, bytes);
       return MoveAnyRuns<false>(target, source, count, bytes);
@@ -164,8 +228,16 @@ void MoveCached(const Runs& target, const Runs& source, int64_t count, int64_t b
 
 void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t bytes) {
   const bool packed = target.offsets == nullptr && target.step == bytes;
-  if (count > 1 && packed && source.offsets == nullptr && source.step == bytes) {
-    return HWY_NAMESPACE::MoveRuns(target, {source.base}, 1, count * bytes);
+  if (count * bytes == 0) return;
+  if (target.IsPacked(count, bytes) && source.IsPacked(count, bytes)) {
+    const bool streams = target.cold && target.offsets == nullptr && count * bytes >= kLongRun / 4;
+    return streams ? StreamRun(target[0], source[0], count * bytes)
+                   : void(std::memcpy(target[0], source[0], count * bytes));
+  }
+  if (packed && source.step == 0 && IsElement(bytes) && !target.cold && count * bytes >= kLongRun &&
+      std::equal(source.base + 1, source.base + bytes, source.base)) {
+    // The processor's own fill does not read the lines that it writes.
+    return void(std::memset(target.base, static_cast<int>(*source.base), count * bytes));
   }
   if (!target.cold || target.offsets != nullptr) return MoveCached(target, source, count, bytes);
   const bool whole_lines = (Misalignment(target.base) | target.step | bytes) % kCacheLine == 0;
@@ -181,6 +253,17 @@ void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t byt
     }
   } else {
     MoveCached(target, source, count, bytes);
+  }
+}
+
+void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t bytes,
+               const Lines& lines) {
+  const bool one_loop = IsElement(bytes) && count * bytes < kLongRun / 4 &&
+                        !(target.step == bytes && source.step == bytes);
+  if (one_loop) return MoveCached(target, source, count, bytes, lines);
+  for (int64_t line = 0; line < lines.count; ++line) {
+    HWY_NAMESPACE::MoveRuns(target.From(0, line * lines.target_step),
+                            source.From(0, line * lines.source_step), count, bytes);
   }
 }
 
@@ -269,12 +352,18 @@ HWY_AFTER_NAMESPACE();
 namespace tensorops {
 
 HWY_EXPORT(MoveRuns);
+HWY_EXPORT(MoveLines);
 HWY_EXPORT(Compress);
 HWY_EXPORT(CountNonZero);
 HWY_EXPORT(VectorTarget);
 
 void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t bytes) {
   HWY_DYNAMIC_DISPATCH(MoveRuns)(target, source, count, bytes);
+}
+
+void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t bytes,
+               const Lines& lines) {
+  HWY_DYNAMIC_DISPATCH(MoveLines)(target, source, count, bytes, lines);
 }
 
 void FinishStreaming() { hwy::FlushStream(); }

@@ -11,12 +11,20 @@ namespace tensorops {
 // Copies `count` runs of `bytes` each, in order.
 void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t bytes);
 
+// The same for several evenly spaced lists.
+struct Lines {
+  int64_t count = 1;
+  int64_t target_step = 0;  // In bytes.
+  int64_t source_step = 0;
+};
+void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t bytes,
+               const Lines& lines);
+
 // Makes this thread's writes to cold targets visible to others. Context calls it after each task.
 void FinishStreaming();
 
 // Copies the elements whose `mask` byte is non-zero, and returns their number. `width` is 1, 2, 4
-// or
-// 8. All `count` elements of `target` may be overwritten, and it may be `source` itself.
+// or 8. All `count` elements of `target` may be overwritten, and it may be `source` itself.
 int64_t Compress(std::byte* target, const std::byte* source, const uint8_t* mask, int64_t count,
                  int64_t width);
 

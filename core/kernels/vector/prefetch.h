@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 
 #include "core/kernels/runs.h"
 
@@ -42,30 +44,63 @@ template <typename Use>
   if ((bytes & kCacheLine) != 0) use(at);
 }
 
+// A list of runs that always has offsets, so that a loop over it has no branch.
+class ListedRuns {
+ public:
+  static constexpr int64_t kMost = 1024;
+
+  // From run `first` on, for up to kMost.
+  ListedRuns(const Runs& runs, int64_t first)
+      : base_(runs.offsets ? runs.base : runs.base + first * runs.step),
+        step_(runs.step),
+        offsets_(runs.offsets ? runs.offsets + first : kInOrder.data()) {}
+
+  std::byte* operator[](int64_t i) const { return base_ + offsets_[i] * step_; }
+
+ private:
+  static constexpr std::array<int64_t, kMost> kInOrder = [] {
+    std::array<int64_t, kMost> values = {};
+    std::iota(values.begin(), values.end(), 0);
+    return values;
+  }();
+
+  std::byte* base_;
+  int64_t step_;
+  const int64_t* offsets_;
+};
+
 // Calls use(target run, source run, fetch) for each pair in order. As it works through a run, `use`
 // calls fetch(byte offset) for each cache line, which prefetches that of a pair further on: on the
 // side that is cold, or on kBothSides.
 template <bool kBothSides, typename Use>
-[[gnu::always_inline]] inline void ForEachRun(const Runs target, const Runs source, int64_t count,
+[[gnu::always_inline]] inline void ForEachRun(const Runs& target, const Runs& source, int64_t count,
                                               int64_t bytes, Use use) {
-  const Runs one = target.cold && target.offsets != nullptr ? target : source;
-  const Runs other = source.cold ? source : one;
+  const Runs& one = target.cold && target.offsets != nullptr ? target : source;
   const bool cold = one.cold && bytes <= kBytesInFlight;
   const int64_t distance = cold ? std::min(count, kBytesInFlight / std::max(bytes, kCacheLine)) : 0;
   for (int64_t ahead = 0; ahead < distance; ++ahead) {
     PrefetchRun(one[ahead], bytes);
-    if (kBothSides) PrefetchRun(other[ahead], bytes);
+    if (kBothSides && source.cold) PrefetchRun(source[ahead], bytes);
   }
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t ahead = std::min(i + distance, count - 1);
-    const std::byte* const first = one[ahead];
-    const std::byte* const second = other[ahead];
-    const auto fetch = [ first, second ](int64_t at) __attribute__((always_inline)) {
-      Prefetch(first + at);
-      if (kBothSides) Prefetch(second + at);
-    };
-    use(target[i], source[i], fetch);
-    fetch(bytes - 1);
+  for (int64_t first = 0; first < count; first += ListedRuns::kMost) {
+    const ListedRuns to(target, first);
+    const ListedRuns from(source, first);
+    const int64_t end = std::min(count - first, ListedRuns::kMost);
+    int64_t i = 0;
+    if (cold) {
+      const ListedRuns one_ahead(one, first + distance);
+      const ListedRuns other_ahead(source.cold ? source : one, first + distance);
+      for (const int64_t fetched = std::min(count - first - distance, end); i < fetched; ++i) {
+        const auto fetch =
+            [ a = one_ahead[i], b = other_ahead[i] ](int64_t at) __attribute__((always_inline)) {
+          Prefetch(a + at);
+          if (kBothSides) Prefetch(b + at);
+        };
+        use(to[i], from[i], fetch);
+        fetch(bytes - 1);
+      }
+    }
+    for (; i < end; ++i) use(to[i], from[i], [](int64_t /*at*/) {});
   }
 }
 

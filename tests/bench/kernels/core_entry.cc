@@ -1,4 +1,6 @@
 // A C interface to RunProgram, for the kernel benchmark.
+#define Py_LIMITED_API 0x030b0000  // The benchmark runs under another Python.
+#include <Python.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <cstdio>
@@ -22,16 +24,34 @@ struct Call {
   Tensor result;
 };
 
+[[noreturn]] void Die(const absl::Status& status) {
+  std::fprintf(stderr, "%s\n", status.ToString().c_str());
+  std::abort();
+}
+
 template <typename T>
 T OrDie(absl::StatusOr<T> value) {
-  if (value.ok()) return *std::move(value);
-  std::fprintf(stderr, "%s\n", value.status().ToString().c_str());
-  std::abort();
+  if (!value.ok()) Die(value.status());
+  return *std::move(value);
 }
 
 RunOptions& Options() {
   static RunOptions options;
   return options;
+}
+
+// With `keep`, the last result stays for ResultData.
+void Run(Call& call, bool keep) {
+  absl::StatusOr<Outcome> outcome = RunProgram(call.program, call.values, Options());
+  if (!outcome.ok()) Die(outcome.status());
+  const bool stores = outcome->outputs.empty();
+  Tensor& result = stores ? outcome->writes.back().tensor : outcome->outputs.back().tensor;
+  // The peers copy where a contiguous view would do, so the core must too.
+  if (!stores && result.buffer()->borrowed()) result = OrDie(Clone(result, Options().context));
+  if (keep)
+    call.result = result;
+  else
+    call.result.Release();
 }
 
 }  // namespace
@@ -54,16 +74,22 @@ Call* Prepare(const char* json, void* const* data) {
   return call.release();
 }
 
-// With `keep`, the last result stays for ResultData.
-void Run(Call* call, bool keep) {
-  const Outcome outcome = OrDie(RunProgram(call->program, call->values, Options()));
-  Tensor result =
-      outcome.outputs.empty() ? outcome.writes.back().tensor : outcome.outputs.back().tensor;
-  // The peers copy where a contiguous view would do, so the core must too.
-  if (!outcome.outputs.empty() && result.buffer()->borrowed())
-    result = OrDie(Clone(result, Options().context));
-  call->result = keep ? result : Tensor();
+// A built-in Python function that runs the call. Through ctypes, it would cost 0.1 us more than the
+// peers' own bindings do.
+PyObject* Runner(Call* call) {
+  static PyMethodDef method = {"run",
+                               [](PyObject* self, PyObject* /*unused*/) {
+                                 Run(*static_cast<Call*>(PyLong_AsVoidPtr(self)), /*keep=*/false);
+                                 Py_RETURN_NONE;
+                               },
+                               METH_NOARGS};
+  PyObject* const self = PyLong_FromVoidPtr(call);
+  PyObject* const function = PyCFunction_New(&method, self);
+  Py_DECREF(self);
+  return function;
 }
+
+void RunAndKeep(Call* call) { Run(*call, /*keep=*/true); }
 
 void* ResultData(const Call* call) { return call->result.data(); }
 int64_t ResultBytes(const Call* call) { return call->result.byte_size(); }

@@ -1,7 +1,6 @@
 """The core, through RunProgram: with its default settings, and every check made on every call."""
 
 import ctypes
-import functools
 import json
 import os
 import weakref
@@ -13,12 +12,12 @@ from kernels.cases import DTYPES, box
 core = ctypes.PyDLL(os.environ["TENSOROPS_BENCH_CORE"])
 for function, result in [
     (core.Prepare, ctypes.c_void_p),
+    (core.Runner, ctypes.py_object),
     (core.ResultData, ctypes.c_void_p),
     (core.ResultBytes, ctypes.c_int64),
     (core.PeakBytes, ctypes.c_int64),
 ]:
     function.restype = result
-core.Run.restype = None
 VERSION = ""
 
 
@@ -141,11 +140,11 @@ class Call:
             core.Prepare(json.dumps({"inputs": tensors, "steps": steps}).encode(), pointers)
         )
         self._arrays = arrays  # The core only borrows them.
-        self.run = functools.partial(core.Run, self._call, False)
+        self.run = core.Runner(self._call)
         weakref.finalize(self.run, core.Release, self._call)
 
     def answer(self):
-        core.Run(self._call, True)
+        core.RunAndKeep(self._call)
         data = ctypes.string_at(core.ResultData(self._call), core.ResultBytes(self._call))
         return np.frombuffer(data, self._dtype)
 
