@@ -38,6 +38,11 @@ class BlockCache {
   // Releases the oldest blocks until at most `room` bytes are kept.
   void Shrink(int64_t room);
 
+  int64_t bytes() {
+    const absl::MutexLock lock(&mutex_);
+    return bytes_;
+  }
+
  private:
   Block TakeWarm(int64_t capacity);
 

@@ -157,6 +157,7 @@ absl::StatusOr<Reservation> MemoryPool::Reserve(int64_t size, absl::Time deadlin
 void MemoryPool::Trim() { budget_->cache().Shrink(0); }
 int64_t MemoryPool::limit() const { return budget_->limit(); }
 int64_t MemoryPool::used() const { return budget_->used(); }
+int64_t MemoryPool::warm() const { return budget_->cache().bytes(); }
 int64_t MemoryPool::peak() const { return budget_->peak(); }
 
 Reservation::Reservation(std::shared_ptr<MemoryPool::Account> account)

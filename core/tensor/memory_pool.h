@@ -32,6 +32,8 @@ class MemoryPool final : public Allocator {
   int64_t limit() const;
   // Live buffers and reservations.
   int64_t used() const;
+  // Freed blocks that are kept for reuse.
+  int64_t warm() const;
   // The most that `used` has been.
   int64_t peak() const;
 
