@@ -3,11 +3,11 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from support.server import ROOT
+
 MOVED = "moved 8388608 bytes each way; rows changed: [3, 7]\n"
 
 
