@@ -67,13 +67,14 @@ void MemoryWatch::Watch() {
 
 // What the pool has free does not count, since a kernel can fill it between two looks.
 int64_t MemoryWatch::Room() const {
-  const int64_t used_before = pool_.used();
-  const int64_t outside_pool = ResidentBytes() - std::max(used_before, pool_.used());
+  const auto in_pool = [&] { return pool_.used() + pool_.warm(); };
+  const int64_t before = in_pool();
+  const int64_t resident = ResidentBytes();
+  const int64_t outside_pool = resident - std::max(before, in_pool());
   return TransportAllowance(dispatcher_.service()) + kFixedAllowance - outside_pool;
 }
 
 void MemoryWatch::Relieve() {
-  pool_.Trim();
   malloc_trim(0);
   const int64_t room = Room();
   if (room < kShedMargin) dispatcher_.ShedReceivers(room < kLastMargin ? 1.0 : 0.5);

@@ -28,7 +28,7 @@ class MemoryWatch {
   void Relieve();
 
   Dispatcher& dispatcher_;
-  MemoryPool& pool_;
+  const MemoryPool& pool_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> stopped_ = false;
   std::thread thread_;
