@@ -3,9 +3,6 @@
 #include <grpc/slice.h>
 
 #include <cstring>
-#include <memory>
-#include <utility>
-#include <vector>
 
 #include "core/tensor/status.h"
 #include "proto/errors.h"
@@ -25,25 +22,10 @@ grpc::Slice Share(const Chunk& chunk) {
           [](void* owner) { delete static_cast<BufferPtr*>(owner); }, new BufferPtr(chunk.owner)};
 }
 
-template <typename Received>
-absl::StatusOr<Received> DecodeWith(const auto& parse, const grpc::ByteBuffer& buffer) {
-  auto slices = std::make_shared<std::vector<grpc::Slice>>();
-  if (!buffer.Dump(slices.get()).ok()) return InvalidArgument("the call has no readable message");
-  Pieces pieces;
-  pieces.reserve(slices->size());
-  for (const grpc::Slice& slice : *slices) {
-    pieces.emplace_back(reinterpret_cast<const std::byte*>(slice.begin()), slice.size());
-  }
-  absl::StatusOr<Received> received = parse(pieces);
-  if (received.ok()) received->owner = std::move(slices);
-  return received;
-}
-
 }  // namespace
 
 grpc::ByteBuffer Encode(const google::protobuf::Message& message, absl::Span<const Chunk> payload) {
-  size_t payload_size = 0;
-  for (const Chunk& chunk : payload) payload_size += chunk.bytes.size();
+  const auto payload_size = static_cast<size_t>(TotalSize(payload));
   const bool copied = payload_size <= kMostCopiedBytes;
 
   size_t head_size = message.ByteSizeLong();
@@ -69,14 +51,15 @@ grpc::ByteBuffer Encode(const google::protobuf::Message& message, absl::Span<con
   return {slices.data(), slices.size()};
 }
 
-absl::StatusOr<ReceivedRequest> DecodeRequest(const grpc::ByteBuffer& buffer,
-                                              ReserveMemory reserve) {
-  return DecodeWith<ReceivedRequest>(
-      [&](const Pieces& bytes) { return ParseRequest(bytes, reserve); }, buffer);
-}
-
-absl::StatusOr<ReceivedResponse> DecodeResponse(const grpc::ByteBuffer& buffer) {
-  return DecodeWith<ReceivedResponse>(ParseResponse, buffer);
+absl::StatusOr<Pieces> ReceivedBytes::Take(grpc::ByteBuffer& message) {
+  if (!message.Dump(&slices_).ok()) return InvalidArgument("the call has no readable message");
+  message.Clear();
+  Pieces pieces;
+  pieces.reserve(slices_.size());
+  for (const grpc::Slice& slice : slices_) {
+    pieces.emplace_back(reinterpret_cast<const std::byte*>(slice.begin()), slice.size());
+  }
+  return pieces;
 }
 
 absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::Message& message) {
@@ -85,7 +68,7 @@ absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::Message& m
       message.ParseFromArray(slice.begin(), static_cast<int>(slice.size()))) {
     return absl::OkStatus();
   }
-  return InvalidArgument("the message is not a valid ", message.GetDescriptor()->name());
+  return Malformed(message);
 }
 
 grpc::Status ToGrpcStatus(const absl::Status& status) {

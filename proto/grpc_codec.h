@@ -5,6 +5,8 @@
 #include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/status.h>
 
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -17,10 +19,16 @@ namespace tensorops::wire {
 grpc::ByteBuffer Encode(const google::protobuf::Message& message,
                         absl::Span<const Chunk> payload = {});
 
-// As ParseRequest and ParseResponse. The result shares the bytes, and outlives `buffer`.
-absl::StatusOr<ReceivedRequest> DecodeRequest(const grpc::ByteBuffer& buffer,
-                                              ReserveMemory reserve = ReserveNothing);
-absl::StatusOr<ReceivedResponse> DecodeResponse(const grpc::ByteBuffer& buffer);
+// Holds a received message's bytes where gRPC put them, for ParseRequest or ParseResponse.
+class ReceivedBytes {
+ public:
+  // Empties `message`. The pieces last until Release, or the next Take.
+  absl::StatusOr<Pieces> Take(grpc::ByteBuffer& message);
+  void Release() { slices_.clear(); }
+
+ private:
+  std::vector<grpc::Slice> slices_;
+};
 
 // Any other message.
 absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::Message& message);

@@ -97,10 +97,18 @@ class FieldReader {
     return taken;
   }
 
+  std::byte TakeByte() {
+    while (piece_.empty()) piece_ = *next_++;
+    const std::byte taken = piece_.front();
+    piece_.remove_prefix(1);
+    --left_;
+    return taken;
+  }
+
   uint64_t Varint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && left_ > 0; shift += 7) {
-      const auto byte = static_cast<uint64_t>(Take(1)[0]);
+      const auto byte = static_cast<uint64_t>(TakeByte());
       value |= (byte & 0x7f) << shift;
       if (byte < 0x80) return value;
     }
@@ -172,15 +180,20 @@ void SplitInput(FieldReader& reader, const Field& input, std::string& out, Piece
   out += rest;
 }
 
-absl::Status Parse(const FieldReader& reader, const std::string& bytes,
-                   google::protobuf::Message& message) {
-  if (reader.ok() && message.ParseFromString(bytes)) return absl::OkStatus();
-  return InvalidArgument("the message is not a valid ", message.GetDescriptor()->name());
+template <typename Message>
+absl::Status Parse(std::string& encoded, Received<Message>& received) {
+  if (!encoded.empty() && encoded == received.encoded) return absl::OkStatus();
+  received.changed = true;
+  received.encoded.clear();
+  if (!received.message.ParseFromString(encoded)) return Malformed(received.message);
+  received.encoded.swap(encoded);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<ReceivedRequest> ParseRequest(const Pieces& bytes, ReserveMemory reserve) {
+absl::Status ParseRequest(const Pieces& bytes, ReceivedRequest& request, ReserveMemory reserve) {
+  request.changed = false;
   const Sizes sizes = Measure(bytes);
   if (sizes.program > kMaxProgramBytes) {
     return absl::ResourceExhaustedError(absl::StrCat("the request's steps, names and shapes take ",
@@ -189,8 +202,10 @@ absl::StatusOr<ReceivedRequest> ParseRequest(const Pieces& bytes, ReserveMemory 
   }
   RETURN_IF_ERROR(reserve(sizes.MostMemory()));
 
-  ReceivedRequest request;
+  request.payload.clear();
+  request.input_data.clear();
   std::string rest;
+  rest.reserve(request.encoded.size());
   FieldReader reader(bytes);
   for (Field field; reader.Next(field);) {
     if (field.tag == kPayloadTag) {
@@ -201,14 +216,16 @@ absl::StatusOr<ReceivedRequest> ParseRequest(const Pieces& bytes, ReserveMemory 
       reader.Copy(field, rest);
     }
   }
+  if (!reader.ok()) return Malformed(request.message);
   request.starts_request = !rest.empty();
-  RETURN_IF_ERROR(Parse(reader, rest, request.message));
-  return request;
+  return Parse(rest, request);
 }
 
-absl::StatusOr<ReceivedResponse> ParseResponse(const Pieces& bytes) {
-  ReceivedResponse response;
+absl::Status ParseResponse(const Pieces& bytes, ReceivedResponse& response) {
+  response.changed = false;
+  response.payload.clear();
   std::string rest;
+  rest.reserve(response.encoded.size());
   FieldReader reader(bytes);
   for (Field field; reader.Next(field);) {
     if (field.tag == kPayloadTag) {
@@ -217,8 +234,11 @@ absl::StatusOr<ReceivedResponse> ParseResponse(const Pieces& bytes) {
       reader.Copy(field, rest);
     }
   }
-  RETURN_IF_ERROR(Parse(reader, rest, response.message));
-  return response;
+  return reader.ok() ? Parse(rest, response) : Malformed(response.message);
+}
+
+absl::Status Malformed(const google::protobuf::Message& message) {
+  return InvalidArgument("the message is not a valid ", message.GetDescriptor()->name());
 }
 
 absl::Status RefuseUnknownFields(const google::protobuf::Message& message) {

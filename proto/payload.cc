@@ -16,6 +16,12 @@ int64_t TotalSize(const Pieces& pieces) {
   return total;
 }
 
+int64_t TotalSize(absl::Span<const Chunk> chunks) {
+  int64_t total = 0;
+  for (const Chunk& chunk : chunks) total += std::ssize(chunk.bytes);
+  return total;
+}
+
 void PayloadWriter::Add(const Tensor& tensor) {
   if (tensor.byte_size() == 0) return;
   tensors_.push_back({tensor.buffer(), tensor.span<const std::byte>()});

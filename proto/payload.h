@@ -29,6 +29,8 @@ struct Chunk {
 
 using Chunks = absl::InlinedVector<Chunk, 2>;
 
+int64_t TotalSize(absl::Span<const Chunk> chunks);
+
 // Cuts contiguous tensors into the payloads of successive messages, copying nothing.
 class PayloadWriter {
  public:

@@ -40,27 +40,26 @@ absl::Status Prepare(Request& request, absl::Duration timeout) {
 
 void Session::Send(Request request, absl::Duration timeout) {
   if (calls_.empty()) stream_was_idle_ = stream_ && absl::Now() - last_outcome_ > kIdleTime;
-  absl::Status fault = Prepare(request, timeout);
-  calls_.push_back({std::move(request), Retrier(channel_, timeout), std::move(fault)});
-  // A caller with replies still to collect will soon send more, and one write can carry them all.
-  if (outcomes_.empty()) Transmit();
+  Call& call = calls_.emplace_back(std::move(request), Retrier(channel_, timeout));
+  call.fault = Prepare(call.request, timeout);
+  if (!Gathering()) Transmit();
 }
 
 std::optional<absl::StatusOr<Reply>> Session::Receive(absl::Time until) {
-  if (outcomes_.empty()) {
-    while (outcomes_.empty()) {
-      if (calls_.empty()) return std::nullopt;
-      const bool advanced = Advance(until);
-      if (outcomes_.empty() && (!advanced || absl::Now() >= until)) return std::nullopt;
-    }
-    // Collect the replies that came with this one.
-    while (written_ == calls_.size() && written_ > 0 && Advance(absl::InfinitePast())) {
-      if (!calls_.empty() && calls_.front().reader.started()) break;
-    }
+  while (outcomes_.empty()) {
+    if (calls_.empty()) return std::nullopt;
+    const bool advanced = Advance(until);
+    if (outcomes_.empty() && (!advanced || absl::Now() >= until)) return std::nullopt;
   }
   absl::StatusOr<Reply> outcome = std::move(outcomes_.front());
   outcomes_.pop_front();
   return outcome;
+}
+
+// A caller with replies to collect will soon send more, and one write can carry them all. Half of
+// the calls stay with the server meanwhile, so that both sides have work.
+bool Session::Gathering() const {
+  return !flushing_ && written_ < calls_.size() && calls_.size() < 2 * written_;
 }
 
 void Session::Transmit() {
@@ -84,18 +83,19 @@ void Session::Transmit() {
   if (call.writer.finished(call.request)) {
     if (!call.request.message.request_id().empty()) call.retrier.NoteWriteSent();
     ++written_;
-    int64_t bytes = 0;
-    for (const wire::Chunk& chunk : *payload) bytes += std::ssize(chunk.bytes);
-    if (written_ < calls_.size() && calls_[written_].fault.ok() && bytes < kSmallPayloadBytes) {
+    if (written_ < calls_.size() && calls_[written_].fault.ok() &&
+        wire::TotalSize(*payload) < kSmallPayloadBytes) {
       then = Stream::Then::kMoreAtOnce;
     }
   }
+  flushing_ = written_ < calls_.size();
   stream_->Write(first ? call.request.message : v1::ExecuteRequest::default_instance(), *payload,
                  then);
 }
 
 bool Session::Advance(absl::Time until) {
-  Transmit();
+  const bool gathering = Gathering();
+  if (!gathering) Transmit();
   const Call& oldest = calls_.front();
   if (!oldest.fault.ok()) {
     Complete(oldest.fault);
@@ -113,9 +113,12 @@ bool Session::Advance(absl::Time until) {
     return paused_until_ < until;
   }
   if (!stream_) return true;
-  switch (stream_->Wait(std::min(until, limit))) {
+  switch (stream_->Wait(gathering ? absl::InfinitePast() : std::min(until, limit))) {
     case Stream::Event::kTimeout:
-      return limit < until;
+      if (!gathering) return limit < until;
+      flushing_ = true;  // No reply is here, so nothing more will be sent for a while.
+      Transmit();
+      break;
     case Stream::Event::kWritable:
       break;
     case Stream::Event::kMessage:
@@ -131,23 +134,31 @@ bool Session::Advance(absl::Time until) {
 void Session::OnMessage() {
   stream_was_idle_ = false;
   Call& call = calls_.front();
-  const absl::StatusOr<wire::ReceivedResponse> response = stream_->TakeResponse();
-  if (response.ok() && response->message.has_error()) {
-    const absl::Status error = wire::FromError(response->message.error());
-    // With later requests behind it, a repeat would be out of order.
-    const auto next = calls_.size() == 1 ? call.retrier.After(error) : std::nullopt;
-    if (!next) return Complete(error);
-    paused_until_ = *next;
-    // The server drops the rest of a request that it has refused, so the stream is still good.
-    return Rewind();
-  }
-  const absl::Status status =
-      response.ok() ? call.reader.Add(*response, call.request.sink) : response.status();
+  std::optional<absl::Status> error;
+  bool last = false;
+  const absl::Status status = stream_->TakeResponse([&](const wire::ReceivedResponse& response) {
+    last = response.message.last();
+    if (!response.message.has_error()) return call.reader.Add(response, call.request.sink);
+    error = wire::FromError(response.message.error());
+    return absl::OkStatus();
+  });
   if (!status.ok()) {
     Complete(status);
-    return CloseStream();
+    CloseStream();
+  } else if (error) {
+    OnRefusal(*error);
+  } else if (last) {
+    Complete(std::move(call.reader.reply()));
   }
-  if (response->message.last()) Complete(std::move(call.reader.reply()));
+}
+
+void Session::OnRefusal(const absl::Status& error) {
+  // With later requests behind it, a repeat would be out of order.
+  const auto next = calls_.size() == 1 ? calls_.front().retrier.After(error) : std::nullopt;
+  if (!next) return Complete(error);
+  paused_until_ = *next;
+  // The server drops the rest of a request that it has refused, so the stream is still good.
+  Rewind();
 }
 
 void Session::OnEnd(const absl::Status& status) {

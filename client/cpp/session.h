@@ -21,6 +21,9 @@ class Session final : public Pipeline {
 
  private:
   struct Call {
+    Call(Request&& request, Retrier retrier)
+        : request(std::move(request)), retrier(std::move(retrier)) {}
+
     Request request;
     Retrier retrier;
     absl::Status fault;  // Found on our side: it is the outcome, when the call's turn comes.
@@ -29,11 +32,14 @@ class Session final : public Pipeline {
     bool in_doubt = false;  // A write that went whole into a stream that then broke.
   };
 
+  // Whether the unsent calls should wait for company.
+  bool Gathering() const;
   // Opens the stream if there is none, and writes the next message if it can.
   void Transmit();
   // Waits for one event and handles it. False if `until` came first.
   bool Advance(absl::Time until);
   void OnMessage();
+  void OnRefusal(const absl::Status& error);
   void OnEnd(const absl::Status& status);
 
   // Ends the oldest call.
@@ -51,7 +57,8 @@ class Session final : public Pipeline {
   absl::Time paused_until_ = absl::InfinitePast();
 
   std::deque<Call> calls_;
-  size_t written_ = 0;  // The first this many calls have been sent whole.
+  size_t written_ = 0;     // The first this many calls have been sent whole.
+  bool flushing_ = false;  // The rest are on their way.
   std::deque<absl::StatusOr<Reply>> outcomes_;
 
   // Outcomes wait here while a later write is in doubt, as a repeated read may have seen it.

@@ -147,6 +147,8 @@ struct Stream::Grpc {
   grpc::ClientContext context;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call;
   grpc::ByteBuffer message;
+  wire::ReceivedBytes bytes;
+  wire::ReceivedResponse response;
   grpc::Status status;
   bool starting = true;
   bool writing = false;
@@ -154,7 +156,20 @@ struct Stream::Grpc {
   bool finishing = false;
 
   bool connected = false;
-  bool closed = false;  // To writes.
+  bool buffering = false;  // The latest write is to go with the next.
+  bool closed = false;     // To writes.
+
+  // Reads, and waits for an operation to end. False if `until` comes first.
+  bool Next(void** tag, bool* ok, absl::Time until) {
+    constexpr auto kGotEvent = grpc::CompletionQueue::GOT_EVENT;
+    // A read that finds no message makes gRPC write to the socket, so it follows a burst of writes.
+    if (buffering && writing && poller.Poll(tag, ok) == kGotEvent) return true;
+    if (connected && !reading && !finishing) {
+      reading = true;
+      call->Read(&message, &reading);
+    }
+    return poller.Next(tag, ok, until) == kGotEvent;
+  }
 
   // Whether every pending operation had ended by then.
   bool Drain(absl::Time until) {
@@ -198,7 +213,8 @@ bool Stream::writable() const { return grpc_->connected && !grpc_->writing && !g
 void Stream::Write(const google::protobuf::Message& message, absl::Span<const wire::Chunk> payload,
                    Then then) {
   grpc::WriteOptions options;
-  if (then == Then::kMoreAtOnce) options.set_buffer_hint();
+  grpc_->buffering = then == Then::kMoreAtOnce;
+  if (grpc_->buffering) options.set_buffer_hint();
   if (then == Then::kClose) {
     options.set_last_message();
     grpc_->closed = true;
@@ -209,13 +225,9 @@ void Stream::Write(const google::protobuf::Message& message, absl::Span<const wi
 
 Stream::Event Stream::Wait(absl::Time until) {
   Grpc& grpc = *grpc_;
-  if (grpc.connected && !grpc.reading && !grpc.finishing) {
-    grpc.reading = true;
-    grpc.call->Read(&grpc.message, &grpc.reading);
-  }
   void* tag = nullptr;
   bool ok = false;
-  while (grpc.poller.Next(&tag, &ok, until) == grpc::CompletionQueue::GOT_EVENT) {
+  while (grpc.Next(&tag, &ok, until)) {
     *static_cast<bool*>(tag) = false;
     if (tag == &grpc.finishing) return Event::kEnd;
     if (ok) {
@@ -232,10 +244,13 @@ Stream::Event Stream::Wait(absl::Time until) {
   return Event::kTimeout;
 }
 
-absl::StatusOr<wire::ReceivedResponse> Stream::TakeResponse() {
-  absl::StatusOr<wire::ReceivedResponse> response = wire::DecodeResponse(grpc_->message);
-  grpc_->message.Clear();
-  return response;
+absl::Status Stream::TakeResponse(
+    absl::FunctionRef<absl::Status(const wire::ReceivedResponse&)> use) {
+  ASSIGN_OR_RETURN(const wire::Pieces pieces, grpc_->bytes.Take(grpc_->message));
+  absl::Status status = wire::ParseResponse(pieces, grpc_->response);
+  if (status.ok()) status = use(grpc_->response);
+  grpc_->bytes.Release();
+  return status;
 }
 
 absl::Status Stream::TakeMessage(google::protobuf::Message& message) {

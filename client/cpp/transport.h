@@ -60,8 +60,8 @@ class Stream {
   // Reads, and waits for the next event. There is none after kEnd.
   Event Wait(absl::Time until);
 
-  // After kMessage.
-  absl::StatusOr<wire::ReceivedResponse> TakeResponse();
+  // After kMessage. A response lasts until `use` returns.
+  absl::Status TakeResponse(absl::FunctionRef<absl::Status(const wire::ReceivedResponse&)> use);
   absl::Status TakeMessage(google::protobuf::Message& message);
 
   // After kEnd.

@@ -6,7 +6,7 @@
 #include "proto/grpc_codec.h"
 #include "proto/program.h"
 #include "server/rpc/intake.h"
-#include "server/rpc/request_parser.h"
+#include "server/rpc/request_reader.h"
 #include "server/rpc/unary_handler.h"
 
 namespace tensorops::server {
@@ -27,18 +27,17 @@ absl::StatusOr<Message> DecodeKnown(const grpc::ByteBuffer& buffer) {
   return message;
 }
 
-absl::StatusOr<grpc::ByteBuffer> Infer(const grpc::ByteBuffer& buffer, Call& call) {
-  const Service& service = call.service();
-  RequestParser parser;
-  ASSIGN_OR_RETURN(const wire::ReceivedRequest received, parser.Parse(buffer, call));
-  ASSIGN_OR_RETURN(const Request request, DecodeHead(received.message, service.limits));
-  ASSIGN_OR_RETURN(const wire::InputTypes inputs, wire::DecodeInputTypes(received.message));
-  ASSIGN_OR_RETURN(const Plan plan, service.backend.Infer(request, inputs.types, call.caller()));
-  return wire::Encode(wire::EncodePlan(plan, inputs.bytes));
+absl::StatusOr<grpc::ByteBuffer> Infer(grpc::ByteBuffer& buffer, Call& call) {
+  RequestReader reader(call);
+  RETURN_IF_ERROR(reader.Read(buffer));
+  ASSIGN_OR_RETURN(const Head* const head, reader.Decode());
+  ASSIGN_OR_RETURN(const Plan plan,
+                   call.service().backend.Infer(head->request, head->inputs.types, call.caller()));
+  return wire::Encode(wire::EncodePlan(plan, head->inputs.bytes));
 }
 
 // A page token is the last name of the page before.
-absl::StatusOr<grpc::ByteBuffer> ListTensors(const grpc::ByteBuffer& buffer, Call& call) {
+absl::StatusOr<grpc::ByteBuffer> ListTensors(grpc::ByteBuffer& buffer, Call& call) {
   ASSIGN_OR_RETURN(const auto request, DecodeKnown<v1::ListTensorsRequest>(buffer));
   if (request.page_size() < 0) {
     return InvalidArgument("page_size is ", request.page_size(), ", but must not be negative");
@@ -66,7 +65,7 @@ absl::StatusOr<grpc::ByteBuffer> ListTensors(const grpc::ByteBuffer& buffer, Cal
   return wire::Encode(response);
 }
 
-absl::StatusOr<grpc::ByteBuffer> DeleteTensor(const grpc::ByteBuffer& buffer, Call& call) {
+absl::StatusOr<grpc::ByteBuffer> DeleteTensor(grpc::ByteBuffer& buffer, Call& call) {
   ASSIGN_OR_RETURN(const auto request, DecodeKnown<v1::DeleteTensorRequest>(buffer));
   if (!call.may_write()) return RefuseWrite(request.name());
   Guards guards = DecodeGuards(request);
@@ -78,7 +77,7 @@ absl::StatusOr<grpc::ByteBuffer> DeleteTensor(const grpc::ByteBuffer& buffer, Ca
   return wire::Encode(response);
 }
 
-absl::StatusOr<grpc::ByteBuffer> GetServerInfo(const grpc::ByteBuffer& buffer, Call& call) {
+absl::StatusOr<grpc::ByteBuffer> GetServerInfo(grpc::ByteBuffer& buffer, Call& call) {
   RETURN_IF_ERROR(DecodeKnown<v1::GetServerInfoRequest>(buffer).status());
   const Service& service = call.service();
   const Usage usage = service.backend.GetUsage();

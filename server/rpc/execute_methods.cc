@@ -10,7 +10,7 @@
 #include "server/rpc/handler.h"
 #include "server/rpc/intake.h"
 #include "server/rpc/reply_writer.h"
-#include "server/rpc/request_parser.h"
+#include "server/rpc/request_reader.h"
 
 namespace tensorops::server {
 namespace {
@@ -27,26 +27,31 @@ absl::string_view OperationOf(const v1::ExecuteRequest& request) {
   return request.steps().empty() ? "download" : wire::OperationName(*request.steps().rbegin());
 }
 
-// What the monitor is told of a request.
+// What a reply needs to know of its request.
 struct Trace {
   absl::string_view operation;
   absl::Time start;
+  bool readable = false;
 };
 
 class ReplyMessages final : public Outgoing {
  public:
-  ReplyMessages(ReplyWriter writer, Call& call, const Trace& trace, bool in_session)
-      : writer_(std::move(writer)), call_(call), trace_(trace), in_session_(in_session) {}
+  ReplyMessages(Reply reply, Call& call, const Trace& trace, bool in_session)
+      : writer_(std::move(reply), trace.readable),
+        call_(call),
+        trace_(trace),
+        in_session_(in_session) {}
 
-  ~ReplyMessages() override { call_.Report(trace_.operation, status_, trace_.start); }
+  ~ReplyMessages() override {
+    call_.Report(trace_.operation, done_ ? status_ : absl::CancelledError(""), trace_.start);
+  }
 
   absl::StatusOr<grpc::ByteBuffer> Next() override {
-    const absl::StatusOr<ReplyWriter::Message> message = writer_.Next();
-    done_ = !message.ok() || message->response.last();
+    absl::StatusOr<grpc::ByteBuffer> message = writer_.Next();
+    done_ = !message.ok() || writer_.done();
     if (done_) status_ = message.status();
-    if (message.ok()) return wire::Encode(message->response, message->payload);
-    if (in_session_) return ErrorMessage(status_);
-    return status_;
+    if (!message.ok() && in_session_) message = ErrorMessage(status_);
+    return message;
   }
 
   bool done() const override { return done_; }
@@ -58,7 +63,7 @@ class ReplyMessages final : public Outgoing {
   const Trace trace_;
   const bool in_session_;
   bool done_ = false;
-  absl::Status status_ = absl::CancelledError("");
+  absl::Status status_;
 };
 
 // Takes in one request at a time, and answers it.
@@ -66,47 +71,40 @@ class RequestHandler : public Handler {
  protected:
   RequestHandler(Call& call, bool in_session) : call_(call), in_session_(in_session) {}
 
-  // Leaves the message's bytes to the result, so that they go as soon as they have been copied.
-  absl::StatusOr<wire::ReceivedRequest> Consume(grpc::ByteBuffer& message) {
-    absl::StatusOr<wire::ReceivedRequest> received = parser_.Parse(message, call_);
-    message.Clear();
-    return received;
-  }
-
-  // After an error from Begin or Run, the caller must Abandon.
-  absl::Status Begin(absl::StatusOr<wire::ReceivedRequest> first) {
+  // `read` is what the reader said of the first message. After an error from Begin or Run, the
+  // caller must Abandon.
+  absl::Status Begin(const absl::Status& read) {
     trace_ = {.start = absl::Now()};
-    RETURN_IF_ERROR(first.status());
-    trace_.operation = OperationOf(first->message);
-    readable_ = first->message.readable();
-    ASSIGN_OR_RETURN(intake_, Intake::Start(*std::move(first), call_.service(), call_.may_write(),
-                                            call_.caller()));
-    parser_ = {};
+    RETURN_IF_ERROR(read);
+    wire::ReceivedRequest& first = reader_.received();
+    trace_.operation = OperationOf(first.message);
+    trace_.readable = first.message.readable();
+    ASSIGN_OR_RETURN(const Head* const head, reader_.Decode());
+    ASSIGN_OR_RETURN(
+        intake_, Intake::Start(first, *head, call_.service(), call_.may_write(), call_.caller()));
     return absl::OkStatus();
   }
 
   absl::Status Run() {
+    reader_.Release();
     ASSIGN_OR_RETURN(Reply reply, std::move(*intake_).Run(call_.service().backend));
     intake_.reset();
-    ASSIGN_OR_RETURN(ReplyWriter writer, ReplyWriter::Start(std::move(reply), readable_));
-    call_.Send(std::make_unique<ReplyMessages>(std::move(writer), call_, trace_, in_session_));
+    call_.Send(std::make_unique<ReplyMessages>(std::move(reply), call_, trace_, in_session_));
     return absl::OkStatus();
   }
 
   void Abandon(const absl::Status& status) {
-    parser_ = {};
     intake_.reset();
     call_.Report(trace_.operation, status, trace_.start);
   }
 
   Call& call_;
+  RequestReader reader_{call_};
   std::optional<Intake> intake_;  // Set while a request is unfinished.
 
  private:
   const bool in_session_;
-  RequestParser parser_;
   Trace trace_;
-  bool readable_ = false;
 };
 
 class ExecuteHandler final : public RequestHandler {
@@ -114,9 +112,10 @@ class ExecuteHandler final : public RequestHandler {
   explicit ExecuteHandler(Call& call) : RequestHandler(call, /*in_session=*/false) {}
 
   void OnMessage(grpc::ByteBuffer& message) override {
-    absl::Status status = Begin(Consume(message));
+    absl::Status status = Begin(reader_.Read(message));
     if (status.ok()) status = Run();
     if (!status.ok()) Abandon(status);
+    reader_.Release();
     call_.Finish(status);
   }
 
@@ -128,19 +127,20 @@ class SessionHandler final : public RequestHandler {
   explicit SessionHandler(Call& call) : RequestHandler(call, /*in_session=*/true) {}
 
   void OnMessage(grpc::ByteBuffer& message) override {
-    absl::StatusOr<wire::ReceivedRequest> received = Consume(message);
-    if (intake_ && absl::IsInvalidArgument(received.status())) {
+    const absl::Status read = reader_.Read(message);
+    if (intake_ && absl::IsInvalidArgument(read)) {
       // It may be payload or a new request, so the answers could no longer be matched up.
-      End(received.status());
-    } else if (!received.ok() || received->starts_request) {
+      End(read);
+    } else if (!read.ok() || reader_.received().starts_request) {
       if (intake_) Fail(intake_->CheckComplete());
       dropping_ = false;
-      Proceed(Begin(std::move(received)));
+      Proceed(Begin(read));
     } else if (intake_) {
-      Proceed(intake_->Append(received->payload));
+      Proceed(intake_->Append(reader_.received().payload));
     } else if (!dropping_) {
       End(InvalidArgument("a message has nothing but data, and no request is waiting for any"));
     }
+    reader_.Release();
     if (call_.service().draining) OnTick();
   }
 

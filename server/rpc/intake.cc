@@ -30,14 +30,17 @@ absl::Status RefuseWrite(const Name& name) {
       absl::StrCat("the token is read-only, but the request changes ", name));
 }
 
-absl::StatusOr<Request> DecodeHead(const v1::ExecuteRequest& message, const Limits& limits) {
+absl::StatusOr<Head> DecodeHead(const v1::ExecuteRequest& message, const Limits& limits) {
   RETURN_IF_ERROR(CheckCount("steps", message.steps_size(), limits.max_steps));
   RETURN_IF_ERROR(CheckCount("outputs", message.outputs_size(), kMaxOutputs));
-  Request request{.guards = DecodeGuards(message), .ephemeral = message.ephemeral()};
+  Head head{{.guards = DecodeGuards(message), .ephemeral = message.ephemeral()}};
+  Request& request = head.request;
   ASSIGN_OR_RETURN(request.program, wire::DecodeProgram(message));
   request.program.max_rank = limits.max_rank;
   request.stored = StoredNamesOf(request.program);
-  return request;
+  ASSIGN_OR_RETURN(head.timeout, wire::DecodeTimeout(message));
+  ASSIGN_OR_RETURN(head.inputs, wire::DecodeInputTypes(message));
+  return head;
 }
 
 Hasher StartFingerprint(const google::protobuf::Message& message) {
@@ -54,16 +57,15 @@ Hasher StartFingerprint(const google::protobuf::Message& message) {
   return hasher;
 }
 
-absl::StatusOr<Intake> Intake::Start(wire::ReceivedRequest first, const Service& service,
-                                     bool may_write, Caller caller) {
-  ASSIGN_OR_RETURN(Request request, DecodeHead(first.message, service.limits));
+absl::StatusOr<Intake> Intake::Start(wire::ReceivedRequest& first, const Head& head,
+                                     const Service& service, bool may_write, Caller caller) {
+  Request request = head.request;
   const bool writes = !request.stored.written.empty();
   if (writes && !may_write) return RefuseWrite(request.stored.written.front());
   if (first.message.has_timeout()) {
-    ASSIGN_OR_RETURN(const absl::Duration timeout, wire::DecodeTimeout(first.message));
-    caller.deadline = std::min(caller.deadline, absl::Now() + timeout);
+    caller.deadline = std::min(caller.deadline, absl::Now() + head.timeout);
   }
-  ASSIGN_OR_RETURN(const wire::InputTypes inputs, wire::DecodeInputTypes(first.message));
+  const wire::InputTypes& inputs = head.inputs;
   RETURN_IF_ERROR(wire::CheckValueCounts(first, inputs));
   ASSIGN_OR_RETURN(Admission admission,
                    service.backend.Admit(request, inputs.types, inputs.bytes, caller));
@@ -71,6 +73,7 @@ absl::StatusOr<Intake> Intake::Start(wire::ReceivedRequest first, const Service&
   Intake intake(std::move(request), std::move(admission), caller);
   if (writes && !first.message.request_id().empty()) {
     first.message.clear_timeout();  // A retry has less time left.
+    first.encoded.clear();
     intake.fingerprint_ = StartFingerprint(first.message);
     for (const wire::Pieces& data : first.input_data) {
       for (const Bytes piece : data) intake.fingerprint_->Add(piece);

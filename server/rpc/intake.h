@@ -16,8 +16,14 @@ namespace tensorops::server {
 // PERMISSION_DENIED, for a read-only token's write.
 absl::Status RefuseWrite(const Name& name);
 
-// All but the inputs and the fingerprint.
-absl::StatusOr<Request> DecodeHead(const v1::ExecuteRequest& message, const Limits& limits);
+// What a request's first message says, besides its values.
+struct Head {
+  Request request;  // All but its inputs and its fingerprint.
+  wire::InputTypes inputs;
+  absl::Duration timeout;
+};
+
+absl::StatusOr<Head> DecodeHead(const v1::ExecuteRequest& message, const Limits& limits);
 
 // All but the fingerprint, for an ExecuteRequest or a DeleteTensorRequest.
 template <typename Message>
@@ -35,8 +41,8 @@ Hasher StartFingerprint(const google::protobuf::Message& message);
 class Intake {
  public:
   // Checks the request, sets memory aside, and takes in the values of its first message.
-  static absl::StatusOr<Intake> Start(wire::ReceivedRequest first, const Service& service,
-                                      bool may_write, Caller caller);
+  static absl::StatusOr<Intake> Start(wire::ReceivedRequest& first, const Head& head,
+                                      const Service& service, bool may_write, Caller caller);
 
   int64_t missing_bytes() const { return missing_bytes_; }
 

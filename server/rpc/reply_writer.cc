@@ -1,39 +1,45 @@
 #include "server/rpc/reply_writer.h"
 
+#include <google/protobuf/arena.h>
+
+#include <array>
 #include <utility>
 
 #include "core/tensor/status.h"
+#include "proto/grpc_codec.h"
 #include "proto/tensors.h"
 
 namespace tensorops::server {
 
-absl::StatusOr<ReplyWriter> ReplyWriter::Start(Reply reply, bool readable) {
-  ReplyWriter writer;
-  v1::ExecuteResponse& head = writer.head_;
-  RETURN_IF_ERROR(wire::EncodeOutputs(reply.outputs, readable, head));
-  for (const auto& [name, version] : reply.versions) (*head.mutable_versions())[name] = version;
-  head.set_replayed(reply.replayed);
-  for (int i = 0; i < head.outputs_size(); ++i) {
-    Tensor& tensor = reply.outputs[i].tensor;
-    if (head.outputs(i).streamed()) {
-      writer.remaining_ += tensor.byte_size();
-    } else {
-      tensor = {};
-    }
-  }
-  writer.reply_ = std::move(reply);
-  return writer;
+ReplyWriter::ReplyWriter(Reply reply, bool readable)
+    : reply_(std::move(reply)), readable_(readable) {
+  for (const Output& output : reply_.outputs) remaining_ += output.tensor.byte_size();
 }
 
-absl::StatusOr<ReplyWriter::Message> ReplyWriter::Next() {
-  Message message;
-  message.response.Swap(&head_);
+absl::StatusOr<grpc::ByteBuffer> ReplyWriter::Next() {
+  // Most responses fit in here, and allocate nothing.
+  alignas(std::max_align_t) std::array<char, 2048> room;
+  google::protobuf::Arena arena(room.data(), room.size());
+  v1::ExecuteResponse& response = *v1::ExecuteResponse::default_instance().New(&arena);
+  if (!std::exchange(started_, true)) RETURN_IF_ERROR(Describe(response));
+  wire::Chunks payload;
   if (remaining_ > 0) {
-    ASSIGN_OR_RETURN(message.payload, NextPayload());
-    for (const wire::Chunk& chunk : message.payload) remaining_ -= std::ssize(chunk.bytes);
+    ASSIGN_OR_RETURN(payload, NextPayload());
+    remaining_ -= wire::TotalSize(payload);
   }
-  message.response.set_last(remaining_ == 0);
-  return message;
+  response.set_last(done());
+  return wire::Encode(response, payload);
+}
+
+absl::Status ReplyWriter::Describe(v1::ExecuteResponse& first) {
+  RETURN_IF_ERROR(wire::EncodeOutputs(reply_.outputs, readable_, first));
+  for (const auto& [name, version] : reply_.versions) (*first.mutable_versions())[name] = version;
+  first.set_replayed(reply_.replayed);
+  for (int i = 0; i < first.outputs_size(); ++i) {
+    if (first.outputs(i).streamed()) continue;
+    remaining_ -= std::exchange(reply_.outputs[i].tensor, {}).byte_size();
+  }
+  return absl::OkStatus();
 }
 
 // Outputs that the reply owns share messages, and a source's blocks travel alone.

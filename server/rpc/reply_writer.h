@@ -1,9 +1,11 @@
 // Cuts a reply into messages, as fast as they are asked for.
 #pragma once
 
+#include <grpcpp/support/byte_buffer.h>
+
 #include <cstddef>
 #include <cstdint>
-#include <vector>
+#include <memory>
 
 #include "absl/status/statusor.h"
 #include "proto/payload.h"
@@ -14,24 +16,23 @@ namespace tensorops::server {
 
 class ReplyWriter {
  public:
-  struct Message {
-    v1::ExecuteResponse response;
-    wire::Chunks payload;
-  };
-
-  static absl::StatusOr<ReplyWriter> Start(Reply reply, bool readable);
+  ReplyWriter(Reply reply, bool readable);
 
   // Roughly, the memory that it stands for: even an empty output has a description.
   int64_t size() const { return remaining_ + 512 * std::ssize(reply_.outputs); }
 
-  // Not to be called after an error, or after the message marked `last`.
-  absl::StatusOr<Message> Next();
+  bool done() const { return started_ && remaining_ == 0; }
+
+  // Not to be called after an error, or once it is done.
+  absl::StatusOr<grpc::ByteBuffer> Next();
 
  private:
+  absl::Status Describe(v1::ExecuteResponse& first);
   absl::StatusOr<wire::Chunks> NextPayload();
 
   Reply reply_;
-  v1::ExecuteResponse head_;  // Empty once it has been sent.
+  const bool readable_;
+  bool started_ = false;
   size_t next_output_ = 0;
   int64_t remaining_ = 0;
   wire::PayloadWriter owned_;

@@ -46,7 +46,7 @@ grpc::ByteBuffer EncodeHealth(Health::ServingStatus status) {
   return wire::Encode(response);
 }
 
-absl::StatusOr<grpc::ByteBuffer> CheckHealth(const grpc::ByteBuffer& buffer, Call& call) {
+absl::StatusOr<grpc::ByteBuffer> CheckHealth(grpc::ByteBuffer& buffer, Call& call) {
   ASSIGN_OR_RETURN(const bool known, NamesThisService(buffer));
   if (!known) return absl::NotFoundError("there is no such service");
   return EncodeHealth(HealthOf(call));

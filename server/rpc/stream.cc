@@ -20,6 +20,9 @@ constexpr int64_t kMostQueuedBytes = 4 << 20;
 constexpr size_t kMostHeldReplies = 16;
 constexpr int64_t kMostHeldBytes = 128 << 10;
 
+// A request that comes sooner than this after a reply did not wait for it.
+constexpr absl::Duration kLeastRoundTrip = absl::Microseconds(3);
+
 class OneMessage final : public Outgoing {
  public:
   explicit OneMessage(const grpc::ByteBuffer& message) : message_(message) {}
@@ -129,7 +132,7 @@ void Stream::OnRead(bool ok) {
     wanted = !closed_ && !final_status_;
     handling_ = true;
     peer_ended_ = !ok;
-    pipelined_ = writing_ || !outgoing_.empty();
+    pipelined_ |= writing_ || !outgoing_.empty() || absl::Now() - last_active_ < kLeastRoundTrip;
   }
   if (wanted && ok) {
     caller_.held_bytes = static_cast<int64_t>(incoming_.Length());
@@ -147,7 +150,7 @@ void Stream::OnRead(bool ok) {
 
 void Stream::OnWritten(bool ok) {
   const absl::MutexLock lock(&mutex_);
-  writing_ = false;
+  writing_ = buffering_ = false;
   last_active_ = absl::Now();
   if (ok) return Pump();
   closed_ = true;
@@ -157,6 +160,7 @@ void Stream::OnWritten(bool ok) {
 void Stream::OnFlush(bool /*ok*/) {
   const absl::MutexLock lock(&mutex_);
   deferred_ = false;
+  if (due_ == 0 && outgoing_.size() == 1) pipelined_ = false;  // It waited for nothing.
   due_ = outgoing_.size();
   Pump();
 }
@@ -229,14 +233,14 @@ void Stream::Shed() {
 
 void Stream::Pump() {
   if (closed_) return;
-  // The read goes first. If a request is waiting, it then completes before the write does, which
-  // is how pipelining shows.
-  if (!reading_ && !peer_ended_ && !final_status_ && outgoing_.size() < kMostQueuedReplies &&
-      queued_bytes_ < kMostQueuedBytes) {
+  if (!writing_ && !outgoing_.empty() && !HoldBack()) WriteNext();
+  // The read goes after the last write. With no message waiting, it makes gRPC reopen the peer's
+  // window, which takes a system call of its own unless a write has just done that.
+  if (!closed_ && !reading_ && !buffering_ && !peer_ended_ && !final_status_ &&
+      outgoing_.size() < kMostQueuedReplies && queued_bytes_ < kMostQueuedBytes) {
     reading_ = true;
     stream_.Read(&incoming_, Hold(read_tag_));
   }
-  if (!writing_ && !outgoing_.empty() && !HoldBack()) WriteNext();
   if (!closed_ && !writing_ && outgoing_.empty() && final_status_) {
     closed_ = true;
     if (!final_status_->ok()) {
@@ -282,7 +286,8 @@ void Stream::WriteNext() {
   }
   // A buffered write completes at once, unless it carries the headers, which would never be sent.
   grpc::WriteOptions options;
-  if (due_ > 0 && has_written_ && size < kMostHeldBytes) options.set_buffer_hint();
+  buffering_ = due_ > 0 && has_written_ && size < kMostHeldBytes;
+  if (buffering_) options.set_buffer_hint();
   writing_ = has_written_ = true;
   stream_.Write(*message, options, Hold(write_tag_));
 }

@@ -115,6 +115,7 @@ class Stream final : public Call {
   bool handling_ ABSL_GUARDED_BY(mutex_) = false;  // The handler has it.
   bool peer_ended_ ABSL_GUARDED_BY(mutex_) = false;
   bool writing_ ABSL_GUARDED_BY(mutex_) = false;
+  bool buffering_ ABSL_GUARDED_BY(mutex_) = false;  // That write is to go with the next.
   bool has_written_ ABSL_GUARDED_BY(mutex_) = false;
   bool pipelined_ ABSL_GUARDED_BY(mutex_) = false;  // Requests arrive before their replies leave.
   bool deferred_ ABSL_GUARDED_BY(mutex_) = false;   // `flush_tag_` is out.

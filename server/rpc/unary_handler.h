@@ -8,7 +8,7 @@
 
 namespace tensorops::server {
 
-using UnaryFunction = absl::StatusOr<grpc::ByteBuffer> (*)(const grpc::ByteBuffer&, Call&);
+using UnaryFunction = absl::StatusOr<grpc::ByteBuffer> (*)(grpc::ByteBuffer&, Call&);
 
 class UnaryHandler final : public Handler {
  public:

@@ -83,18 +83,18 @@ class Harness {
 
   absl::Status Run(const v1::ExecuteRequest& request) {
     const std::string bytes = request.SerializeAsString();
-    ASSIGN_OR_RETURN(wire::ReceivedRequest received, wire::ParseRequest({AsBytes(bytes)}));
+    wire::ReceivedRequest received;
+    RETURN_IF_ERROR(wire::ParseRequest({AsBytes(bytes)}, received));
     const Service service{*store_, monitor_, pool_};
     const Caller caller{.deadline = absl::Now() + kRequestTime};
-    ASSIGN_OR_RETURN(const Request head, DecodeHead(request, service.limits));
-    ASSIGN_OR_RETURN(const wire::InputTypes inputs, wire::DecodeInputTypes(request));
-    const absl::Status checked = store_->Infer(head, inputs.types, caller).status();
+    ASSIGN_OR_RETURN(const Head head, DecodeHead(request, service.limits));
+    const absl::Status checked = store_->Infer(head.request, head.inputs.types, caller).status();
 
-    ASSIGN_OR_RETURN(Intake intake, Intake::Start(std::move(received), service, true, caller));
+    ASSIGN_OR_RETURN(Intake intake, Intake::Start(received, head, service, true, caller));
     ASSIGN_OR_RETURN(Reply reply, std::move(intake).Run(*store_));
     FUZZ_CHECK(checked.ok());
-    ReplyWriter writer = ReplyWriter::Start(std::move(reply), request.readable()).value();
-    for (bool last = false; !last;) last = writer.Next().value().response.last();
+    ReplyWriter writer(std::move(reply), request.readable());
+    while (!writer.done()) FUZZ_CHECK(writer.Next().ok());
     return absl::OkStatus();
   }
 

@@ -51,16 +51,16 @@ absl::Status DecodeAll(const ReceivedRequest& request) {
 }
 
 void FuzzRequest(const Pieces& pieces) {
-  absl::StatusOr<ReceivedRequest> request = ParseRequest(pieces);
-  if (!request.ok()) return;
-  DecodeAll(*request).IgnoreError();
+  ReceivedRequest request;
+  if (!ParseRequest(pieces, request).ok()) return;
+  DecodeAll(request).IgnoreError();
   v1::ExecuteRequest expected;
   if (!expected.ParseFromString(Joined(pieces))) return;  // It alone refuses overlong varints.
-  v1::ExecuteRequest& message = request->message;
-  FUZZ_CHECK(std::ssize(request->input_data) == message.inputs_size());
-  message.set_data(Joined(request->payload));
+  v1::ExecuteRequest& message = request.message;
+  FUZZ_CHECK(std::ssize(request.input_data) == message.inputs_size());
+  message.set_data(Joined(request.payload));
   for (int i = 0; i < message.inputs_size(); ++i) {
-    message.mutable_inputs(i)->set_data(Joined(request->input_data[i]));
+    message.mutable_inputs(i)->set_data(Joined(request.input_data[i]));
   }
   message.DiscardUnknownFields();
   expected.DiscardUnknownFields();
@@ -68,15 +68,15 @@ void FuzzRequest(const Pieces& pieces) {
 }
 
 void FuzzResponse(const Pieces& pieces) {
-  const absl::StatusOr<ReceivedResponse> response = ParseResponse(pieces);
-  if (!response.ok()) return;
+  ReceivedResponse response;
+  if (!ParseResponse(pieces, response).ok()) return;
   MemoryPool pool(1 << 20);
-  for (const v1::Tensor& output : response->message.outputs()) {
+  for (const v1::Tensor& output : response.message.outputs()) {
     DecodeTensor(output, pool).IgnoreError();
   }
   v1::ExecuteResponse expected;
   if (!expected.ParseFromString(Joined(pieces))) return;
-  FUZZ_CHECK(Joined(response->payload) == expected.data());
+  FUZZ_CHECK(Joined(response.payload) == expected.data());
 }
 
 }  // namespace

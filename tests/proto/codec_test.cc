@@ -38,6 +38,13 @@ std::string Join(const Pieces& pieces) {
   return text;
 }
 
+absl::StatusOr<ReceivedRequest> Parsed(const Pieces& bytes,
+                                       ReserveMemory reserve = ReserveNothing) {
+  ReceivedRequest request;
+  RETURN_IF_ERROR(ParseRequest(bytes, request, reserve));
+  return request;
+}
+
 std::string Whole(ReceivedRequest request) {
   request.message.set_data(Join(request.payload));
   for (int i = 0; i < request.message.inputs_size(); ++i) {
@@ -48,7 +55,7 @@ std::string Whole(ReceivedRequest request) {
 
 absl::StatusOr<std::vector<NamedTensor>> Inputs(const std::string& text) {
   const std::string bytes = FromText(text).SerializeAsString();
-  ASSIGN_OR_RETURN(const ReceivedRequest request, ParseRequest(Cut(bytes, 3)));
+  ASSIGN_OR_RETURN(const ReceivedRequest request, Parsed(Cut(bytes, 3)));
   ASSIGN_OR_RETURN(const InputTypes types, DecodeInputTypes(request.message));
   ASSIGN_OR_RETURN(InputAssembler assembler, InputAssembler::Start(request, types, DefaultPool()));
   return std::move(assembler).Finish();
@@ -69,7 +76,7 @@ constexpr char kSample[] = R"(
 TEST(ParseRequest, AgreesWithProtobufHoweverTheBytesAreCut) {
   const std::string bytes = FromText(kSample).SerializeAsString();
   for (size_t size = 1; size <= bytes.size(); ++size) {
-    const ReceivedRequest request = ParseRequest(Cut(bytes, size)).value();
+    const ReceivedRequest request = Parsed(Cut(bytes, size)).value();
     EXPECT_EQ(Join(request.payload), "payload");
     EXPECT_EQ(Whole(request), bytes);
   }
@@ -83,7 +90,7 @@ TEST(ParseRequest, AgreesWithProtobufOnDamagedBytesThatBothAccept) {
     bytes[random() % bytes.size()] = static_cast<char>(random() % 128);
     bytes.resize(bytes.size() - random() % 2 * (random() % bytes.size()));
     v1::ExecuteRequest expected;
-    const absl::StatusOr<ReceivedRequest> request = ParseRequest(Cut(bytes, 5));
+    const absl::StatusOr<ReceivedRequest> request = Parsed(Cut(bytes, 5));
     if (!request.ok()) continue;
     ++accepted;
     ASSERT_TRUE(expected.ParseFromString(bytes));
@@ -92,18 +99,36 @@ TEST(ParseRequest, AgreesWithProtobufOnDamagedBytesThatBothAccept) {
   EXPECT_GT(accepted, 100);
 }
 
+TEST(ParseRequest, ParsesAgainOnlyWhatDiffersInMoreThanItsData) {
+  v1::ExecuteRequest message = FromText(kSample);
+  ReceivedRequest request;
+  const auto changes = [&] {
+    const std::string bytes = message.SerializeAsString();
+    EXPECT_TRUE(ParseRequest(Cut(bytes, 7), request).ok());
+    EXPECT_EQ(Whole(request), bytes);
+    return request.changed;
+  };
+  EXPECT_TRUE(changes());
+  message.set_data("another");
+  message.mutable_inputs(0)->set_data("abcd");
+  EXPECT_FALSE(changes());
+  message.set_overwrite(false);
+  EXPECT_TRUE(changes());
+  EXPECT_FALSE(ParseRequest(Cut("\x1a\x01\xff", 1), request).ok());  // A name that is not UTF-8.
+  EXPECT_TRUE(changes());
+}
+
 TEST(ParseRequest, OnlyFieldsBesidesDataStartARequest) {
-  EXPECT_FALSE(ParseRequest(Cut("\x7a\x01x", 1))->starts_request);
-  EXPECT_TRUE(ParseRequest(Cut("\x7a\x01x\x30\x01", 1))->starts_request);
+  EXPECT_FALSE(Parsed(Cut("\x7a\x01x", 1))->starts_request);
+  EXPECT_TRUE(Parsed(Cut("\x7a\x01x\x30\x01", 1))->starts_request);
 }
 
 TEST(ParseRequest, LimitsTheProgramButNotTheValues) {
   v1::ExecuteRequest request;
   request.add_inputs()->mutable_data()->resize(2 * kMaxProgramBytes);
-  EXPECT_TRUE(ParseRequest(Cut(request.SerializeAsString(), 1000)).ok());
+  EXPECT_TRUE(Parsed(Cut(request.SerializeAsString(), 1000)).ok());
   request.add_outputs()->resize(kMaxProgramBytes);
-  EXPECT_TRUE(
-      absl::IsResourceExhausted(ParseRequest(Cut(request.SerializeAsString(), 1000)).status()));
+  EXPECT_TRUE(absl::IsResourceExhausted(Parsed(Cut(request.SerializeAsString(), 1000)).status()));
 }
 
 TEST(ParseRequest, AsksForAtLeastTheMemoryThatItUses) {
@@ -117,14 +142,14 @@ TEST(ParseRequest, AsksForAtLeastTheMemoryThatItUses) {
   for (const v1::ExecuteRequest& request : {ints, floats, inputs, steps}) {
     const std::string bytes = request.SerializeAsString();
     int64_t asked = 0;
-    const auto parsed = ParseRequest(Cut(bytes, 100), [&](int64_t size) {
+    const auto parsed = Parsed(Cut(bytes, 100), [&](int64_t size) {
       asked = size;
       return absl::OkStatus();
     });
     EXPECT_GE(asked,
               parsed->message.SpaceUsedLong() + parsed->input_data.capacity() * sizeof(Pieces));
     const auto refuse = [](int64_t) { return absl::AbortedError("no room"); };
-    EXPECT_TRUE(absl::IsAborted(ParseRequest(Cut(bytes, 100), refuse).status()));
+    EXPECT_TRUE(absl::IsAborted(Parsed(Cut(bytes, 100), refuse).status()));
   }
 }
 
@@ -134,8 +159,10 @@ TEST(Encode, SharesALargePayloadUntilTheMessageIsGone) {
   {
     PayloadWriter writer;
     writer.Add(tensor);
-    const ReceivedResponse response =
-        DecodeResponse(Encode(v1::ExecuteResponse(), writer.Next())).value();
+    grpc::ByteBuffer message = Encode(v1::ExecuteResponse(), writer.Next());
+    ReceivedBytes bytes;
+    ReceivedResponse response;
+    ASSERT_TRUE(ParseResponse(bytes.Take(message).value(), response).ok());
     ASSERT_EQ(response.payload.size(), 1U);
     EXPECT_EQ(response.payload[0].data(), tensor.data());
     EXPECT_EQ(tensor.buffer().use_count(), 2);

@@ -63,7 +63,8 @@ class Stream {
         writing = false;
         continue;
       }
-      const v1::ExecuteResponse response = wire::DecodeResponse(reply_).value().message;
+      Require(wire::ParseResponse(bytes_.Take(reply_).value(), response_).ok(), "a bad response");
+      const v1::ExecuteResponse& response = response_.message;
       Require(!response.has_error(), response.error().message());
       answered += response.last() ? 1 : 0;
       if (answered < count) stream_->Read(&reply_, &reply_);
@@ -82,6 +83,8 @@ class Stream {
   grpc::ClientContext context_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
   grpc::ByteBuffer reply_;
+  wire::ReceivedBytes bytes_;
+  wire::ReceivedResponse response_;
 };
 
 void RunUnary(grpc::GenericStub& stub, const grpc::ByteBuffer& request) {
