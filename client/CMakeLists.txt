@@ -9,10 +9,10 @@ add_custom_command(
   DEPENDS tensorops_protoc ${TENSOROPS_DESCRIPTOR_SET} embed.cmake
   VERBATIM)
 
-tensorops_library(client cpp/*.cc)
+tensorops_library(client cpp/*.cc shards/*.cc)
 target_sources(tensorops_client PRIVATE ${embedded})
 target_include_directories(tensorops_client PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tensorops_client PUBLIC tensorops::proto PRIVATE absl::random_random)
+target_link_libraries(tensorops_client PUBLIC tensorops::proto PRIVATE absl::flat_hash_map absl::random_random)
 
 if(TENSOROPS_BUILD_PROGRAMS)
   add_subdirectory(files)

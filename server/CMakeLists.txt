@@ -28,8 +28,11 @@ target_include_directories(tensorops_rpc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_D
 target_compile_definitions(tensorops_rpc PUBLIC TENSOROPS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tensorops_rpc PUBLIC tensorops::proto tensorops::store)
 
+tensorops_library(gateway gateway/*.cc)
+target_link_libraries(tensorops_gateway PUBLIC tensorops::client tensorops::store)
+
 add_executable(tensorops-server flags.cc host.cc library_logs.cc main.cc metrics.cc)
-target_link_libraries(tensorops-server PRIVATE tensorops::rpc CLI11::CLI11 prometheus-cpp::pull)
+target_link_libraries(tensorops-server PRIVATE tensorops::gateway tensorops::rpc CLI11::CLI11 prometheus-cpp::pull)
 if(TARGET absl::log_initialize)
   target_compile_definitions(tensorops-server PRIVATE TENSOROPS_HAS_ABSL_LOG)
   target_link_libraries(tensorops-server PRIVATE absl::log_globals absl::log_initialize

@@ -35,6 +35,14 @@ struct Request {
   Guards guards;
   bool ephemeral = false;
   std::vector<NamedTensor> inputs;
+  bool inputs_are_streamed = false;  // All their values are in the payload.
+};
+
+// Takes a request's payload as it arrives.
+class InputStream {
+ public:
+  virtual ~InputStream() = default;
+  virtual absl::Status Append(absl::Span<const std::byte> bytes) = 0;
 };
 
 // Leave to receive a request's inputs.
@@ -46,6 +54,9 @@ struct Admission {
 
   // The id has been applied, so only the fingerprint matters and `memory` has no room for inputs.
   bool repeat = false;
+
+  // Optional, if the inputs are streamed: takes them, in place of Request::inputs.
+  std::unique_ptr<InputStream> stream;
 };
 
 // An output's bytes, made only as fast as they are sent.

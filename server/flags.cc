@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "core/tensor/status.h"
 #include "proto/protocol.h"
 #include "server/host.h"
 
@@ -31,12 +33,12 @@ int64_t ParseSize(const std::string& flag, const std::string& text, int64_t leas
   if (has_unit) number.remove_suffix(1);
   double value = 0;
   if ((binary && !has_unit) || !absl::SimpleAtod(number, &value)) {
-    throw CLI::ValidationError(flag, "\"" + text + "\" is not a size, such as 512MiB or 1.5GiB");
+    throw CLI::ValidationError(flag, Quoted(text) + " is not a size, such as 512MiB or 1.5GiB");
   }
   if (has_unit) value *= static_cast<double>(int64_t{1024} << (10 * unit));
   if (!(value >= static_cast<double>(least) && value <= static_cast<double>(most))) {
     throw CLI::ValidationError(
-        flag, absl::StrCat("\"", text, "\" is not between ", least, " and ", most, " bytes"));
+        flag, absl::StrCat(Quoted(text), " is not between ", least, " and ", most, " bytes"));
   }
   return static_cast<int64_t>(value);
 }
@@ -61,7 +63,7 @@ class FlagSet {
     const auto parse = [=, &value](const std::string& text) {
       if (absl::SimpleAtoi(text, &value) && value >= least && value <= most) return;
       throw CLI::ValidationError(
-          name, absl::StrCat("\"", text, "\" is not a number from ", least, " to ", most));
+          name, absl::StrCat(Quoted(text), " is not a number from ", least, " to ", most));
     };
     Parsed(name, parse, "N", value > 0 ? absl::StrCat(value) : "", help);
   }
@@ -80,7 +82,7 @@ class FlagSet {
       if (absl::ParseDuration(text, &value) && value >= least && value <= absl::Hours(24 * 365)) {
         return;
       }
-      throw CLI::ValidationError(name, "\"" + text + "\" is not a time with a unit, such as 30s " +
+      throw CLI::ValidationError(name, Quoted(text) + " is not a time with a unit, such as 30s " +
                                            "or 10m, from " + absl::FormatDuration(least) +
                                            " to a year");
     };
@@ -94,7 +96,8 @@ class FlagSet {
     const std::string choices = absl::StrJoin(names, "|");
     const auto parse = [=, &value](const std::string& text) {
       const auto found = std::ranges::find(names, absl::AsciiStrToLower(text));
-      if (found == names.end()) throw CLI::ValidationError(name, text + " is not " + choices);
+      if (found == names.end())
+        throw CLI::ValidationError(name, Quoted(text) + " is not " + choices);
       value = static_cast<Enum>(found - names.begin());
     };
     Parsed(name, parse, choices, names[static_cast<size_t>(value)], help);
@@ -163,6 +166,28 @@ void AddAccess(FlagSet& set, Flags& flags) {
              "Listen beyond loopback with neither tokens nor client certificates");
 }
 
+void AddGateway(FlagSet& set, Flags& flags) {
+  client::ConnectOptions& shards = flags.shards;
+  set.Group("Gateway");
+  if (const char* list = std::getenv("TENSOROPS_SHARDS")) shards.address = list;
+  // An empty list must not give a server that keeps the tensors itself.
+  set.Text("--shards", shards.address, "ADDRESS,...",
+           "Keep nothing, and split every tensor over these servers, always in this order")
+      ->check([](const std::string& text) { return text.empty() ? "the list is empty" : ""; });
+  set.Text("--shard-token-file", flags.shard_token_file, "FILE",
+           "The token to give the shards: the file's first that is read-write");
+  set.Switch("--shard-allow-clear-text-token", shards.allow_clear_text_token,
+             "Send that token without TLS, even to another machine");
+  set.Switch("--shard-tls", shards.tls, "Use TLS to the shards, as the next four also do");
+  set.Text("--shard-tls-ca", shards.tls_ca, "FILE", "The authorities to trust, PEM");
+  set.Text("--shard-tls-cert", shards.tls_cert, "FILE", "A certificate for mutual TLS, PEM");
+  set.Text("--shard-tls-key", shards.tls_key, "FILE", "Its private key, PEM");
+  set.Text("--shard-tls-server-name", shards.tls_server_name, "NAME",
+           "The name in the shards' certificates, if not that of their addresses");
+  set.Time("--shard-retry-time", shards.retry_time, absl::ZeroDuration(),
+           "How long a request waits for a shard that is down");
+}
+
 void AddMonitoring(FlagSet& set, Flags& flags) {
   set.Group("Monitoring");
   set.Text("--metrics-listen", flags.metrics_listen, "ADDRESS",
@@ -182,10 +207,14 @@ std::variant<Flags, int> ParseFlags(int argc, const char* const* argv) {
                "tensorops-server");
   app.set_version_flag("--version", "tensorops-server " TENSOROPS_VERSION);
   FlagSet set(app);
-  for (const auto add : {AddServing, AddLimits, AddAccess, AddMonitoring}) add(set, flags);
+  for (const auto add : {AddServing, AddLimits, AddAccess, AddGateway, AddMonitoring}) {
+    add(set, flags);
+  }
   try {
     app.parse(argc, argv);
-    if (flags.data_dir.empty()) throw CLI::RequiredError("--data-dir");
+    if (flags.data_dir.empty() && flags.shards.address.empty()) {
+      throw CLI::RequiredError("--data-dir");
+    }
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "absl/time/time.h"
+#include "client/cpp/options.h"
 #include "server/base/log.h"
 #include "server/rpc/service.h"
 
@@ -28,6 +29,10 @@ struct Flags {
   std::string tls_key;
   std::string tls_client_ca;
   bool allow_anonymous = false;
+
+  // With an address, the server is a gateway.
+  client::ConnectOptions shards{.address = "", .retry_time = absl::Seconds(10)};
+  std::string shard_token_file;
 
   std::string metrics_listen = "127.0.0.1:9464";
   bool metrics_required = false;  // The user chose the address.

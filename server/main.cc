@@ -1,16 +1,16 @@
-// tensorops-server: puts the store, the RPC layer and the metrics together.
+// tensorops-server: puts the store or the gateway, the RPC layer and the metrics together.
 
 #include <algorithm>
 #include <csignal>
-#include <fstream>
 #include <iostream>
-#include <sstream>
 
+#include "client/cpp/read_file.h"
 #include "core/kernels/context.h"
 #include "core/tensor/status.h"
 #include "proto/address.h"
 #include "server/base/log.h"
 #include "server/flags.h"
+#include "server/gateway/gateway.h"
 #include "server/host.h"
 #include "server/library_logs.h"
 #include "server/metrics.h"
@@ -23,11 +23,10 @@ namespace {
 // Empty if no file is named.
 absl::StatusOr<std::string> ReadFlagFile(absl::string_view flag, const std::string& path) {
   if (path.empty()) return "";
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) return WithContext(flag, FileError(errno, "read", path));
-  std::ostringstream text;
-  if (!(text << file.rdbuf())) return InvalidArgument(flag, ": ", path, " is empty, or not a file");
-  return text.str();
+  absl::StatusOr<std::string> text = client::ReadFile(path);
+  if (!text.ok()) return WithContext(flag, text.status());
+  if (text->empty()) return InvalidArgument(flag, ": ", path, " is empty");
+  return text;
 }
 
 absl::StatusOr<RpcOptions> RpcOptionsFrom(const Flags& flags, int threads) {
@@ -52,6 +51,33 @@ absl::StatusOr<RpcOptions> RpcOptionsFrom(const Flags& flags, int threads) {
   options.event_loops =
       flags.network_threads > 0 ? flags.network_threads : std::clamp(cores / 2, 1, 32);
   return options;
+}
+
+absl::StatusOr<std::unique_ptr<Backend>> StoreFrom(const Flags& flags, Metrics& metrics,
+                                                   MemoryPool& pool, ThreadPool& threads) {
+  const StoreOptions options{
+      .data_dir = flags.data_dir,
+      .journal = {.checkpoint_bytes = flags.checkpoint_size,
+                  .request_id_lifetime = flags.limits.request_id_lifetime,
+                  .on_sync = [&](absl::Duration time) { metrics.OnSync(time); },
+                  .on_checkpoint = [&](absl::Duration time) { metrics.OnCheckpoint(time); }},
+      .memory_wait = flags.memory_wait};
+  return Store::Open(options, pool, threads);
+}
+
+absl::StatusOr<std::unique_ptr<Backend>> GatewayFrom(const Flags& flags, MemoryPool& pool,
+                                                     ThreadPool& threads) {
+  GatewayOptions options{flags.shards, flags.memory_wait};
+  // A shard that is not up yet is waited for like one that restarts.
+  options.shards.connect_time = options.shards.retry_time;
+  if (!flags.shard_token_file.empty()) {
+    absl::StatusOr<std::string> token = client::ReadToken(flags.shard_token_file);
+    if (!token.ok()) return WithContext("--shard-token-file", token.status());
+    options.shards.token = *std::move(token);
+  }
+  absl::StatusOr<std::unique_ptr<Backend>> gateway = OpenGateway(options, pool, threads);
+  if (gateway.ok()) return gateway;
+  return WithContext("--shards (a gateway's flags for them begin with --shard-)", gateway.status());
 }
 
 // Null if there is to be none. Several servers on one machine cannot all have the default address.
@@ -86,22 +112,17 @@ absl::Status Serve(const Flags& flags) {
   ASSIGN_OR_RETURN(RpcOptions rpc_options, RpcOptionsFrom(flags, threads.threads()));
   RETURN_IF_ERROR(rpc_options.address.CheckFree());  // Before a long recovery.
   const std::unique_ptr<Metrics> metrics = Metrics::Create(flags.slow_request);
-  const StoreOptions store_options{
-      .data_dir = flags.data_dir,
-      .journal = {.checkpoint_bytes = flags.checkpoint_size,
-                  .request_id_lifetime = flags.limits.request_id_lifetime,
-                  .on_sync = [&](absl::Duration time) { metrics->OnSync(time); },
-                  .on_checkpoint = [&](absl::Duration time) { metrics->OnCheckpoint(time); }},
-      .memory_wait = flags.memory_wait};
-  ASSIGN_OR_RETURN(const auto store, Store::Open(store_options, pool, threads));
-  Service service{*store, *metrics, pool, flags.limits, threads.threads()};
+  const bool is_gateway = !flags.shards.address.empty();
+  ASSIGN_OR_RETURN(const auto backend, is_gateway ? GatewayFrom(flags, pool, threads)
+                                                  : StoreFrom(flags, *metrics, pool, threads));
+  Service service{*backend, *metrics, pool, flags.limits, threads.threads()};
   ASSIGN_OR_RETURN(const auto endpoint, ExposeMetrics(flags, *metrics, service));
   ASSIGN_OR_RETURN(const auto server, RpcServer::Start(service, std::move(rpc_options)));
 
   Log(LogLevel::kInfo, "serving",
       {{"address", server->address()},
-       {"data_dir", flags.data_dir},
-       {"stored_tensors", absl::StrCat(store->GetUsage().stored_tensors)},
+       {is_gateway ? "shards" : "data_dir", is_gateway ? flags.shards.address : flags.data_dir},
+       {"stored_tensors", absl::StrCat(is_gateway ? 0 : backend->GetUsage().stored_tensors)},
        {"memory_limit", absl::StrCat(flags.memory_limit)},
        {"threads", absl::StrCat(threads.threads())},
        {"vector_target", VectorTarget()}});

@@ -62,6 +62,7 @@ absl::Status Info(const GlobalArguments& global) {
       {"max rank", absl::StrCat(limits.max_rank())},
       {"max steps", absl::StrCat(limits.max_steps())},
       {"max message", FormatBytes(limits.max_message_bytes())},
+      {"max program", FormatBytes(limits.max_program_bytes())},
       {"max streams", absl::StrCat(limits.max_streams())},
       {"idle timeout", time(limits.idle_timeout())},
       {"request ids kept", time(limits.request_id_lifetime())}};

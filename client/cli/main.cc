@@ -104,9 +104,11 @@ class CommandLine {
       const std::string variable = absl::StrReplaceAll(absl::AsciiStrToUpper(name), {{"-", "_"}});
       return app_.add_option("--" + name, value, help)->envname("TENSOROPS_" + variable);
     };
-    text("address", connect.address, "The server: HOST:PORT or unix:PATH")->capture_default_str();
+    text("address", connect.address, "The server, as HOST:PORT or unix:PATH; or shards, as A,B,C")
+        ->capture_default_str();
     text("token", connect.token, "A bearer token; other users can see it if it is given as a flag");
-    text("token-file", global_.token_file, "A file that holds the token, in place of --token");
+    text("token-file", global_.token_file,
+         "In place of --token: a file that holds it, or a server's token file");
     app_.add_flag("--allow-clear-text-token", connect.allow_clear_text_token,
                   "Send the token without TLS, even to another machine")
         ->envname("TENSOROPS_ALLOW_CLEAR_TEXT_TOKEN");

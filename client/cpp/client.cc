@@ -1,8 +1,30 @@
 #include "client/cpp/client.h"
 
+#include "absl/strings/match.h"
+#include "client/shards/sharded_client.h"
 #include "core/tensor/status.h"
 
 namespace tensorops::client {
+
+absl::StatusOr<std::vector<Input>> TakeInputs(Request& request) {
+  RETURN_IF_ERROR(wire::DecodeInputTypes(request.message).status());
+  std::vector<Input> inputs = std::move(request.inputs);
+  for (const v1::Tensor& input : request.message.inputs()) {
+    absl::StatusOr<Tensor> tensor = wire::DecodeTensor(input, DefaultPool());
+    if (!tensor.ok()) return WithContext("input " + Quoted(input.name()), tensor.status());
+    inputs.push_back({input.name(), *std::move(tensor)});
+  }
+  return inputs;
+}
+
+absl::StatusOr<wire::InputTypes> InputTypesOf(const Request& request) {
+  ASSIGN_OR_RETURN(wire::InputTypes inputs, wire::DecodeInputTypes(request.message));
+  for (const Input& input : request.inputs) {
+    inputs.types.push_back({input.name, input.tensor.type()});
+    inputs.bytes += input.tensor.byte_size();
+  }
+  return inputs;
+}
 
 absl::StatusOr<std::vector<v1::StoredTensor>> Client::List(const std::string& prefix,
                                                            const CallOptions& options) {
@@ -24,13 +46,13 @@ absl::StatusOr<v1::StoredTensor> Client::Describe(const Name& name, const CallOp
   request.set_page_size(1);
   ASSIGN_OR_RETURN(const v1::ListTensorsResponse page, ListPage(request, options));
   if (!page.tensors().empty() && page.tensors(0).name() == name) return page.tensors(0);
-  return absl::NotFoundError(absl::StrCat("there is no stored tensor ", name));
+  return absl::NotFoundError(absl::StrCat("there is no stored tensor ", Quoted(name)));
 }
 
 absl::StatusOr<Reply> Client::Upload(Input input, const UploadOptions& upload,
                                      const CallOptions& options) {
   const Name name = std::exchange(input.name, "upload");
-  if (!IsStored(name)) return InvalidArgument("\"", name, "\" does not start with \"@\"");
+  if (!IsStored(name)) return InvalidArgument(Quoted(name), " does not start with \"@\"");
   Request request;
   v1::Step& step = *request.message.add_steps();
   step.mutable_copy()->set_operand(input.name);
@@ -45,7 +67,7 @@ absl::StatusOr<Reply> Client::Upload(Input input, const UploadOptions& upload,
   const bool conflict =
       absl::IsFailedPrecondition(reply.status()) || absl::IsAlreadyExists(reply.status());
   if (!conflict || !Describe(name, options).ok()) return reply;
-  return absl::AlreadyExistsError(absl::StrCat(name, " exists already"));
+  return absl::AlreadyExistsError(absl::StrCat(Quoted(name), " exists already"));
 }
 
 absl::StatusOr<Tensor> Client::Download(const Name& name, const CallOptions& options) {
@@ -54,6 +76,11 @@ absl::StatusOr<Tensor> Client::Download(const Name& name, const CallOptions& opt
   ASSIGN_OR_RETURN(Reply reply, Execute(std::move(request), options));
   if (reply.outputs.size() != 1) return absl::InternalError("the reply does not have one output");
   return std::move(reply.outputs[0].tensor);
+}
+
+absl::StatusOr<std::unique_ptr<Client>> Connect(const ConnectOptions& options) {
+  return absl::StrContains(options.address, ',') ? shards::ConnectToShards(options)
+                                                 : ConnectToServer(options);
 }
 
 }  // namespace tensorops::client

@@ -20,23 +20,12 @@
 #include "absl/time/time.h"
 #include "client/cpp/input.h"
 #include "client/cpp/options.h"
+#include "client/cpp/reply.h"
 #include "core/program/program.h"
-#include "proto/payload.h"
+#include "proto/tensors.h"
 #include "tensorops/v1/service.pb.h"
 
 namespace tensorops::client {
-
-// Takes a reply's outputs as they arrive, so that they need not fit in memory.
-class OutputSink {
- public:
-  virtual ~OutputSink() = default;
-
-  // A retry calls this again, and the bytes then start over.
-  virtual absl::Status Begin(absl::Span<const NamedType> outputs) = 0;
-
-  // The next of the outputs' row-major bytes, which are joined in order.
-  virtual absl::Status Append(const wire::Pieces& bytes) = 0;
-};
 
 struct Request {
   // Its own `inputs`, if any, hold their values. A write with no `request_id` is given one.
@@ -47,12 +36,9 @@ struct Request {
   OutputSink* sink = nullptr;
 };
 
-struct Reply {
-  std::vector<NamedTensor> outputs;
-  std::vector<std::pair<Name, uint64_t>> versions;  // Sorted by name.
-  // The write had been applied already, by an earlier try. It has no outputs.
-  bool replayed = false;
-};
+// A request's inputs, with those that its message holds. They are moved out of `request.inputs`.
+absl::StatusOr<std::vector<Input>> TakeInputs(Request& request);
+absl::StatusOr<wire::InputTypes> InputTypesOf(const Request& request);
 
 // Many requests in flight, which take effect and are answered in order. It is for one thread at a
 // time, and moves bytes only during its calls.
@@ -107,9 +93,12 @@ class Client {
   absl::StatusOr<Tensor> Download(const Name& name, const CallOptions& options = {});
 };
 
-// A client of one server. It connects at its first call, and keeps a stream open for each
-// concurrent caller. In a child that was forked after its parent connected, every call fails at
-// once.
+// A client of one server or, if the address is a list, of tensors that are split over those shards.
+// It connects at its first call, and keeps a stream open for each concurrent caller. In a child
+// that was forked after its parent connected, every call fails at once.
 absl::StatusOr<std::unique_ptr<Client>> Connect(const ConnectOptions& options);
+
+// The same, for an address that is not a list.
+absl::StatusOr<std::unique_ptr<Client>> ConnectToServer(const ConnectOptions& options);
 
 }  // namespace tensorops::client

@@ -11,7 +11,7 @@
 namespace tensorops::client {
 
 struct ConnectOptions {
-  // HOST:PORT, or unix:PATH.
+  // HOST:PORT, or unix:PATH. With commas, the list of shards: "a:1,b:1", or "a:1," for just one.
   std::string address = wire::kDefaultAddress;
 
   // A bearer token. Without TLS it is sent only to this machine, unless that is allowed here.

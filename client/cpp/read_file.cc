@@ -1,9 +1,13 @@
 #include "client/cpp/read_file.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+
+#include "core/tensor/status.h"
+#include "proto/token_file.h"
 
 namespace tensorops::client {
 
@@ -17,6 +21,13 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   }
   if (std::ferror(file.get()) != 0) return absl::ErrnoToStatus(errno, path);
   return text;
+}
+
+absl::StatusOr<std::string> ReadToken(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  const absl::StatusOr<std::vector<wire::TokenLine>> lines = wire::ParseTokenFile(text);
+  if (!lines.ok()) return WithContext(path, lines.status());
+  return std::ranges::min_element(*lines, {}, &wire::TokenLine::read_only)->token;
 }
 
 }  // namespace tensorops::client

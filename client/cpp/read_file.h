@@ -1,4 +1,4 @@
-// Reads a small file whole.
+// Reads small files whole.
 #pragma once
 
 #include <string>
@@ -9,5 +9,8 @@ namespace tensorops::client {
 
 // Also reads pipes. An error names the path.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
+
+// A token file's first read-write token or, if all are read-only, its first.
+absl::StatusOr<std::string> ReadToken(const std::string& path);
 
 }  // namespace tensorops::client

@@ -143,7 +143,7 @@ class RemoteClient final : public Client {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Client>> Connect(const ConnectOptions& options) {
+absl::StatusOr<std::unique_ptr<Client>> ConnectToServer(const ConnectOptions& options) {
   ASSIGN_OR_RETURN(std::unique_ptr<Channel> channel, Channel::Open(options));
   return std::make_unique<RemoteClient>(std::move(channel));
 }

@@ -67,6 +67,7 @@ absl::StatusOr<Intake> Intake::Start(wire::ReceivedRequest& first, const Head& h
   }
   const wire::InputTypes& inputs = head.inputs;
   RETURN_IF_ERROR(wire::CheckValueCounts(first, inputs));
+  request.inputs_are_streamed = inputs.streamed_bytes == inputs.bytes;
   ASSIGN_OR_RETURN(Admission admission,
                    service.backend.Admit(request, inputs.types, inputs.bytes, caller));
 
@@ -81,7 +82,7 @@ absl::StatusOr<Intake> Intake::Start(wire::ReceivedRequest& first, const Head& h
   }
   intake.missing_bytes_ = inputs.streamed_bytes;
   RETURN_IF_ERROR(intake.Count(first.payload));
-  if (!intake.admission_.repeat) {
+  if (!intake.admission_.repeat && !intake.admission_.stream) {
     ASSIGN_OR_RETURN(intake.inputs_,
                      wire::InputAssembler::Start(first, inputs, intake.admission_.memory));
   }
@@ -102,6 +103,9 @@ absl::Status Intake::Count(const wire::Pieces& payload) {
   }
   if (fingerprint_) {
     for (const Bytes piece : payload) fingerprint_->Add(piece);
+  }
+  if (admission_.stream) {
+    for (const Bytes piece : payload) RETURN_IF_ERROR(admission_.stream->Append(piece));
   }
   return absl::OkStatus();
 }

@@ -199,8 +199,8 @@ void Stream::Report(absl::string_view operation, const absl::Status& status, abs
 void Stream::Tick(absl::Time now) {
   if (!handler_mutex_.TryLock()) return;  // A call that is being served is not idle.
   handler_->OnTick();
-  {
-    const absl::MutexLock lock(&mutex_);
+  // A gateway holds the lock while it waits for a shard's next block.
+  if (mutex_.TryLock()) {
     const absl::Duration limit = service().limits.idle_timeout;
     // With its requests all in, a call that has nothing to send is a health watch.
     if (!closed_ && now - last_active_ > limit && (writing_ || !peer_ended_)) {
@@ -211,13 +211,16 @@ void Stream::Tick(absl::Time now) {
       }
     }
     Pump();
+    mutex_.Unlock();
   }
   handler_mutex_.Unlock();
 }
 
 bool Stream::IsReceiving() {
-  const absl::MutexLock lock(&mutex_);
-  return reading_ && !handling_ && !closed_;
+  if (!mutex_.TryLock()) return false;
+  const bool receiving = reading_ && !handling_ && !closed_;
+  mutex_.Unlock();
+  return receiving;
 }
 
 void Stream::Shed() {

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "proto/token_file.h"
 
 namespace tensorops::server {
 
@@ -17,18 +18,15 @@ class Tokens {
   // With no tokens, everyone may read and write.
   Tokens() = default;
 
-  // Each line is "read-write TOKEN", "read-only TOKEN", a read-write TOKEN alone, a comment or
-  // blank. Errors give line numbers, and never a line's text.
+  // From a token file.
   static absl::StatusOr<Tokens> Parse(absl::string_view text);
 
   // From the value of the authorization header, in a time that says nothing of any token.
   absl::StatusOr<Role> RoleOf(absl::string_view authorization) const;
 
  private:
-  static constexpr size_t kMaxTokenBytes = 512;
-
   // A token has no zero byte, so padding with zeros keeps it distinct.
-  using Padded = std::array<unsigned char, kMaxTokenBytes>;
+  using Padded = std::array<unsigned char, wire::kMaxTokenBytes>;
 
   struct Entry {
     Padded token;

@@ -9,10 +9,12 @@
 
 #include "client/cpp/client.h"
 #include "client/cpp/local.h"
+#include "client/cpp/read_file.h"
 #include "client/cpp/schema.h"
 #include "client/cpp/transport.h"
 #include "client/python/native/arrays.h"
 #include "client/python/native/messages.h"
+#include "client/shards/table.h"
 #include "core/tensor/status.h"
 
 namespace tensorops::python {
@@ -177,6 +179,13 @@ py::object Info(Client& server, py::handle timeout) {
   return FromMessage(ValueOf(Blocking(timeout, info)));
 }
 
+py::list RowsByShard(int64_t rows, int count) {
+  py::list sizes;
+  for (int shard = 0; shard < count; ++shard)
+    sizes.append(shards::RowsOf({rows}, shard, count).size());
+  return sizes;
+}
+
 py::tuple DescribeField(const client::FieldSchema& field) {
   std::string kind(field.descriptor->type_name());
   if (field.role == client::FieldRole::kValues) kind = "values";
@@ -218,6 +227,9 @@ PYBIND11_MODULE(_native, module) {
   module.def("infer_locally", [](py::handle message, const py::dict& inputs) {
     return Infer(nullptr, message, inputs, py::none());
   });
+  module.def("read_token",
+             [](const std::string& path) { return ValueOf(client::ReadToken(path)); });
+  module.def("rows_by_shard", &RowsByShard);
   module.def("operations", &Operations);
   module.def("notice_other_grpc_users", &client::NoticeOtherGrpcUsers);
 }

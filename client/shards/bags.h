@@ -1,0 +1,16 @@
+// Splits `bag`: each shard reduces its own rows of each bag, and the client reduces those results.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/shards/view.h"
+#include "core/kernels/bag.h"
+
+namespace tensorops::shards {
+
+// The view has elements, and the indices and offsets have been checked.
+absl::StatusOr<Read> SplitBags(const View& view, const Bags& bags, Combiner combiner,
+                               const std::string& prefix, const Context& context);
+
+}  // namespace tensorops::shards

@@ -1,0 +1,187 @@
+#include "client/shards/catalog.h"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <utility>
+
+#include "client/shards/flight.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::shards {
+namespace {
+
+constexpr size_t kMostRemembered = 16384;
+constexpr absl::Duration kSettlePause = absl::Milliseconds(20);
+
+// The tensor's name, from that of its rows or its label.
+Name Unprefixed(const Name& name, const Name& prefix) { return "@" + name.substr(prefix.size()); }
+
+}  // namespace
+
+const Label* FirstLabel(const std::vector<Sighting>& sightings) {
+  for (const Sighting& sighting : sightings) {
+    if (sighting.label) return &*sighting.label;
+  }
+  return nullptr;
+}
+
+absl::StatusOr<std::vector<Sighting>> Catalog::Survey(const Name& name, int count, Lanes& lanes,
+                                                      const Patience& patience) const {
+  std::vector<Call> calls;
+  calls.reserve(count);
+  for (int shard = 0; shard < count; ++shard)
+    calls.push_back({shard, {.outputs = {LabelName(name)}}});
+  std::vector<Sighting> sightings(count);
+  for (const auto& [shard, reply] : Exchange(lanes, std::move(calls), patience)) {
+    if (absl::IsNotFound(reply.status())) continue;
+    if (!reply.ok()) return WithContext(links_.NameOf(shard), reply.status());
+    std::optional<Label> label;
+    if (reply->outputs.size() == 1 && reply->versions.size() == 1) {
+      label = Label::Decode(reply->outputs[0].tensor);
+    }
+    if (!label) {
+      return absl::DataLossError(absl::StrCat(links_.NameOf(shard), ": ", Quoted(LabelName(name)),
+                                              " is not a label that this version can read"));
+    }
+    if (label->shard != shard || label->count != links_.count()) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(links_.NameOf(shard), " in this list of ", links_.count(), " holds ",
+                       Quoted(name), " as shard ", label->shard, " of ", label->count,
+                       ": list the shards that it was created on, in the same order"));
+    }
+    sightings[shard] = {std::move(label), reply->versions[0].second};
+  }
+  return sightings;
+}
+
+absl::Status Catalog::Incomplete(const Name& name, absl::string_view why) {
+  return RetryLater(absl::FailedPreconditionError(absl::StrCat(
+      Quoted(name), " is incomplete: ", why, ". That shard was emptied or replaced, or a create ",
+      "or a delete has not finished: restore it, or overwrite or delete the tensor")));
+}
+
+absl::Status Catalog::CheckWhole(const Name& name, const std::vector<Sighting>& sightings) const {
+  const Label& first = *FirstLabel(sightings);
+  for (int shard = 0; shard < links_.count(); ++shard) {
+    const std::optional<Label>& label = sightings[shard].label;
+    if (!label) return Incomplete(name, links_.NameOf(shard) + " has no part of it");
+    if (label->creation != first.creation || label->type != first.type) {
+      return Incomplete(name, links_.NameOf(shard) + " has a part of another tensor of that name");
+    }
+  }
+  return absl::OkStatus();
+}
+
+TablePtr Catalog::Remembered(const Name& name) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  const auto found = tables_.find(name);
+  return found == tables_.end() ? nullptr : found->second;
+}
+
+void Catalog::Forget(const Name& name) {
+  const absl::MutexLock lock(&mutex_);
+  tables_.erase(name);
+}
+
+absl::StatusOr<TablePtr> Catalog::Fetch(const Name& name, Lanes& lanes, const Patience& patience) {
+  const absl::Time give_up = absl::Now() + std::min(settle_time_, patience.remaining() / 2);
+  while (true) {
+    ASSIGN_OR_RETURN(const std::vector<Sighting> sightings,
+                     Survey(name, links_.count(), lanes, patience));
+    Forget(name);
+    const Label* label = FirstLabel(sightings);
+    if (label == nullptr) return nullptr;
+    if (absl::Status status = CheckWhole(name, sightings); !status.ok()) {
+      if (absl::Now() + kSettlePause > give_up) return status;
+      absl::SleepFor(kSettlePause);
+      RETURN_IF_ERROR(patience.CheckInterrupt());
+      continue;
+    }
+    auto table = std::make_shared<Table>(Table{name, label->type, label->creation});
+    for (const Sighting& sighting : sightings) table->label_versions.push_back(sighting.version);
+    const absl::MutexLock lock(&mutex_);
+    if (tables_.size() == kMostRemembered) tables_.clear();
+    return tables_[name] = std::move(table);
+  }
+}
+
+absl::StatusOr<std::vector<Listing>> Catalog::List(const Name& prefix, const Name& after, int count,
+                                                   Lanes& lanes, const Patience& patience) const {
+  std::vector<Listing> listings;
+  for (Name last = after; std::ssize(listings) < count;) {
+    const int wanted = count - static_cast<int>(listings.size());
+    absl::Mutex mutex;
+    std::map<Name, Listing> found;
+    const auto list = [&](int shard, const client::CallOptions& options) -> absl::Status {
+      for (const auto name_of : {LabelName, RowsName}) {
+        ASSIGN_OR_RETURN(const std::vector<Listing> page,
+                         links_.List(shard, name_of(prefix), name_of(last), wanted, options));
+        const absl::MutexLock lock(&mutex);
+        for (const Listing& part : page) {
+          Listing& whole = found[Unprefixed(part.name, name_of(""))];
+          // No part's version ever comes back, and so neither does their sum.
+          whole.version += part.version;
+          whole.ephemeral |= part.ephemeral;
+        }
+      }
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(links_.FirstFailure(links_.OnEach(patience, list)));
+    int seen = 0;
+    for (auto entry = found.begin(); entry != found.end() && seen < wanted; ++entry, ++seen) {
+      auto& [name, listing] = *entry;
+      last = listing.name = name;
+      ASSIGN_OR_RETURN(const std::vector<Sighting> sightings,
+                       Survey(name, links_.count(), lanes, patience));
+      const Label* label = FirstLabel(sightings);
+      if (label == nullptr) continue;
+      listing.type = label->type;
+      listings.push_back(std::move(listing));
+    }
+    if (seen < wanted) break;
+  }
+  return listings;
+}
+
+absl::StatusOr<bool> Catalog::Delete(const Name& name, const std::string& request_id, Lanes& lanes,
+                                     const Patience& patience) {
+  ASSIGN_OR_RETURN(const std::vector<Sighting> sightings,
+                   Survey(name, links_.count(), lanes, patience));
+  Forget(name);
+  const bool was_absent = FirstLabel(sightings) == nullptr;
+  absl::Status not_found = absl::NotFoundError("there is no stored tensor " + Quoted(name));
+  // With an id, only the shards can tell whether this is a repeat.
+  if (was_absent && request_id.empty()) return not_found;
+  Tally tally(RequestIdOrNew(request_id), links_.count());
+  tally.ExpectAll();
+  std::atomic<bool> found = false;
+  // A label outlasts its rows, so that what is left of a delete is still listed.
+  const auto remove = [&](int shard, const client::CallOptions& options) {
+    for (const auto& [stored, suffix] :
+         {std::pair(RowsName(name), "/rows"), std::pair(LabelName(name), "")}) {
+      const absl::Status status =
+          links_.Delete(shard, stored, tally.request_id() + suffix, options);
+      if (status.ok()) found = true;
+      if (!absl::IsNotFound(status)) RETURN_IF_ERROR(status);
+    }
+    return absl::OkStatus();
+  };
+  // The first shard goes last, since its label is what keeps a create from taking the name.
+  for (const bool first : {false, true}) {
+    const std::vector<absl::Status> outcomes =
+        links_.OnEach(patience, [&](int shard, const client::CallOptions& options) {
+          return (shard == 0) == first ? remove(shard, options) : absl::OkStatus();
+        });
+    for (int shard = 0; shard < links_.count(); ++shard) {
+      if ((shard == 0) == first) tally.Note(shard, outcomes[shard]);
+    }
+    if (const absl::Status failure = links_.FirstFailure(outcomes); !failure.ok()) {
+      return tally.Explain(failure);
+    }
+  }
+  if (!found) return not_found;
+  return was_absent;
+}
+
+}  // namespace tensorops::shards

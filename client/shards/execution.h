@@ -1,0 +1,69 @@
+// One request on sharded tensors, from its check to its outcome.
+//
+// It is split by what the catalogue remembers. If a shard then finds its label changed, the labels
+// are read again, and the request is split anew.
+#pragma once
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "client/shards/cluster.h"
+#include "client/shards/reads.h"
+
+namespace tensorops::shards {
+
+class Execution {
+ public:
+  // Replies are written into it, so lanes that it leaves with calls in flight must not be used.
+  Execution(Cluster& cluster, Lanes& lanes, Job job);
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+
+  // Checks and splits it. Run does that too, if it has not been done.
+  absl::Status Prepare(const Patience& patience);
+
+  // After Prepare: whether a sink would get the outputs without their being held.
+  bool streams() const { return IsWorthStreaming(*split_); }
+
+  // With a sink, the reply has no outputs.
+  absl::StatusOr<client::Reply> Run(const Patience& patience, client::OutputSink* sink);
+
+  // For a pipeline. Sends the calls, if that takes no waiting and one round of them is all it
+  // needs.
+  bool StartAtOnce(absl::Duration timeout, bool has_sink);
+  bool started() const { return flight_.has_value(); }
+  bool Await(absl::Time until) { return flight_->Await(until); }
+  // Later requests have been sent, so this one cannot be repeated in order.
+  void ForbidRepeat() { may_repeat_ = false; }
+
+ private:
+  struct Try {
+    absl::StatusOr<client::Reply> reply;
+    bool stale = false;
+  };
+
+  // Whether it could be split by what is remembered, and a shard will confirm that.
+  bool SplitByMemory();
+  absl::Status FetchTables(const Patience& patience);
+  absl::Status SplitAfresh();
+  absl::Status Start(absl::Duration timeout);
+  Try TryOnce(const Patience& patience, client::OutputSink* sink);
+  absl::StatusOr<client::Reply> Deliver(client::OutputSink* sink);
+  absl::Status Renew(const absl::Status& refusal, const Patience& patience);
+
+  Cluster& cluster_;
+  Lanes& lanes_;
+  const Job job_;
+  const absl::StatusOr<Roles> roles_;
+  const Names names_;  // Of the tensors that it reads or updates.
+  bool may_repeat_ = true;
+
+  Tables tables_;
+  std::optional<Split> split_;
+  std::optional<Tally> tally_;  // For an update.
+  std::vector<size_t> wanted_;  // The reads that are outputs.
+  Gathering gathering_;
+  std::optional<Flight> flight_;
+};
+
+}  // namespace tensorops::shards

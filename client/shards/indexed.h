@@ -1,0 +1,23 @@
+// Splits the gathers and the scatters, once the core has lowered them to an Addressing.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "client/shards/view.h"
+#include "core/kernels/addressing.h"
+
+namespace tensorops::shards {
+
+// Both check the indices against the whole tensor, which has rows and elements.
+absl::StatusOr<Read> SplitGather(const View& view, const Addressing& addressing,
+                                 const Tensor& fill_value, const std::string& prefix,
+                                 const Context& context);
+
+// The tables have one shape, and the updates broadcast to the dense one.
+absl::StatusOr<Pieces> SplitScatter(absl::Span<const View> tables, const Addressing& addressing,
+                                    absl::Span<const Tensor> updates, const UpdateRule& rule,
+                                    const Context& context);
+
+}  // namespace tensorops::shards

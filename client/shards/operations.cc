@@ -1,0 +1,245 @@
+#include "client/shards/operations.h"
+
+#include <numeric>
+#include <optional>
+
+#include "client/shards/bags.h"
+#include "client/shards/indexed.h"
+#include "client/shards/routing.h"
+#include "core/kernels/compact.h"
+#include "core/kernels/copy.h"
+#include "core/ops/dimension_numbers.h"
+#include "core/ops/indexed.h"
+
+namespace tensorops::shards {
+namespace {
+
+// The core's lowerings need only a layout.
+Tensor StandIn(const View& view) {
+  const TensorType type = view.type();
+  return {type.dtype, Layout::RowMajor(type.shape), nullptr};
+}
+
+ViewBox BoxAt(const Dims& offsets, const Dims& sizes) {
+  return {offsets, sizes, Dims(sizes.size(), 1)};
+}
+
+// With every list given, and none in a tensor.
+absl::StatusOr<ViewBox> FixedBox(const ViewBox& box, Values& values) {
+  ViewBox fixed{box.offsets, box.sizes, box.strides};
+  fixed.drop_dims = box.drop_dims;
+  for (const auto& [name, list] : {std::pair(&box.dynamic_offsets, &fixed.offsets),
+                                   std::pair(&box.dynamic_sizes, &fixed.sizes),
+                                   std::pair(&box.dynamic_strides, &fixed.strides)}) {
+    if (name->empty()) continue;
+    ASSIGN_OR_RETURN(Tensor entries, values.TensorOf(*name));
+    ASSIGN_OR_RETURN(entries, FlatIndices(entries, values.context()));
+    list->assign(entries.span<int64_t>().begin(), entries.span<int64_t>().end());
+  }
+  if (fixed.strides.empty()) fixed.strides.assign(fixed.sizes.size(), 1);
+  return fixed;
+}
+
+bool IsDynamic(const ViewBox& box) {
+  return !box.dynamic_offsets.empty() || !box.dynamic_sizes.empty() || !box.dynamic_strides.empty();
+}
+
+// Nothing, if the rule fills the window.
+absl::StatusOr<std::optional<ViewBox>> WindowAt(const Name& start_indices, const Dims& sizes,
+                                                const IndexRule& rule, const View& view,
+                                                Values& values) {
+  const Context& context = values.context();
+  const Layout table = StandIn(view).layout();
+  ASSIGN_OR_RETURN(const Tensor starts, values.TensorOf(start_indices));
+  const Addressing addressing = AtStart(starts, sizes, rule);
+  if (rule.out_of_bounds == OutOfBounds::kFill) {
+    ASSIGN_OR_RETURN(const bool outside, AnyIndexOutside(addressing, table.shape, context));
+    if (outside) return std::nullopt;
+  }
+  ASSIGN_OR_RETURN(const Layout window, LocateWindow(addressing, table, context));
+  Dims offsets;
+  for (int d = 0; d < table.rank(); ++d) {
+    offsets.push_back(window.offset / table.strides[d] % table.shape[d]);
+  }
+  return BoxAt(offsets, sizes);
+}
+
+absl::StatusOr<Addressing> Lower(const Gather& op, Values& values) {
+  ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op.start_indices));
+  Addressing addressing = FromDimensionNumbers(
+      {op.offset_dims, op.collapsed_slice_dims, op.operand_batching_dims,
+       op.start_indices_batching_dims, op.start_index_map, op.index_vector_dim},
+      "start_indices", indices, op.index_rule);
+  for (DenseDim& dim : addressing.dims) {
+    if (dim.index_dim == kNoDim) dim.size = op.slice_sizes[dim.table_dim];
+  }
+  return addressing;
+}
+
+absl::StatusOr<Addressing> Lower(const Scatter& op, const Tensor& updates, Values& values) {
+  ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op.scatter_indices));
+  Addressing addressing = FromDimensionNumbers(
+      {op.update_window_dims, op.inserted_window_dims, op.input_batching_dims,
+       op.scatter_indices_batching_dims, op.scatter_dims_to_operand_dims, op.index_vector_dim},
+      "scatter_indices", indices, op.index_rule);
+  for (int d = 0; d < updates.rank(); ++d) addressing.dims[d].size = updates.shape()[d];
+  return addressing;
+}
+
+// A gather at the mask's non-zeros.
+absl::StatusOr<Addressing> Lower(const FilterByMask& op, const View& view, Values& values) {
+  ASSIGN_OR_RETURN(const Tensor mask, values.TensorOf(op.mask));
+  const Dims shape = view.type().shape;
+  const int rank = static_cast<int>(shape.size());
+  const int first = static_cast<int>(op.axis < 0 ? op.axis + rank : op.axis);
+  Addressing addressing{.vector_dim = 1, .index_map = Dims(mask.rank())};
+  ASSIGN_OR_RETURN(addressing.indices, NonZeroCoordinates(mask, values.context()));
+  std::iota(addressing.index_map.begin(), addressing.index_map.end(), first);
+  addressing.AddWindowDims(shape, 0, first);
+  addressing.AddIndexDims();
+  addressing.AddWindowDims(shape, first + mask.rank(), rank);
+  return addressing;
+}
+
+absl::StatusOr<Read> SplitBag(const Bag& op, const View& view, const std::string& prefix,
+                              Values& values) {
+  Bags bags{.rule = op.index_rule};
+  ASSIGN_OR_RETURN(bags.indices, values.TensorOf(op.indices));
+  ASSIGN_OR_RETURN(bags.offsets, values.TensorOf(op.offsets));
+  ASSIGN_OR_RETURN(bags.weights, values.TensorOf(op.weights));
+  ASSIGN_OR_RETURN(bags.fill_value, values.TensorOf(op.fill_value));
+  // On rows of no width, the engine checks the indices and the offsets, and does nothing else.
+  const TensorType type = view.type();
+  const Context& context = values.context();
+  ASSIGN_OR_RETURN(const Tensor rows,
+                   Tensor::Allocate({type.dtype, {type.shape[0], 0}}, *context.allocator));
+  ASSIGN_OR_RETURN(const Reducer reducer, ReducerForReduction(op.combiner, type.dtype));
+  RETURN_IF_ERROR(ReduceBags(rows, bags, reducer, context).status());
+  return SplitBags(view, bags, op.combiner, prefix, context);
+}
+
+absl::StatusOr<Pieces> SplitScatterOp(const Scatter& op, Values& values) {
+  std::vector<View> tables;
+  std::vector<Tensor> updates;
+  for (size_t i = 0; i < op.inputs.size(); ++i) {
+    tables.push_back(values.ViewOf(op.inputs[i])->WithRows());
+    ASSIGN_OR_RETURN(updates.emplace_back(), values.TensorOf(op.updates[i]));
+  }
+  ASSIGN_OR_RETURN(const Addressing addressing, Lower(op, updates[0], values));
+  return SplitScatter(tables, addressing, updates, op.update_rule, values.context());
+}
+
+absl::StatusOr<Pieces> SplitBoxUpdate(const Step& step, const View& view, Values& values) {
+  if (const auto* op = std::get_if<UpdateSlice>(&step.operation)) {
+    ASSIGN_OR_RETURN(const Tensor update, values.TensorOf(op->update));
+    return UpdateView(view.Narrowed(BoxAt(op->start_indices, update.shape())), update, {});
+  }
+  if (const auto* op = std::get_if<DynamicUpdateSlice>(&step.operation)) {
+    ASSIGN_OR_RETURN(const Tensor update, values.TensorOf(op->update));
+    ASSIGN_OR_RETURN(const std::optional<ViewBox> box,
+                     WindowAt(op->start_indices, update.shape(), op->index_rule, view, values));
+    return box ? UpdateView(view.Narrowed(*box), update, {}) : Pieces();
+  }
+  const auto& op = std::get<UpdateSubview>(step.operation);
+  ASSIGN_OR_RETURN(const ViewBox box, FixedBox(op.box, values));
+  if (IsDynamic(op.box)) {
+    RETURN_IF_ERROR(
+        values.Check({UpdateSubview{op.operand, op.update, box, op.update_rule}, step.results}));
+  }
+  ASSIGN_OR_RETURN(const Tensor update, values.TensorOf(op.update));
+  return UpdateView(view.Narrowed(box), update, op.update_rule);
+}
+
+}  // namespace
+
+absl::StatusOr<std::variant<View, Tensor>> SplitViewStep(const Step& step, const View& view,
+                                                         Values& values) {
+  if (const auto* op = std::get_if<Slice>(&step.operation)) {
+    ViewBox box = BoxAt(op->start_indices, op->limit_indices);
+    if (!op->strides.empty()) box.strides = op->strides;
+    for (size_t d = 0; d < box.sizes.size(); ++d) {
+      box.sizes[d] = CeilDiv(op->limit_indices[d] - box.offsets[d], box.strides[d]);
+    }
+    return view.Narrowed(box);
+  }
+  if (const auto* op = std::get_if<Subview>(&step.operation)) {
+    ASSIGN_OR_RETURN(const ViewBox box, FixedBox(op->box, values));
+    if (IsDynamic(op->box))
+      RETURN_IF_ERROR(values.Check({Subview{op->operand, box}, step.results}));
+    return view.Narrowed(box);
+  }
+  const auto* op = std::get_if<DynamicSlice>(&step.operation);
+  if (op == nullptr) return view;
+  ASSIGN_OR_RETURN(const std::optional<ViewBox> box,
+                   WindowAt(op->start_indices, op->slice_sizes, op->index_rule, view, values));
+  if (box) return view.Narrowed(*box);
+  const Context& context = values.context();
+  ASSIGN_OR_RETURN(const Tensor fill_value, values.TensorOf(op->fill_value));
+  ASSIGN_OR_RETURN(Tensor filled,
+                   Tensor::Allocate({view.type().dtype, op->slice_sizes}, *context.allocator));
+  RETURN_IF_ERROR(FillWith(filled, fill_value, context));
+  return filled;
+}
+
+absl::StatusOr<Read> SplitReadStep(const Step& step, const View& view, const std::string& prefix,
+                                   Values& values) {
+  const View rows = view.WithRows();
+  const auto split = [&](const absl::StatusOr<Addressing>& addressing,
+                         const Name& fill_value) -> absl::StatusOr<Read> {
+    RETURN_IF_ERROR(addressing.status());
+    ASSIGN_OR_RETURN(const Tensor fill, values.TensorOf(fill_value));
+    return SplitGather(rows, *addressing, fill, prefix, values.context());
+  };
+  if (const auto* op = std::get_if<Take>(&step.operation)) {
+    ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op->indices));
+    return split(AlongAxis(StandIn(view).layout(), indices, op->axis, op->index_rule),
+                 op->fill_value);
+  }
+  if (const auto* op = std::get_if<Gather>(&step.operation)) {
+    return split(Lower(*op, values), op->fill_value);
+  }
+  if (const auto* op = std::get_if<DenseGather>(&step.operation)) {
+    ASSIGN_OR_RETURN(const Tensor index, values.TensorOf(op->index));
+    return split(AlongDim(StandIn(view), index, op->dim, op->index_rule), op->fill_value);
+  }
+  if (const auto* op = std::get_if<LinearGather>(&step.operation)) {
+    ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op->indices));
+    return split(AtPositions("indices", indices, op->index_rule), op->fill_value);
+  }
+  if (const auto* op = std::get_if<FilterByMask>(&step.operation)) {
+    return split(Lower(*op, view, values), {});
+  }
+  return SplitBag(std::get<Bag>(step.operation), view, prefix, values);
+}
+
+absl::StatusOr<Pieces> SplitUpdateStep(const Step& step, const View& view, Values& values) {
+  const View rows = view.WithRows();
+  const auto split = [&](const absl::StatusOr<Addressing>& addressing, const Tensor& updates,
+                         const UpdateRule& rule) -> absl::StatusOr<Pieces> {
+    RETURN_IF_ERROR(addressing.status());
+    return SplitScatter({rows}, *addressing, {updates}, rule, values.context());
+  };
+  if (const auto* op = std::get_if<Put>(&step.operation)) {
+    ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op->indices));
+    ASSIGN_OR_RETURN(const Tensor updates, values.TensorOf(op->updates));
+    return split(AlongAxis(StandIn(view).layout(), indices, op->axis, op->index_rule), updates,
+                 op->update_rule);
+  }
+  if (const auto* op = std::get_if<Scatter>(&step.operation)) return SplitScatterOp(*op, values);
+  if (const auto* op = std::get_if<DenseScatter>(&step.operation)) {
+    ASSIGN_OR_RETURN(const Tensor index, values.TensorOf(op->index));
+    ASSIGN_OR_RETURN(const Tensor source, values.TensorOf(op->src));
+    Layout used = source.layout();
+    used.shape = index.shape();
+    return split(AlongDim(StandIn(view), index, op->dim, op->index_rule), source.View(used),
+                 op->update_rule);
+  }
+  if (const auto* op = std::get_if<LinearScatter>(&step.operation)) {
+    ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op->indices));
+    ASSIGN_OR_RETURN(const Tensor updates, values.TensorOf(op->updates));
+    return split(AtPositions("indices", indices, op->index_rule), updates, op->update_rule);
+  }
+  return SplitBoxUpdate(step, view, values);
+}
+
+}  // namespace tensorops::shards

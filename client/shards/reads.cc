@@ -1,0 +1,184 @@
+#include "client/shards/reads.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/shards/view.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::shards {
+namespace {
+
+constexpr int64_t kMostHeldBytes = 4 << 20;
+
+TensorType TypeOf(const Read& read, const Piece& piece) {
+  TensorType type = read.joined;
+  type.shape[0] = piece.rows;
+  return type;
+}
+
+absl::Status WrongAnswer() {
+  return absl::DataLossError("its rows are not of the type that their label gives");
+}
+
+void AddPiece(const Piece& piece, Call& call) {
+  call.program.steps.insert(call.program.steps.end(), piece.steps.begin(), piece.steps.end());
+  call.program.outputs.push_back(piece.output);
+  call.inputs.insert(call.inputs.end(), piece.inputs.begin(), piece.inputs.end());
+}
+
+// The sink of each shard's call in turn.
+class Streamer final : private client::OutputSink {
+ public:
+  Streamer(const Split& split, const Tables& tables, client::OutputSink& sink, const Links& links,
+           Lanes& lanes, const Patience& patience)
+      : split_(split),
+        tables_(tables),
+        sink_(sink),
+        links_(links),
+        lanes_(lanes),
+        patience_(patience) {}
+
+  Streamed Run(const Context& context) {
+    for (const auto& [name, place] : split_.outputs) {
+      const Read& read = split_.reads[place];
+      result_.status = read.stitch ? PassWhole(read, context) : PassPieces(read);
+      if (!result_.status.ok()) break;
+    }
+    return result_;
+  }
+
+ private:
+  absl::Status Ask(std::vector<Call> calls) {
+    absl::Status failure = FirstFailure(links_, Exchange(lanes_, std::move(calls), patience_));
+    RETURN_IF_ERROR(sink_status_);
+    result_.stale = IsStale(failure);
+    return failure;
+  }
+
+  absl::Status PassWhole(const Read& read, const Context& context) {
+    Gathering gathering;
+    ASSIGN_OR_RETURN(std::vector<Call> calls, gathering.Add({&read}, tables_, context));
+    RETURN_IF_ERROR(Ask(std::move(calls)));
+    ASSIGN_OR_RETURN(const std::vector<Tensor> results, gathering.Stitch());
+    return Append({results[0].span<const std::byte>()});
+  }
+
+  absl::Status PassPieces(const Read& read) {
+    for (const Piece& piece : read.pieces) {
+      std::vector<Call> calls = {GuardedCall(piece.shard, tables_)};
+      AddPiece(piece, calls[0]);
+      calls[0].sink = this;
+      expected_ = TypeOf(read, piece);
+      piece_has_begun_ = false;
+      RETURN_IF_ERROR(Ask(std::move(calls)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Begin(absl::Span<const NamedType> outputs) override {
+    if (outputs.size() != 1 || outputs[0].type != expected_) return WrongAnswer();
+    result_.interrupted = std::exchange(piece_has_begun_, true);
+    return result_.interrupted ? absl::UnavailableError("it was lost in the middle of its answer")
+                               : absl::OkStatus();
+  }
+
+  // The sink begins with the first bytes, so that a request that fails before them can be repeated
+  // unseen.
+  absl::Status Append(const wire::Pieces& bytes) override {
+    if (!std::exchange(sink_has_begun_, true)) sink_status_ = sink_.Begin(OutputTypes(split_));
+    if (sink_status_.ok()) sink_status_ = sink_.Append(bytes);
+    return sink_status_;
+  }
+
+  const Split& split_;
+  const Tables& tables_;
+  client::OutputSink& sink_;
+  const Links& links_;
+  Lanes& lanes_;
+  const Patience& patience_;
+
+  Streamed result_;
+  absl::Status sink_status_;
+  TensorType expected_;
+  bool sink_has_begun_ = false;
+  bool piece_has_begun_ = false;
+};
+
+}  // namespace
+
+Call GuardedCall(int shard, const Tables& tables) {
+  Call call{shard};
+  for (const TablePtr& table : tables) {
+    call.if_versions.emplace_back(LabelName(table->name), table->label_versions[shard]);
+  }
+  return call;
+}
+
+bool IsStale(const absl::Status& status) {
+  return absl::IsFailedPrecondition(status) || absl::IsNotFound(status);
+}
+
+absl::Status Gathering::Sink::Begin(absl::Span<const NamedType> outputs) {
+  if (!std::ranges::equal(outputs, targets, {}, &NamedType::type, &Tensor::type)) {
+    return WrongAnswer();
+  }
+  reader_ = {};
+  for (const Tensor& target : targets) reader_.Add(target);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Call>> Gathering::Add(absl::Span<const Read* const> reads,
+                                                 const Tables& tables, const Context& context) {
+  reads_.assign(reads.begin(), reads.end());
+  sinks_.resize(tables.empty() ? 0 : tables[0]->shard_count());
+  std::vector<Call> calls;
+  calls.reserve(sinks_.size());
+  for (const Read* read : reads) {
+    ASSIGN_OR_RETURN(joined_.emplace_back(), Tensor::Allocate(read->joined, *context.allocator));
+    int64_t row = 0;
+    for (const Piece& piece : read->pieces) {
+      Sink& sink = sinks_[piece.shard];
+      if (sink.targets.empty()) calls.emplace_back(GuardedCall(piece.shard, tables)).sink = &sink;
+      AddPiece(piece, *std::ranges::find(calls, piece.shard, &Call::shard));
+      sink.targets.push_back(RowsIn(joined_.back(), {row, row + piece.rows}));
+      row += piece.rows;
+    }
+  }
+  return calls;
+}
+
+absl::StatusOr<std::vector<Tensor>> Gathering::Stitch() {
+  sinks_.clear();
+  for (size_t i = 0; i < reads_.size(); ++i) {
+    const Read& read = *reads_[i];
+    ASSIGN_OR_RETURN(joined_[i], read.stitch ? read.stitch(joined_[i])
+                                             : joined_[i].View(Layout::RowMajor(read.type.shape)));
+  }
+  return std::move(joined_);
+}
+
+std::vector<NamedType> OutputTypes(const Split& split) {
+  std::vector<NamedType> types;
+  types.reserve(split.outputs.size());
+  for (const auto& [name, place] : split.outputs) types.push_back({name, split.reads[place].type});
+  return types;
+}
+
+bool IsWorthStreaming(const Split& split) {
+  int64_t room = kMostHeldBytes;
+  for (const auto& [name, place] : split.outputs) {
+    const Read& read = split.reads[place];
+    if (!read.stitch) room -= ByteSize(read.type).value_or(0);
+    if (room < 0) return true;
+  }
+  return false;
+}
+
+Streamed Stream(const Split& split, const Tables& tables, client::OutputSink& sink,
+                const Links& links, Lanes& lanes, const Patience& patience,
+                const Context& context) {
+  return Streamer(split, tables, sink, links, lanes, patience).Run(context);
+}
+
+}  // namespace tensorops::shards

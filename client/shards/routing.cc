@@ -1,0 +1,117 @@
+#include "client/shards/routing.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/kernels/copy.h"
+#include "core/kernels/gather.h"
+#include "core/kernels/vector/index.h"
+#include "core/ops/indexed.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::shards {
+namespace {
+
+absl::StatusOr<Tensor> TakeRows(const Tensor& values, const Tensor& rows, const Tensor& fill_value,
+                                const Context& context) {
+  ASSIGN_OR_RETURN(const Addressing addressing,
+                   AlongAxis(values.layout(), rows, 0, {.out_of_bounds = OutOfBounds::kFill}));
+  return GatherFrom(values, addressing, fill_value, context);
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> NewIndices(DimSpan shape, const Context& context) {
+  return Tensor::Allocate({Dtype::kI64, Dims(shape.begin(), shape.end())}, *context.allocator);
+}
+
+absl::StatusOr<Tensor> FlatIndices(const Tensor& indices, const Context& context) {
+  const int64_t count = indices.element_count();
+  ASSIGN_OR_RETURN(Tensor flat, NewIndices({count}, context));
+  if (count == 0) return flat;
+  ASSIGN_OR_RETURN(const Tensor packed, Contiguous(indices, context));
+  LoadIndices(flat.span<int64_t>().data(), packed.dtype(), {packed.data(), packed.element_size()},
+              count);
+  return flat;
+}
+
+absl::StatusOr<Tensor> RowsAt(const Tensor& starts, int64_t window, int64_t row_count,
+                              const IndexRule& rule, const Context& context) {
+  ASSIGN_OR_RETURN(const Tensor flat, FlatIndices(starts, context));
+  ASSIGN_OR_RETURN(Tensor rows,
+                   window == 1 ? flat : NewIndices({flat.element_count() * window}, context));
+  const IndexScale scale{.wrap = rule.wrap_negative ? row_count : 0, .limit = row_count - window};
+  const bool clamps = rule.out_of_bounds == OutOfBounds::kClamp;
+  // How far a window may reach outside, and keep the rows that are inside.
+  const int64_t overhang = rule.out_of_bounds == OutOfBounds::kDrop ? window - 1 : 0;
+  int64_t* row = rows.span<int64_t>().data();
+  for (int64_t start : flat.span<const int64_t>()) {
+    start = scale.Wrapped(start);
+    if (clamps) start = std::clamp<int64_t>(start, 0, scale.limit);
+    const bool kept = start >= -overhang && start <= scale.limit + overhang;
+    for (int64_t i = 0; i < window; ++i) {
+      *row++ = kept && start + i >= 0 && start + i < row_count ? start + i : kOutside;
+    }
+  }
+  return rows;
+}
+
+absl::StatusOr<Routing> Routing::Of(const Tensor& rows, const Segments& segments,
+                                    const Context& context) {
+  const absl::Span<const int64_t> given = rows.span<const int64_t>();
+  Routing routing;
+  ASSIGN_OR_RETURN(routing.places_, NewIndices(rows.shape(), context));
+  const absl::Span<int64_t> places = routing.places_.span<int64_t>();
+
+  // Segments are of nearly one size, so a guess is nearly always right, where a search would
+  // mispredict.
+  const int64_t last = std::ssize(segments) - 1;
+  const double scale =
+      static_cast<double>(last + 1) / static_cast<double>(segments.back().rows.end);
+  routing.edges_.assign(last + 2, 0);
+  int64_t* const counts = routing.edges_.data() + 1;
+  for (size_t i = 0; i < given.size(); ++i) {
+    const int64_t row = places[i] = given[i];
+    if (row == kOutside) continue;
+    int64_t owner = std::min(static_cast<int64_t>(static_cast<double>(row) * scale), last);
+    while (row < segments[owner].rows.begin) --owner;
+    while (row >= segments[owner].rows.end) ++owner;
+    ++counts[places[i] = owner];
+  }
+  std::partial_sum(routing.edges_.begin(), routing.edges_.end(), routing.edges_.begin());
+
+  ASSIGN_OR_RETURN(routing.sources_, NewIndices({routing.size()}, context));
+  int64_t* const sources = routing.sources_.span<int64_t>().data();
+  Dims ends = routing.edges_;
+  int64_t* const next = ends.data();
+  bool in_order = true;
+  for (int64_t i = 0; i < std::ssize(places); ++i) {
+    if (places[i] != kOutside) sources[places[i] = next[places[i]]++] = i;
+    in_order &= places[i] == i;
+  }
+  routing.in_order_ = in_order;
+  return routing;
+}
+
+absl::StatusOr<Tensor> Routing::Sort(const Tensor& values, const Context& context) const {
+  if (in_order_) return values;
+  // What the values repeat stays repeated, at no cost.
+  Tensor sorted = Unrepeated(values);
+  if (sorted.shape()[0] > 1) {
+    ASSIGN_OR_RETURN(sorted, TakeRows(sorted, sources_, {}, context));
+  }
+  Layout layout = sorted.layout();
+  for (int d = 0; d < layout.rank(); ++d) {
+    if (values.layout().strides[d] == 0) layout.strides[d] = 0;
+  }
+  layout.shape = values.shape();
+  layout.shape[0] = size();
+  return sorted.View(std::move(layout));
+}
+
+absl::StatusOr<Tensor> Routing::Unsort(const Tensor& sorted, const Tensor& fill_value,
+                                       const Context& context) const {
+  return in_order_ ? sorted : TakeRows(sorted, places_, fill_value, context);
+}
+
+}  // namespace tensorops::shards

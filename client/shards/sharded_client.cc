@@ -1,0 +1,201 @@
+#include "client/shards/sharded_client.h"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "client/cpp/schema.h"
+#include "client/cpp/transport.h"
+#include "client/shards/execution.h"
+#include "core/tensor/status.h"
+#include "proto/program.h"
+#include "proto/tensors.h"
+
+namespace tensorops::shards {
+namespace {
+
+using client::CallOptions;
+using client::Reply;
+using client::Request;
+
+constexpr int kMaxPageSize = 1000;
+
+template <typename Message>
+Versions VersionsIn(const Message& message) {
+  Versions versions;
+  for (const auto& entry : message.if_versions()) versions.emplace_back(entry.first, entry.second);
+  return versions;
+}
+
+// All but the inputs.
+absl::StatusOr<Job> JobOf(const v1::ExecuteRequest& message) {
+  RETURN_IF_ERROR(client::CheckNotForked());
+  ASSIGN_OR_RETURN(Program program, wire::DecodeProgram(message));
+  return Job{.program = std::move(program),
+             .request_id = message.request_id(),
+             .if_versions = VersionsIn(message),
+             .ephemeral = message.ephemeral()};
+}
+
+// Shortens `timeout` to the message's own.
+absl::StatusOr<Job> JobOf(Request request, absl::Duration& timeout) {
+  ASSIGN_OR_RETURN(Job job, JobOf(request.message));
+  if (job.program.steps.empty() && job.program.outputs.empty()) {
+    return InvalidArgument("the request has no steps and no outputs");
+  }
+  ASSIGN_OR_RETURN(const absl::Duration own_timeout, wire::DecodeTimeout(request.message));
+  timeout = std::min(timeout, own_timeout);
+  ASSIGN_OR_RETURN(job.inputs, client::TakeInputs(request));
+  return job;
+}
+
+class ShardedPipeline final : public client::Pipeline {
+ public:
+  explicit ShardedPipeline(Cluster& cluster) : cluster_(cluster), lanes_(cluster.links().Lend()) {}
+
+  void Send(Request request, absl::Duration timeout) override {
+    Entry& entry = entries_.emplace_back();
+    entry.sink = request.sink;
+    absl::StatusOr<Job> job = JobOf(std::move(request), timeout);
+    entry.deadline = absl::Now() + timeout;
+    entry.fault = job.status();
+    if (job.ok()) entry.execution = std::make_unique<Execution>(cluster_, *lanes_, *std::move(job));
+    if (started_ + 1 == entries_.size()) StartMore();
+  }
+
+  std::optional<absl::StatusOr<Reply>> Receive(absl::Time until) override {
+    if (entries_.empty()) return std::nullopt;
+    const Entry& oldest = entries_.front();
+    absl::StatusOr<Reply> outcome;
+    if (oldest.execution == nullptr) {
+      outcome = oldest.fault;
+    } else {
+      if (oldest.execution->started() && !oldest.execution->Await(until)) return std::nullopt;
+      if (started_ > 1) oldest.execution->ForbidRepeat();
+      const CallOptions options{oldest.deadline - absl::Now()};
+      outcome = oldest.execution->Run(Patience(options), oldest.sink);
+    }
+    entries_.pop_front();
+    if (started_ > 0) --started_;
+    if (started_ == 0) StartMore();
+    return outcome;
+  }
+
+ private:
+  struct Entry {
+    std::unique_ptr<Execution> execution;
+    absl::Status fault;  // The outcome, if there is no execution.
+    client::OutputSink* sink = nullptr;
+    absl::Time deadline;
+  };
+
+  void StartMore() {
+    for (; started_ < entries_.size(); ++started_) {
+      const Entry& entry = entries_[started_];
+      if (entry.execution == nullptr ||
+          !entry.execution->StartAtOnce(entry.deadline - absl::Now(), entry.sink != nullptr)) {
+        return;
+      }
+    }
+  }
+
+  Cluster& cluster_;
+  std::deque<Entry> entries_;
+  size_t started_ = 0;  // The first this many entries have been sent.
+  const LentLanes lanes_;
+};
+
+class ShardedClient final : public client::Client {
+ public:
+  explicit ShardedClient(std::unique_ptr<Cluster> cluster) : cluster_(std::move(cluster)) {}
+
+  absl::StatusOr<Reply> Execute(Request request, const CallOptions& options) override {
+    client::OutputSink* const sink = request.sink;
+    CallOptions limited = options;
+    ASSIGN_OR_RETURN(Job job, JobOf(std::move(request), limited.timeout));
+    const LentLanes lanes = cluster_->links().Lend();
+    return Execution(*cluster_, *lanes, std::move(job)).Run(Patience(limited), sink);
+  }
+
+  std::unique_ptr<client::Pipeline> OpenPipeline() override {
+    return std::make_unique<ShardedPipeline>(*cluster_);
+  }
+
+  absl::StatusOr<v1::InferResponse> Infer(Request request, const CallOptions& options) override {
+    ASSIGN_OR_RETURN(const Job job, JobOf(request.message));
+    ASSIGN_OR_RETURN(wire::InputTypes inputs, client::InputTypesOf(request));
+    ASSIGN_OR_RETURN(const Plan plan, cluster_->Infer(job, std::move(inputs.types), options));
+    return wire::EncodePlan(plan, inputs.bytes);
+  }
+
+  // As on one server, a page token is the last name of the page before.
+  absl::StatusOr<v1::ListTensorsResponse> ListPage(const v1::ListTensorsRequest& request,
+                                                   const CallOptions& options) override {
+    RETURN_IF_ERROR(client::CheckNotForked());
+    const int size =
+        request.page_size() > 0 ? std::min(request.page_size(), kMaxPageSize) : kMaxPageSize;
+    ASSIGN_OR_RETURN(const std::vector<Listing> listings,
+                     cluster_->List(client::StoredName(request.prefix()), request.page_token(),
+                                    size + 1, options));
+    v1::ListTensorsResponse page;
+    for (const Listing& listing : absl::MakeSpan(listings).subspan(0, size)) {
+      v1::StoredTensor& tensor = *page.add_tensors();
+      tensor.set_name(listing.name);
+      wire::EncodeType(listing.type, tensor);
+      tensor.set_version(listing.version);
+      tensor.set_ephemeral(listing.ephemeral);
+    }
+    if (std::ssize(listings) > size) page.set_next_page_token(listings[size - 1].name);
+    return page;
+  }
+
+  absl::Status Delete(v1::DeleteTensorRequest request, const CallOptions& options) override {
+    RETURN_IF_ERROR(client::CheckNotForked());
+    return cluster_->Delete(request.name(), request.request_id(), VersionsIn(request), options)
+        .status();
+  }
+
+  // The first shard's version and limits, with every shard's threads and memory.
+  absl::StatusOr<v1::GetServerInfoResponse> Info(const CallOptions& options) override {
+    RETURN_IF_ERROR(client::CheckNotForked());
+    const Links& links = cluster_->links();
+    std::vector<v1::GetServerInfoResponse> infos(links.count());
+    const auto ask = [&](int shard, const CallOptions& call) -> absl::Status {
+      ASSIGN_OR_RETURN(infos[shard], links.server(shard).Info(call));
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(links.FirstFailure(links.OnEach(Patience(options), ask)));
+    v1::GetServerInfoResponse total = infos[0];
+    v1::Limits& limits = *total.mutable_limits();
+    for (const v1::GetServerInfoResponse& info : absl::MakeSpan(infos).subspan(1)) {
+      total.set_threads(total.threads() + info.threads());
+      total.set_memory_used_bytes(total.memory_used_bytes() + info.memory_used_bytes());
+      total.set_stored_bytes(total.stored_bytes() + info.stored_bytes());
+      limits.set_memory_bytes(limits.memory_bytes() + info.limits().memory_bytes());
+    }
+    ASSIGN_OR_RETURN(const int64_t count, cluster_->CountTensors(options));
+    total.set_stored_tensors(count);
+    return total;
+  }
+
+  absl::Status CheckHealth(const CallOptions& options) override {
+    RETURN_IF_ERROR(client::CheckNotForked());
+    const Links& links = cluster_->links();
+    return links.FirstFailure(links.OnEach(Patience(options), [&](int shard, const auto& call) {
+      return links.server(shard).CheckHealth(call);
+    }));
+  }
+
+ private:
+  const std::unique_ptr<Cluster> cluster_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<client::Client>> ConnectToShards(
+    const client::ConnectOptions& options) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Cluster> cluster, Cluster::Open(options));
+  return std::make_unique<ShardedClient>(std::move(cluster));
+}
+
+}  // namespace tensorops::shards

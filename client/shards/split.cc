@@ -1,0 +1,129 @@
+#include "client/shards/split.h"
+
+#include <algorithm>
+
+#include "client/shards/operations.h"
+#include "client/shards/values.h"
+#include "core/kernels/copy.h"
+#include "core/program/interpreter.h"
+#include "core/tensor/status.h"
+
+namespace tensorops::shards {
+namespace {
+
+class Splitter {
+ public:
+  Splitter(const Job& job, const Tables& tables) : values_(job, tables) {}
+
+  // `results` are the step's, as the check of the whole request found them.
+  absl::Status Add(const Step& step, const Signature& signature, Role role,
+                   absl::Span<const Inferred> results) {
+    if (!results[0].type) RETURN_IF_ERROR(values_.Check(step));
+    if (role == Role::kUnused) return absl::OkStatus();
+    if (role == Role::kCreate) return Create(step, results[0]);
+    const View* view = role == Role::kLocal ? nullptr : values_.ViewOf(signature.operands[0].name);
+    // All of an empty tensor is at hand.
+    if (view == nullptr || ElementCount(view->type().shape) == 0) return RunHere(step, results);
+    const Name& name = results[0].name;
+    if (role == Role::kUpdate) {
+      ASSIGN_OR_RETURN(split_.update, SplitUpdateStep(step, *view, values_));
+    } else if (role == Role::kRead) {
+      ASSIGN_OR_RETURN(Read read, SplitReadStep(step, *view, NextPrefix(), values_));
+      Keep(name, std::move(read));
+    } else {
+      ASSIGN_OR_RETURN(const auto narrowed, SplitViewStep(step, *view, values_));
+      std::visit([&](const auto& value) { values_.Define(name, value); }, narrowed);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddOutput(const Name& name) {
+    if (!places_.contains(name)) {
+      ASSIGN_OR_RETURN(Read read, ReadValue(name));
+      Keep(name, std::move(read));
+    }
+    split_.outputs.emplace_back(name, places_.at(name));
+    return absl::OkStatus();
+  }
+
+  Split Finish() && { return std::move(split_); }
+
+ private:
+  std::string NextPrefix() const { return absl::StrCat(split_.reads.size(), "."); }
+
+  void Keep(const Name& name, Read read) {
+    places_[name] = split_.reads.size();
+    split_.reads.push_back(std::move(read));
+  }
+
+  absl::StatusOr<Read> ReadValue(const Name& name) {
+    if (const View* view = values_.ViewOf(name)) return ReadView(*view, NextPrefix());
+    ASSIGN_OR_RETURN(Tensor tensor, values_.TensorOf(name));
+    if (tensor.buffer()->borrowed()) {
+      ASSIGN_OR_RETURN(tensor, Clone(tensor, values_.context()));
+    }
+    return Read::Of(tensor);
+  }
+
+  absl::Status RunHere(const Step& step, absl::Span<const Inferred> results) {
+    ASSIGN_OR_RETURN(const std::vector<Output> outputs, values_.Run(step));
+    for (size_t i = 0; i < outputs.size(); ++i) values_.Define(results[i].name, outputs[i].tensor);
+    return absl::OkStatus();
+  }
+
+  absl::Status Create(const Step& step, const Inferred& result) {
+    Creation& creation = split_.creation.emplace(Creation{result.name});
+    if (const auto* fill = std::get_if<Fill>(&step.operation)) {
+      ASSIGN_OR_RETURN(creation.values.tensor, values_.TensorOf(fill->value));
+      creation.type = {fill->dtype.value_or(creation.values.tensor.dtype()), fill->shape};
+      creation.fill = *fill;
+      return absl::OkStatus();
+    }
+    if (const auto* copy = std::get_if<Copy>(&step.operation)) {
+      creation.values = values_.InputOf(copy->operand);
+    } else {
+      ASSIGN_OR_RETURN(const std::vector<Output> outputs, values_.Run(step));
+      creation.values.tensor = outputs[0].tensor;
+    }
+    creation.type = creation.values.tensor.type();
+    return absl::OkStatus();
+  }
+
+  Values values_;
+  absl::flat_hash_map<absl::string_view, size_t> places_;  // In `split_.reads`.
+  Split split_;
+};
+
+}  // namespace
+
+absl::StatusOr<Plan> CheckWhole(const Program& program, std::vector<NamedType> inputs,
+                                const Tables& tables) {
+  for (const NamedType& input : inputs) {
+    if (!IsStored(input.name)) continue;
+    return InvalidArgument("input ", Quoted(input.name), " has a stored tensor's name");
+  }
+  for (const TablePtr& table : tables) inputs.push_back({table->name, table->type});
+  return CheckProgram(program, inputs);
+}
+
+absl::StatusOr<Split> SplitJob(const Job& job, const Roles& roles, const Tables& tables) {
+  const Program& program = job.program;
+  std::vector<NamedType> inputs;
+  inputs.reserve(job.inputs.size() + tables.size());
+  for (const client::Input& input : job.inputs) inputs.push_back({input.name, input.tensor.type()});
+  ASSIGN_OR_RETURN(const Plan plan, CheckWhole(program, std::move(inputs), tables));
+
+  Splitter splitter(job, tables);
+  absl::Span<const Inferred> results = plan.results;
+  for (size_t i = 0; i < program.steps.size(); ++i) {
+    const Signature signature = SignatureOf(program.steps[i]);
+    const absl::Status status =
+        splitter.Add(program.steps[i], signature, roles[i], results.first(signature.results));
+    if (!status.ok()) return InStep(program, i, status);
+    results.remove_prefix(signature.results);
+  }
+  for (const Inferred& output : plan.outputs) RETURN_IF_ERROR(splitter.AddOutput(output.name));
+  return std::move(splitter).Finish();
+}
+
+}  // namespace tensorops::shards

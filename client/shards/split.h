@@ -1,0 +1,40 @@
+// Turns a request on whole tensors into pieces for the shards. It calls none of them.
+//
+// The core checks the request against the whole tensors' types, so the rules and the messages are
+// those of one server, and a bad request is refused before anything is sent.
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/shards/job.h"
+#include "client/shards/piece.h"
+#include "client/shards/table.h"
+
+namespace tensorops::shards {
+
+// A new tensor, or new values for the whole of one.
+struct Creation {
+  Name name;
+  TensorType type;
+  std::optional<Fill> fill;
+  client::Input values;  // With `fill`, its value if it has one.
+};
+
+// It has reads, or an update, or a creation.
+struct Split {
+  std::vector<Read> reads;
+  std::vector<std::pair<Name, size_t>> outputs;  // Each with its place in `reads`.
+  Pieces update;
+  std::optional<Creation> creation;
+};
+
+// `tables` are the stored tensors that exist. They and the job must outlive the result.
+absl::StatusOr<Split> SplitJob(const Job& job, const Roles& roles, const Tables& tables);
+
+absl::StatusOr<Plan> CheckWhole(const Program& program, std::vector<NamedType> inputs,
+                                const Tables& tables);
+
+}  // namespace tensorops::shards

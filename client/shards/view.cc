@@ -1,0 +1,122 @@
+#include "client/shards/view.h"
+
+#include <algorithm>
+
+#include "core/ops/checks.h"
+
+namespace tensorops::shards {
+
+View::View(const Table& table) : table_(&table) {
+  box_.sizes = SplitShape(table.type.shape);
+  box_.offsets.assign(box_.sizes.size(), 0);
+  box_.strides.assign(box_.sizes.size(), 1);
+  if (table.type.shape.empty()) box_.drop_dims = {0};
+}
+
+bool View::Drops(size_t dim) const { return Contains(box_.drop_dims, static_cast<int64_t>(dim)); }
+
+TensorType View::type() const {
+  TensorType type{table_->type.dtype};
+  for (size_t d = 0; d < box_.sizes.size(); ++d) {
+    if (!Drops(d)) type.shape.push_back(box_.sizes[d]);
+  }
+  return type;
+}
+
+View View::Narrowed(const ViewBox& box) const {
+  View view = *this;
+  int64_t kept = 0;
+  for (size_t d = 0; d < box_.sizes.size(); ++d) {
+    if (Drops(d)) continue;
+    const int64_t size = view.box_.sizes[d] = box.sizes[kept];
+    // Where they reach no further element, an offset or a stride may be of any size.
+    view.box_.offsets[d] += size > 0 ? box.offsets[kept] * box_.strides[d] : 0;
+    view.box_.strides[d] = size > 1 ? box.strides[kept] * box_.strides[d] : 1;
+    if (Contains(box.drop_dims, kept++)) view.box_.drop_dims.push_back(static_cast<int64_t>(d));
+  }
+  return view;
+}
+
+View View::WithRows() const {
+  View view = *this;
+  if (box_.drop_dims.size() == box_.sizes.size()) view.box_.drop_dims.pop_back();
+  return view;
+}
+
+Segments View::segments() const {
+  const int64_t first = box_.offsets[0];
+  const int64_t stride = box_.strides[0];
+  // How many of the view's rows it passes before it crosses the edge at the start of `row`.
+  const auto before = [&](int64_t row) {
+    const int64_t count =
+        stride > 0 ? CeilDiv(row - first, stride) : CeilDiv(first - row + 1, -stride);
+    return std::clamp<int64_t>(count, 0, box_.sizes[0]);
+  };
+  Segments segments;
+  for (int shard = 0; shard < table_->shard_count(); ++shard) {
+    const Range held = RowsOf(table_->type.shape, shard, table_->shard_count());
+    const auto [begin, end] = std::minmax({before(held.begin), before(held.end)});
+    if (begin < end) segments.push_back({shard, {begin, end}});
+  }
+  if (stride < 0) std::ranges::reverse(segments);
+  if (Drops(0)) segments[0].rows = {0, type().shape[0]};
+  return segments;
+}
+
+ViewBox View::BoxOf(const Segment& segment) const {
+  ViewBox box = box_;
+  box.offsets[0] -= RowsOf(table_->type.shape, segment.shard, table_->shard_count()).begin;
+  if (Drops(0)) return box;
+  box.offsets[0] += segment.rows.begin * box.strides[0];
+  box.sizes[0] = segment.rows.size();
+  return box;
+}
+
+Piece View::Open(const Segment& segment, const std::string& prefix) const {
+  Piece piece{.shard = segment.shard,
+              .prefix = prefix,
+              .output = RowsName(table_->name),
+              .rows = segment.rows.size()};
+  const bool whole = box_.drop_dims.empty() && box_.sizes == SplitShape(table_->type.shape) &&
+                     std::ranges::count(box_.strides, 1) == std::ssize(box_.strides);
+  if (!whole) piece.output = piece.AddStep(Subview{piece.output, BoxOf(segment)});
+  return piece;
+}
+
+Read ReadView(const View& view, const std::string& prefix) {
+  const View rows = view.WithRows();
+  Read read{.type = view.type(), .joined = rows.type()};
+  if (ElementCount(read.type.shape) == 0) return read;
+  for (const Segment& segment : rows.segments()) read.pieces.push_back(rows.Open(segment, prefix));
+  return read;
+}
+
+absl::StatusOr<Pieces> UpdateView(const View& view, const Tensor& update, const UpdateRule& rule) {
+  const View rows = view.WithRows();
+  ASSIGN_OR_RETURN(const Tensor values, Broadcast("update", update, rows.type().shape));
+  Pieces pieces;
+  if (values.element_count() == 0) return pieces;
+  const Name target = RowsName(view.table().name);
+  for (const Segment& segment : rows.segments()) {
+    Piece& piece = pieces.emplace_back(Piece{segment.shard});
+    const Name share = piece.AddInput(Unrepeated(RowsIn(values, segment.rows)));
+    piece.steps.push_back({UpdateSubview{target, share, rows.BoxOf(segment), rule}, {target}});
+  }
+  return pieces;
+}
+
+Tensor RowsIn(const Tensor& tensor, Range rows) {
+  Layout layout = tensor.layout();
+  layout.Narrow(0, rows.begin, rows.size());
+  return tensor.View(std::move(layout));
+}
+
+Tensor Unrepeated(const Tensor& tensor) {
+  Layout layout = tensor.layout();
+  for (int d = 0; d < layout.rank(); ++d) {
+    if (layout.strides[d] == 0) layout.shape[d] = std::min<int64_t>(layout.shape[d], 1);
+  }
+  return tensor.View(std::move(layout));
+}
+
+}  // namespace tensorops::shards

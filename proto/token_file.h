@@ -1,0 +1,27 @@
+// The token file, which a server checks callers against and a client may take its token from.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace tensorops::wire {
+
+inline constexpr size_t kMaxTokenBytes = 512;
+
+// Whether it is short enough, and all printable ASCII.
+bool IsToken(absl::string_view text);
+
+struct TokenLine {
+  std::string token;
+  bool read_only = false;
+};
+
+// Each line is "read-write TOKEN", "read-only TOKEN", a read-write TOKEN alone, a comment or blank.
+// There must be a token. Errors give line numbers, and never a line's text.
+absl::StatusOr<std::vector<TokenLine>> ParseTokenFile(absl::string_view text);
+
+}  // namespace tensorops::wire

@@ -1,0 +1,156 @@
+#include "server/gateway/gateway.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "core/tensor/status.h"
+#include "server/gateway/relay.h"
+#include "server/store/memory_gate.h"
+
+namespace tensorops::server {
+namespace {
+
+// Metrics are wanted most when a shard is down.
+constexpr absl::Duration kUsageTimeout = absl::Milliseconds(500);
+
+client::CallOptions OptionsFor(const Caller& caller) {
+  caller.will_block();
+  // The client keeps the deadline itself, and then says which shards have a write.
+  return {caller.deadline - absl::Now(),
+          [left = Caller{.cancelled = caller.cancelled}] { return left.Check(); }};
+}
+
+bool IsUpload(const Request& request, absl::Span<const NamedType> inputs) {
+  const std::vector<Step>& steps = request.program.steps;
+  if (steps.size() != 1 || inputs.size() != 1 || request.stored.written.empty()) return false;
+  const auto* copy = std::get_if<Copy>(&steps[0].operation);
+  return copy != nullptr && copy->operand == inputs[0].name;
+}
+
+absl::StatusOr<Reply> ToReply(absl::StatusOr<client::Reply> answer) {
+  RETURN_IF_ERROR(answer.status());
+  Reply reply{.replayed = answer->replayed};
+  for (auto& [name, tensor] : answer->outputs) {
+    reply.outputs.push_back({std::move(name), std::move(tensor)});
+  }
+  return reply;
+}
+
+class Gateway final : public Backend {
+ public:
+  Gateway(std::unique_ptr<shards::Cluster> cluster, absl::Duration memory_wait, MemoryPool& pool,
+          ThreadPool& threads)
+      : cluster_(std::move(cluster)),
+        pool_(pool),
+        threads_(threads),
+        no_downloads_(pool),
+        gate_(pool, no_tensors_, no_downloads_, memory_wait) {}
+
+  absl::StatusOr<Reservation> Reserve(int64_t size, const Caller& caller) override {
+    return gate_.Reserve(size, caller);
+  }
+
+  absl::StatusOr<Admission> Admit(const Request& request, absl::Span<const NamedType> inputs,
+                                  int64_t input_bytes, const Caller& caller) override {
+    if (input_bytes <= kRelayBytes || !request.inputs_are_streamed || !IsUpload(request, inputs)) {
+      // Inputs are held twice: as they came, and sorted by shard.
+      const int64_t wanted = std::min(SaturatingProduct(input_bytes, 2), pool_.limit());
+      ASSIGN_OR_RETURN(Reservation memory, Reserve(std::max(input_bytes, wanted), caller));
+      return Admission{std::move(memory)};
+    }
+    ASSIGN_OR_RETURN(Reservation blocks, Reserve(kRelayBytes, caller));
+    ASSIGN_OR_RETURN(Reservation nothing, pool_.Reserve(0));
+    return Admission{.memory = std::move(nothing),
+                     .stream = std::make_unique<UploadRelay>(*cluster_, JobOf(request), inputs[0],
+                                                             std::move(blocks), caller)};
+  }
+
+  absl::StatusOr<Reply> Execute(Request request, Admission admission,
+                                const Caller& caller) override {
+    if (admission.stream) return ToReply(static_cast<UploadRelay&>(*admission.stream).Finish());
+    const client::CallOptions options = OptionsFor(caller);
+    const shards::Patience patience(options);
+    shards::Job job = JobOf(std::move(request));
+    job.context.interrupt = [caller] { return caller.Check(); };
+    auto errand = std::make_unique<Errand>(*cluster_, std::move(job), std::move(admission.memory));
+    RETURN_IF_ERROR(errand->execution.Prepare(patience));
+    if (!errand->execution.streams()) return ToReply(errand->execution.Run(patience, nullptr));
+    ASSIGN_OR_RETURN(errand->memory, Reserve(kRelayBytes, caller));
+    return DownloadRelay::Open(std::move(errand), caller);
+  }
+
+  absl::StatusOr<Plan> Infer(const Request& request, absl::Span<const NamedType> inputs,
+                             const Caller& caller) override {
+    return cluster_->Infer(JobOf(request), {inputs.begin(), inputs.end()}, OptionsFor(caller));
+  }
+
+  absl::StatusOr<Reply> Delete(const Name& name, const Guards& guards,
+                               const Caller& caller) override {
+    ASSIGN_OR_RETURN(const bool replayed, cluster_->Delete(name, guards.request_id,
+                                                           guards.if_versions, OptionsFor(caller)));
+    return Reply{.replayed = replayed};
+  }
+
+  absl::StatusOr<std::vector<Listed>> List(const Name& prefix, const Name& after,
+                                           int count) override {
+    ASSIGN_OR_RETURN(const auto listings, cluster_->List(prefix, after, count, {}));
+    std::vector<Listed> listed;
+    listed.reserve(listings.size());
+    for (const auto& [name, type, version, ephemeral] : listings) {
+      listed.push_back({name, type, version, ephemeral});
+    }
+    return listed;
+  }
+
+  // What the shards store, as they last said.
+  Usage GetUsage() override {
+    const client::CallOptions options{kUsageTimeout};
+    const shards::Links& links = cluster_->links();
+    std::atomic<int64_t> bytes = 0;
+    const auto ask = [&](int shard, const client::CallOptions& call) -> absl::Status {
+      if (shard == 0) {
+        ASSIGN_OR_RETURN(stored_tensors_, cluster_->CountTensors(call));
+      }
+      ASSIGN_OR_RETURN(const int64_t held, links.StoredBytes(shard, call));
+      bytes += held;
+      return absl::OkStatus();
+    };
+    if (links.FirstFailure(links.OnEach(shards::Patience(options), ask)).ok()) {
+      stored_bytes_ = bytes.load();
+    }
+    return {stored_tensors_, stored_bytes_, gate_.waiting()};
+  }
+
+ private:
+  shards::Job JobOf(Request request) const {
+    shards::Job job{.program = std::move(request.program),
+                    .request_id = std::move(request.guards.request_id),
+                    .if_versions = std::move(request.guards.if_versions),
+                    .ephemeral = request.ephemeral,
+                    .context = {.threads = &threads_}};
+    for (auto& [name, tensor] : request.inputs) {
+      job.inputs.push_back({std::move(name), std::move(tensor)});
+    }
+    return job;
+  }
+
+  const std::unique_ptr<shards::Cluster> cluster_;
+  MemoryPool& pool_;
+  ThreadPool& threads_;
+  const Catalog no_tensors_;
+  Downloads no_downloads_;
+  MemoryGate gate_;
+  std::atomic<int64_t> stored_tensors_ = 0;
+  std::atomic<int64_t> stored_bytes_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Backend>> OpenGateway(const GatewayOptions& options,
+                                                     MemoryPool& pool, ThreadPool& threads) {
+  ASSIGN_OR_RETURN(auto cluster, shards::Cluster::Open(options.shards));
+  return std::make_unique<Gateway>(std::move(cluster), options.memory_wait, pool, threads);
+}
+
+}  // namespace tensorops::server

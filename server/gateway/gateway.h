@@ -1,0 +1,23 @@
+// A backend that keeps nothing, and passes each request on to the shards.
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "client/cpp/options.h"
+#include "core/kernels/thread_pool.h"
+#include "server/backend.h"
+
+namespace tensorops::server {
+
+struct GatewayOptions {
+  client::ConnectOptions shards;
+  absl::Duration memory_wait;
+};
+
+// It calls no shard before its first request. `pool` and `threads` must outlive it, and it its
+// replies.
+absl::StatusOr<std::unique_ptr<Backend>> OpenGateway(const GatewayOptions& options,
+                                                     MemoryPool& pool, ThreadPool& threads);
+
+}  // namespace tensorops::server
