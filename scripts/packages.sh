@@ -31,6 +31,7 @@ test_packages=(
   libgmock-dev
   libgtest-dev
   openssl
+  python3-distributed
   python3-grpcio
   python3-hypothesis
   python3-protobuf

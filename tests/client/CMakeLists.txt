@@ -8,6 +8,7 @@ target_link_libraries(pipeline-test PRIVATE tensorops::client GTest::gtest GTest
 
 tensorops_add_pytest(cli_test cli)
 tensorops_add_pytest(python_test python)
+tensorops_add_pytest(shards_test ../shards)
 
 if(TENSOROPS_SANITIZE MATCHES address)
   # Python is not instrumented, so the runtime must be loaded before it, and it frees little at exit.
@@ -16,6 +17,6 @@ if(TENSOROPS_SANITIZE MATCHES address)
                     OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
     string(APPEND preload "${path} ")
   endforeach()
-  set_property(TEST python_test APPEND PROPERTY ENVIRONMENT "LD_PRELOAD=${preload}"
+  set_property(TEST python_test shards_test APPEND PROPERTY ENVIRONMENT "LD_PRELOAD=${preload}"
                                                 ASAN_OPTIONS=detect_leaks=0)
 endif()

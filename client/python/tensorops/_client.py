@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from . import _native
 from ._aio import AsyncClient
@@ -15,7 +18,7 @@ from ._batch import Batch
 from ._operations import Operations
 from ._steps import OPERATIONS, Fields, Named, Operation, Step, stored_name, take_options
 from ._tensor import StoredTensor
-from .errors import AlreadyExistsError, ConflictError, NotFoundError, from_status
+from .errors import ConflictError, NotFoundError, from_status
 
 Path = str | os.PathLike[str]
 
@@ -29,10 +32,36 @@ def _notice_grpcio() -> None:
 os.register_at_fork(before=_notice_grpcio)
 
 
+def _address_from(address: str | Sequence[str] | None) -> str:
+    if address is None or isinstance(address, str):
+        return address or os.environ.get("TENSOROPS_ADDRESS") or _native.DEFAULT_ADDRESS
+    if isinstance(address, Sequence) and all(isinstance(entry, str) for entry in address):
+        if not address:
+            raise ValueError("the list of shards is empty")
+        return ",".join(address) + ("," if len(address) == 1 else "")
+    raise TypeError(
+        f"the address must be a string such as '127.0.0.1:50051' or a list of them, not {address!r}"
+    )
+
+
+def _token_from(token: str | None, token_file: Path | None) -> str:
+    if token is not None and token_file is not None:
+        raise TypeError("give either token or token_file")
+    if token is None and (path := token_file or os.environ.get("TENSOROPS_TOKEN_FILE")):
+        return _native.read_token(os.fspath(path))
+    return (os.environ.get("TENSOROPS_TOKEN", "") if token is None else token).strip()
+
+
+@functools.lru_cache(16)
+def _shared_connection(settings: tuple[tuple[str, Any], ...]) -> _native.Connection:
+    return _native.Connection(dict(settings))
+
+
 def connect(
-    address: str | None = None,
+    address: str | Sequence[str] | None = None,
     *,
     token: str | None = None,
+    token_file: Path | None = None,
     allow_clear_text_token: bool = False,
     tls: bool = False,
     tls_ca: Path = "",
@@ -46,15 +75,17 @@ def connect(
     """Makes a client, which connects at its first call.
 
     address: HOST:PORT or unix:PATH; by default $TENSOROPS_ADDRESS, or 127.0.0.1:50051.
-    token: by default $TENSOROPS_TOKEN. Without TLS it goes only to this machine, unless allowed.
+        A list, or a string with commas, names shards: every tensor is split over them by rows.
+    token, token_file: by default $TENSOROPS_TOKEN_FILE, or else $TENSOROPS_TOKEN. Without TLS a
+        token goes only to this machine, unless allowed.
     tls_ca, tls_cert, tls_key: PEM files. Any of the `tls_` settings turns TLS on.
     timeout: the seconds that a call may take, unless it is given a `timeout` of its own.
     connect_time: how long a call waits for a server that this client has never reached.
     retry_time: how long a call is retried after it loses the server. A write is applied once.
     """
     settings = {
-        "address": address or os.environ.get("TENSOROPS_ADDRESS") or _native.DEFAULT_ADDRESS,
-        "token": (os.environ.get("TENSOROPS_TOKEN", "") if token is None else token).strip(),
+        "address": _address_from(address),
+        "token": _token_from(token, token_file),
         "allow_clear_text_token": bool(allow_clear_text_token),
         "tls": bool(tls),
         "tls_ca": os.fspath(tls_ca),
@@ -64,8 +95,6 @@ def connect(
         "connect_time": float(connect_time),
         "retry_time": float(retry_time),
     }
-    if not isinstance(settings["address"], str):
-        raise TypeError(f"the address must be a string such as '127.0.0.1:50051', not {address!r}")
     return Client(settings, timeout)
 
 
@@ -77,13 +106,16 @@ class Client(Operations[Array]):
     return None. Calls also take `timeout`, `if_versions`, `request_id`, `overwrite`, `ephemeral`.
     """
 
-    def __init__(self, settings: dict[str, Any], timeout: float | None) -> None:
-        self._settings, self.timeout = settings, timeout
+    def __init__(
+        self, settings: dict[str, Any], timeout: float | None, shares: bool = False
+    ) -> None:
+        self._settings, self.timeout, self._shares = settings, timeout, shares
         self._lock = threading.Lock()
         self._connection: _native.Connection | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Client, (self._settings, self.timeout)
+        # A worker may unpickle a copy for each task, and those copies share one connection.
+        return Client, (self._settings, self.timeout, True)
 
     def __repr__(self) -> str:
         return f"<tensorops.Client {self.address}>"
@@ -103,6 +135,12 @@ class Client(Operations[Array]):
         return str(self._settings["address"])
 
     @property
+    def shards(self) -> list[str]:
+        """Their addresses; none for one server or a gateway."""
+        entries = self.address.split(",") if "," in self.address else []
+        return [entry.strip() for entry in entries if entry.strip()]
+
+    @property
     def aio(self) -> AsyncClient:
         return AsyncClient(self)
 
@@ -119,19 +157,25 @@ class Client(Operations[Array]):
         dtype: Any = None,
         ephemeral: bool = False,
         overwrite: bool = False,
+        exist_ok: bool = False,
+        request_id: str | None = None,
         timeout: float | None = None,
         **fill: Any,
     ) -> StoredTensor:
         """Stores `array`, or makes a tensor of `shape` on the server.
 
         That is float32 zeros, unless `dtype` and `fill` say otherwise: `value=1`, or
-        `uniform=(low, high)` or `normal=(mean, stddev)` with a `seed`.
+        `uniform=(low, high)` or `normal=(mean, stddev)` with a `seed`. With `exist_ok`, a tensor
+        that exists with this shape and dtype is opened, and keeps its values.
         """
+        if overwrite and exist_ok:
+            raise TypeError("give either overwrite or exist_ok")
         if (array is None) == (shape is None) or (array is not None and fill):
             raise TypeError("create() needs either an array, or a shape and how to fill it")
         tensor = StoredTensor(self, stored_name(name))
         fields: Fields = {"out": tensor, "ephemeral": ephemeral, "overwrite": overwrite}
-        fields |= {"timeout": timeout, "if_versions": {} if overwrite else {tensor: 0}}
+        fields |= {"timeout": timeout, "request_id": request_id}
+        fields["if_versions"] = {} if overwrite else {tensor: 0}
         if array is None:
             operation = "fill"
             fields |= fill | {"shape": shape, "dtype": "f32" if dtype is None else dtype}
@@ -143,12 +187,20 @@ class Client(Operations[Array]):
             fields["operand"] = (
                 array if dtype is None else array.astype(as_dtype(dtype), copy=False)
             )
+        made = fields.get("operand")
+        wanted = as_dtype(fields.get("dtype", getattr(made, "dtype", None)))
         try:
             self._call(OPERATIONS[operation], (), fields)
-        except (ConflictError, AlreadyExistsError):
-            if overwrite:
+        except ConflictError as error:
+            if not str(error).startswith("if_versions"):
                 raise
             message = f"{tensor._name} exists already: open it, or give overwrite=True"
+            if exist_ok:
+                sizes = tuple(np.asarray(shape).ravel().tolist()) if made is None else made.shape
+                if (tensor.refresh().dtype, tensor.shape) == (wanted, sizes):
+                    return tensor
+                message = f"{tensor._name} exists already as {tensor.dtype}{list(tensor.shape)}"
+                message += f", and not as {wanted}{list(sizes)}"
             raise from_status("ALREADY_EXISTS", message) from None
         return tensor.refresh()
 
@@ -175,10 +227,14 @@ class Client(Operations[Array]):
         return [StoredTensor(self, entry["name"], entry) for entry in entries]
 
     def delete(
-        self, name: str | StoredTensor, *, if_versions: Mapping[Any, int] | None = None
+        self,
+        name: str | StoredTensor,
+        *,
+        if_versions: Mapping[Any, int] | None = None,
+        request_id: str | None = None,
     ) -> None:
-        message = take_options({"if_versions": if_versions}) | {"name": stored_name(name)}
-        self._connect().delete(message, self.timeout)
+        message = take_options({"if_versions": if_versions, "request_id": request_id})
+        self._connect().delete(message | {"name": stored_name(name)}, self.timeout)
 
     def info(self) -> dict[str, Any]:
         """The server's version, memory use and limits."""
@@ -188,7 +244,11 @@ class Client(Operations[Array]):
         if (connection := self._connection) is not None:
             return connection
         with self._lock:
-            connection = self._connection = self._connection or _native.Connection(self._settings)
+            connection = self._connection = self._connection or (
+                _shared_connection(tuple(self._settings.items()))
+                if self._shares
+                else _native.Connection(self._settings)
+            )
         return connection
 
     def _execute(

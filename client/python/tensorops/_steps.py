@@ -10,6 +10,7 @@ import numpy as np
 from . import _native
 from ._arrays import Array, Dtype, as_array, as_dtype, as_indices, cast, dtype_name, dtype_named
 from ._computation import COMBINER_OF_UFUNC, trace_computation
+from ._conveniences import COMPLETIONS
 
 Fields = dict[str, Any]
 
@@ -31,6 +32,7 @@ class Operation:
         self.fields = [Field(*field) for field in fields]
         self.names = tuple(field.name for field in self.fields)
         self.known = frozenset(self.names)
+        self._complete = COMPLETIONS.get(name)
         self.operands = [
             (field.name, field.kind == "values", field.repeated)
             for field in self.fields
@@ -38,11 +40,13 @@ class Operation:
         ]
 
     def bind(self, args: tuple[Any, ...], fields: Fields) -> None:
-        """Moves positional arguments into `fields`."""
+        """Moves positional arguments into `fields`, and adds Python's own defaults."""
         count = len(fields) + len(args)
         fields.update(zip(self.names, args))  # noqa: B905
         if len(fields) != count:
             raise TypeError(f"{self.name}() got too many arguments, or one of them twice")
+        if self._complete:
+            self._complete(fields)
 
 
 OPERATIONS = {operation[0]: Operation(*operation) for operation in _native.operations()}

@@ -11,12 +11,14 @@ import numpy as np
 from ._aio import AsyncTensor
 from ._arrays import Array, Dtype, as_array, cast, dtype_named, is_torch
 from ._computation import COMBINER_OF_UFUNC, trace_computation
+from ._dask import to_dask
 from ._indexing import broadcast_value, read_steps, shape_guard, write_steps
 from ._operations import TensorOperations
 from ._reads import RecentReads
+from ._reductions import Axis, reduce_as_numpy
 from ._selection import Selection
 from ._steps import Fields, Named, Operation
-from .errors import ConflictError, from_status
+from .errors import ConflictError, InvalidArgumentError, from_status
 
 if TYPE_CHECKING:
     from ._client import Client
@@ -111,21 +113,24 @@ class StoredTensor(Named, TensorOperations[Array]):
         version = self._reads.version_behind(key, value)
         try:
             self.write(key, value, if_version=version)
-        except ConflictError:
+        except (ConflictError, InvalidArgumentError) as error:
+            if not str(error).startswith("if_versions"):
+                raise
+            changed = "has changed" if version else "is sharded, and may have changed"
             raise from_status(
-                "FAILED_PRECONDITION",
-                f"{self._name} has changed since these values were read, so writing them back "
+                error.code,
+                f"{self._name} {changed} since these values were read, so writing them back "
                 'could lose that update. Use put(ids, x, combiner="add") or numpy.add.at, which '
                 "are atomic; or write(key, value), to overwrite regardless",
             ) from None
 
     def read(self, key: Any = ..., *, timeout: float | None = None) -> tuple[Any, int]:
-        """`self[key]`, and the version that it came from."""
+        """`self[key]`, and the version that it came from; on shards, 0."""
         if type(key) is np.ndarray and key.ndim and key.dtype.kind in "iu" and self._known("shape"):
             # Taking rows needs nothing to be worked out here.
             message = {"steps": self._lookup, "timeout": timeout}
             outputs, versions = self._client._execute(message, {"ids": key}, True)
-            return outputs[0], versions[self._name]
+            return outputs[0], versions.get(self._name, 0)
         return self._with_current_type(lambda: self._read(key, timeout))
 
     def write(
@@ -135,15 +140,39 @@ class StoredTensor(Named, TensorOperations[Array]):
         *,
         combiner: str | Callable[..., Any] | None = None,
         if_version: int | None = None,
+        request_id: str | None = None,
         timeout: float | None = None,
     ) -> int:
         """`self[key] = value`, or with a combiner what `ufunc.at` does. Returns the new version."""
-        options: Fields = {"timeout": timeout}
+        options: Fields = {"timeout": timeout, "request_id": request_id}
         if if_version is not None:
             options["if_versions"] = {self._name: if_version}
         version = self._with_current_type(lambda: self._write(key, value, combiner, options))
         self._reads.clear()
         return version
+
+    def to_dask(self, rows: int | None = None) -> Any:
+        """A dask array, none of whose chunks crosses from one shard to the next.
+
+        A chunk has whole rows: at most `rows`, or by default what fits in dask's chunk size.
+        """
+        return to_dask(self, rows)
+
+    def sum(
+        self, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False
+    ) -> Any:
+        return reduce_as_numpy(self.refresh(), "sum", axis, dtype, out, keepdims)
+
+    def mean(
+        self, axis: Axis = None, dtype: Any = None, out: Any = None, keepdims: bool = False
+    ) -> Any:
+        return reduce_as_numpy(self.refresh(), "mean", axis, dtype, out, keepdims)
+
+    def min(self, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Any:
+        return reduce_as_numpy(self.refresh(), "min", axis, None, out, keepdims)
+
+    def max(self, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Any:
+        return reduce_as_numpy(self.refresh(), "max", axis, None, out, keepdims)
 
     def _read(self, key: Any, timeout: float | None) -> tuple[Any, int]:
         selection = Selection(key, self.shape)
@@ -174,7 +203,7 @@ class StoredTensor(Named, TensorOperations[Array]):
         steps, inputs = request
         message = options | {"steps": shape_guard(self._name, self.shape) + steps}
         outputs, versions = self._client._execute(message, inputs, has_outputs)
-        return outputs, versions[self._name]
+        return outputs, versions.get(self._name, 0)
 
     def _type(self) -> tuple[Any, ...]:
         return self._known("dtype"), self.shape

@@ -1,0 +1,54 @@
+"""A stored tensor as a dask array."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native
+
+if TYPE_CHECKING:
+    from ._tensor import StoredTensor
+
+
+class _Source:
+    """What dask slices. Unlike the tensor's own, its reads put no condition on a later write."""
+
+    def __init__(self, tensor: StoredTensor) -> None:
+        self.shape, self.dtype, self.ndim = tensor.shape, tensor.dtype, tensor.ndim
+        self._tensor = tensor
+
+    def __getitem__(self, key: Any) -> Any:
+        values = self._tensor.read(key)[0]
+        # A read adapts to a new type, which the other chunks would not have.
+        if (self._tensor.shape, self._tensor.dtype) != (self.shape, self.dtype):
+            raise ValueError(f"{self._tensor._name} has another shape or dtype than at to_dask()")
+        return values
+
+
+def to_dask(tensor: StoredTensor, rows: int | None) -> Any:
+    import dask.array  # It is optional, and slow to import.
+
+    if rows is not None and rows < 1:
+        raise ValueError(f"rows is {rows}, but must be at least 1")
+    source = _Source(tensor.refresh())
+    chunks: tuple[tuple[int, ...], ...] = ()
+    if source.shape:
+        inner = source.shape[1:]
+        rows = rows or _rows_that_fit(tensor.nbytes // max(source.shape[0], 1))
+        sizes: list[int] = []
+        for held in _native.rows_by_shard(source.shape[0], len(tensor._client.shards) or 1):
+            sizes += _native.rows_by_shard(held, -(-held // rows))
+        chunks = (tuple(sizes) or (0,), *((size,) for size in inner))
+    # With no name, each array is new to dask, which would otherwise reuse old values.
+    meta = np.empty((0,) * source.ndim, source.dtype)
+    return dask.array.from_array(source, chunks, name=False, fancy=False, meta=meta)
+
+
+def _rows_that_fit(row_bytes: int) -> int:
+    import dask.config
+    import dask.utils
+
+    most = int(dask.utils.parse_bytes(dask.config.get("array.chunk-size")))
+    return max(most // max(row_bytes, 1), 1)
