@@ -1,0 +1,1 @@
+"""What routing over shards costs, beside one server."""
