@@ -135,14 +135,18 @@ absl::StatusOr<Read> SplitBags(const View& view, const Bags& bags, Combiner comb
     const Range share = routing.share(s);
     if (share.size() == 0) continue;
     const int64_t first_part = count;
-    for (int64_t i = share.begin; i < share.end; ++i) {
-      index[i] = row_of[sources[i]] - segments[s].rows.begin;
-      if (i == share.begin || single_rows || bag_of[sources[i]] != part_bag[count - 1]) {
-        part_start[count] = i - share.begin;
-        part_bag[count] = bag_of[sources[i]];
-        part_size[count++] = 0;
-      }
-      ++part_size[count - 1];
+    const int64_t origin = segments[s].rows.begin;
+    // Each index is noted as if it began a part, since a branch on that would mispredict.
+    for (int64_t i = share.begin, previous = -1; i < share.end; ++i) {
+      const int64_t bag = bag_of[sources[i]];
+      index[i] = row_of[sources[i]] - origin;
+      part_start[count] = i - share.begin;
+      part_bag[count] = bag;
+      count +=
+          static_cast<int>(single_rows) | static_cast<int>(std::exchange(previous, bag) != bag);
+    }
+    for (int64_t part = first_part; part < count; ++part) {
+      part_size[part] = (part + 1 < count ? part_start[part + 1] : share.size()) - part_start[part];
     }
     Piece& piece = read.pieces.emplace_back(view.Open(segments[s], prefix));
     piece.rows = count - first_part;

@@ -54,7 +54,10 @@ class Creator {
     if (existing == nullptr || existing->creation == label_.creation) return absl::OkStatus();
     if (!job_.if_versions.empty()) {
       // The first shard knows whether this is a repeat, unless it has lost its part.
-      return sightings[0].label ? absl::OkStatus() : catalog_.CheckWhole(creation_.name, sightings);
+      if (sightings[0].label) return absl::OkStatus();
+      // Another creation may have reached it, and then the others, while they were being asked.
+      ASSIGN_OR_RETURN(const std::vector<Sighting> first, Survey(1));
+      return first[0].label ? absl::OkStatus() : catalog_.CheckWhole(creation_.name, sightings);
     }
     const Program replace{.steps = {{Copy{"new"}, {creation_.name}}},
                           .overwrite = job_.program.overwrite,

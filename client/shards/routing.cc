@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/kernels/copy.h"
+#include "core/kernels/element.h"
 #include "core/kernels/gather.h"
 #include "core/kernels/vector/index.h"
 #include "core/ops/indexed.h"
@@ -37,11 +38,15 @@ absl::StatusOr<Tensor> FlatIndices(const Tensor& indices, const Context& context
 
 absl::StatusOr<Tensor> RowsAt(const Tensor& starts, int64_t window, int64_t row_count,
                               const IndexRule& rule, const Context& context) {
-  ASSIGN_OR_RETURN(const Tensor flat, FlatIndices(starts, context));
+  const bool clamps = rule.out_of_bounds == OutOfBounds::kClamp;
+  const IndexScale scale{rule.wrap_negative ? row_count : 0, row_count - window};
+  ASSIGN_OR_RETURN(Tensor flat, FlatIndices(starts, context));
+  if (window == 1 &&
+      SurelyInside(Dtype::kI64, flat.data(), {0, scale.limit}, flat.element_count())) {
+    return flat;
+  }
   ASSIGN_OR_RETURN(Tensor rows,
                    window == 1 ? flat : NewIndices({flat.element_count() * window}, context));
-  const IndexScale scale{.wrap = rule.wrap_negative ? row_count : 0, .limit = row_count - window};
-  const bool clamps = rule.out_of_bounds == OutOfBounds::kClamp;
   // How far a window may reach outside, and keep the rows that are inside.
   const int64_t overhang = rule.out_of_bounds == OutOfBounds::kDrop ? window - 1 : 0;
   int64_t* row = rows.span<int64_t>().data();
@@ -65,18 +70,22 @@ absl::StatusOr<Routing> Routing::Of(const Tensor& rows, const Segments& segments
 
   // Segments are of nearly one size, so a guess is nearly always right, where a search would
   // mispredict.
-  const int64_t last = std::ssize(segments) - 1;
-  const double scale =
-      static_cast<double>(last + 1) / static_cast<double>(segments.back().rows.end);
-  routing.edges_.assign(last + 2, 0);
+  const int64_t count = std::ssize(segments);
+  const Segment* const first = segments.data();
+  constexpr int kPoint = 62;
+  const auto scale = static_cast<int64_t>((Int128{count} << kPoint) / segments.back().rows.end);
+  routing.edges_.assign(count + 1, 0);
   int64_t* const counts = routing.edges_.data() + 1;
-  for (size_t i = 0; i < given.size(); ++i) {
-    const int64_t row = places[i] = given[i];
-    if (row == kOutside) continue;
-    int64_t owner = std::min(static_cast<int64_t>(static_cast<double>(row) * scale), last);
-    while (row < segments[owner].rows.begin) --owner;
-    while (row >= segments[owner].rows.end) ++owner;
-    ++counts[places[i] = owner];
+  int64_t* place = places.data();
+  for (const int64_t row : given) {
+    int64_t owner = kOutside;
+    if (row != kOutside) [[likely]] {
+      owner = static_cast<int64_t>(Int128{scale} * row >> kPoint);
+      while (row < first[owner].rows.begin) --owner;
+      while (row >= first[owner].rows.end) ++owner;
+      ++counts[owner];
+    }
+    *place++ = owner;
   }
   std::partial_sum(routing.edges_.begin(), routing.edges_.end(), routing.edges_.begin());
 
@@ -84,12 +93,16 @@ absl::StatusOr<Routing> Routing::Of(const Tensor& rows, const Segments& segments
   int64_t* const sources = routing.sources_.span<int64_t>().data();
   Dims ends = routing.edges_;
   int64_t* const next = ends.data();
-  bool in_order = true;
-  for (int64_t i = 0; i < std::ssize(places); ++i) {
-    if (places[i] != kOutside) sources[places[i] = next[places[i]]++] = i;
-    in_order &= places[i] == i;
+  int64_t source = 0;
+  for (int64_t& entry : places) {
+    if (entry != kOutside) [[likely]] {
+      const int64_t sorted = next[entry]++;
+      sources[sorted] = source;
+      entry = sorted;
+    }
+    ++source;
   }
-  routing.in_order_ = in_order;
+  routing.in_order_ = routing.size() == source && std::ranges::is_sorted(places);
   return routing;
 }
 

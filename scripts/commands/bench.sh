@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# ./dev bench [kernels | costs | calls | files] [OPTION...]: see docs/performance.md.
+# ./dev bench [kernels | costs | calls | files | shards] [OPTION...]: see docs/performance.md.
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 
@@ -27,6 +27,11 @@ files() {
   build tensorops-server tensorops-cli tensorops-python
   PYTHONPATH+=:$root/tests "$python" -m files "$@"
 }
+shards() {
+  configure ON
+  build tensorops-server tensorops-python
+  PYTHONPATH+=:$root/tests "$python" -m shards "$@"
+}
 
 export TENSOROPS_BENCH_CORE=$build_dir/tests/bin/tensorops_bench_core.so
 export TENSOROPS_BENCH_ENVIRONMENTS=$cache_dir TENSOROPS_BENCH_PYTHON=$python TENSOROPS_BIN_DIR=$bin_dir
@@ -35,10 +40,10 @@ export PYTHONPATH=$root/tests/bench:$build_dir/python PYTHONDONTWRITEBYTECODE=1
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
 
 case ${1:-} in
-  kernels | costs | calls | files) "$@" ;;
+  kernels | costs | calls | files | shards) "$@" ;;
   "")
     kernels --chart "$root/docs/kernels.svg"
     calls --rounds 3
     ;;
-  *) die "bench takes kernels, costs, calls or files, and then their options; not '$1'" ;;
+  *) die "bench takes kernels, costs, calls, files or shards, and then their options; not '$1'" ;;
 esac

@@ -16,8 +16,7 @@ constexpr absl::Duration kUsageTimeout = absl::Milliseconds(500);
 
 client::CallOptions OptionsFor(const Caller& caller) {
   caller.will_block();
-  // The client keeps the deadline itself, and then says which shards have a write.
-  return {caller.deadline - absl::Now(),
+  return {TimeForShards(caller),
           [left = Caller{.cancelled = caller.cancelled}] { return left.Check(); }};
 }
 

@@ -23,6 +23,11 @@ absl::Status StartsOver() {
 
 }  // namespace
 
+absl::Duration TimeForShards(const Caller& caller) {
+  const absl::Duration left = caller.deadline - absl::Now();
+  return left - std::min(left / 8, absl::Milliseconds(250));
+}
+
 Errand::Errand(shards::Cluster& cluster, shards::Job job, Reservation reserved)
     : memory(std::move(reserved)),
       lanes(cluster.links().Lend()),
@@ -31,7 +36,7 @@ Errand::Errand(shards::Cluster& cluster, shards::Job job, Reservation reserved)
 void Relay::Start(std::unique_ptr<Errand> errand, client::OutputSink* sink) {
   errand_ = std::move(errand);
   thread_ = std::thread([this, sink] {
-    const client::CallOptions options{caller_.deadline - absl::Now(), [this] {
+    const client::CallOptions options{TimeForShards(caller_), [this] {
                                         const absl::MutexLock lock(&mutex_);
                                         return CheckStopped();
                                       }};

@@ -20,6 +20,9 @@ namespace tensorops::server {
 // Enough for the blocks of one relay.
 inline constexpr int64_t kRelayBytes = 10 << 20;
 
+// A little less than the caller has, so that it is still there to hear which shards have a write.
+absl::Duration TimeForShards(const Caller& caller);
+
 // A request with all that it needs, which may pass from one thread to another.
 struct Errand {
   Errand(shards::Cluster& cluster, shards::Job job, Reservation reserved);

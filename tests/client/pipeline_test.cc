@@ -87,5 +87,21 @@ TEST(Pipeline, ARepeatedReadNeverSeesAWriteSentAfterIt) {
   }
 }
 
+TEST(Pipeline, OnShardsNoWriteToAReplacedTensorIsRepeatedOutOfOrder) {
+  const ConnectOptions options{.address = std::getenv("TENSOROPS_ADDRESS")};
+  const auto client = Connect(options).value();
+  const auto other = Connect(options).value();
+  const std::unique_ptr<Pipeline> pipeline = client->OpenPipeline();
+  const auto next = [&] { return pipeline->Receive(absl::InfiniteFuture()).value().status(); };
+  for (int round = 0; round < 20; ++round) {
+    ASSERT_TRUE(other->Upload({kTotal, Scalar(0)}, {.overwrite = true, .ephemeral = true}).ok());
+    for (const int amount : {1, 10}) pipeline->Send(Add(0, amount), absl::Minutes(1));
+    // The client remembers the tensor of the round before. Only the last request can be repeated.
+    ASSERT_EQ(next().code(), round == 0 ? absl::StatusCode::kOk : absl::StatusCode::kAborted);
+    ASSERT_EQ(next(), absl::OkStatus());
+    ASSERT_EQ(other->Download(kTotal).value().span<int64_t>()[0], round == 0 ? 11 : 10);
+  }
+}
+
 }  // namespace
 }  // namespace tensorops::client

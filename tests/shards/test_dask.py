@@ -26,7 +26,7 @@ def workers(tmp_path_factory):
             worker_dashboard_address="127.0.0.1:0",
             local_directory=str(tmp_path_factory.mktemp("dask")),
         ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
+        distributed.Client(cluster) as client,
     ):
         yield client
 
@@ -62,17 +62,16 @@ def test_workers_read_and_write_the_shards_themselves(workers, tmp_path):
         client = cluster.connect(token_file=tmp_path / "token")
         table, other = client.create("t", VALUES), client.create("other", shape=(40, 100))
         array = table.to_dask(rows=5)
-        with dask.config.set(scheduler=workers.get):
-            assert array.sum().compute() == VALUES.sum()
-            dask.array.store(array.T.astype("f4").rechunk((7, 30)), other, lock=False)
-            dask.array.store(array - array.mean(axis=0).compute(), table, lock=False)
-            assert table.to_dask().sum().compute() == 0
+        assert array.sum().compute() == VALUES.sum()
+        dask.array.store(array.T.astype("f4").rechunk((7, 30)), other)
+        dask.array.store(array - array.mean(axis=0).compute(), table, lock=False)
+        assert table.to_dask().sum().compute() == 0
         assert np.array_equal(other, VALUES.T)
         assert np.array_equal(table, VALUES - VALUES.mean(axis=0))
         # However many tasks it ran, a worker has one connection to a shard.
         port = int(cluster.addresses[0].rpartition(":")[2])
         counts = [
-            sum(bool(c.raddr) and c.raddr.port == port for c in psutil.Process(pid).connections())
+            sum(c.pid == pid and c.raddr[1:] == (port,) for c in psutil.net_connections())
             for pid in workers.run(os.getpid).values()
         ]
         assert max(counts) == 1

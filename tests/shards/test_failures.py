@@ -1,6 +1,8 @@
 """Writes are applied once on every shard, whatever fails."""
 
 import asyncio
+import os
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +13,7 @@ from client.proxy import Proxy
 from clusters import MIB, cli
 
 import tensorops
+from support.server import binary
 
 ALL = np.arange(9)
 
@@ -94,8 +97,14 @@ def test_a_shard_that_refuses_is_named_and_the_create_is_completed(own_cluster):
     small.stop()
     small.flags = []
     small.start()
-    client = tensorops.connect(own_cluster.gateway().address)
-    table = client.create("t", **fill)
+    with ThreadPoolExecutor() as pool:
+        # Another worker waits for longer than a request would.
+        same = {"shape": (9, MIB), "dtype": "u1", "exist_ok": True}
+        opened = pool.submit(lambda: own_cluster.connect().create("t", **same)[8, 1])
+        time.sleep(2.2)
+        client = tensorops.connect(own_cluster.gateway().address)
+        table = client.create("t", **fill)
+        assert opened.result() == 7
     table[:, 0] = 1
     assert client.create("t", **fill)[:, :2].tolist() == [[1, 7]] * 9
 
@@ -147,10 +156,13 @@ def test_an_upload_through_a_gateway_goes_on_after_a_lost_shard(own_cluster):
 
 def test_a_timeout_and_a_cancellation_end_the_wait_for_a_shard(own_cluster):
     table = own_cluster.connect(retry_time=600).create("t", shape=9)
-    table.take([0])
+    through_gateway = tensorops.connect(own_cluster.gateway().address)["t"]
+    for each in table, through_gateway:
+        each.take([0])
     own_cluster.shards[0].kill()
-    with pytest.raises(tensorops.DeadlineError, match="may be on shard"):
-        table.put(ALL, 1, timeout=0.3)
+    for each, timeout in (table, 0.3), (through_gateway, 2):
+        with pytest.raises(tensorops.DeadlineError, match=r"may be on shards? 0"):
+            each.put(ALL, 1, timeout=timeout)
 
     async def give_up():
         for call in table.aio.take(ALL), table._client.aio.tensors():
@@ -158,3 +170,14 @@ def test_a_timeout_and_a_cancellation_end_the_wait_for_a_shard(own_cluster):
                 await asyncio.wait_for(call, 0.1)
 
     asyncio.run(give_up())
+
+
+@pytest.mark.parametrize("case", ["AnswersInOrder", "ARepeatedRead", "OnShards"])
+def test_a_pipeline_keeps_its_order_through_dropped_connections(cluster, case):
+    with Proxy(cluster.addresses[0]) as proxy:
+        proxy.cut_once(lambda _: proxy.received > 3000)
+        address = ",".join([proxy.address, *cluster.addresses[1:]])
+        command = [binary("pipeline-test"), f"--gtest_filter=*.{case}*"]
+        environment = os.environ | {"TENSOROPS_ADDRESS": address}
+        subprocess.run(command, env=environment, check=True, timeout=120)
+        assert proxy.cuts == 1

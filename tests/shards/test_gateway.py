@@ -1,5 +1,6 @@
 """The gateway as a server: its start, health, access and memory."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -147,3 +148,25 @@ def test_a_tensor_larger_than_any_process_is_stored_and_queried(tmp_path):
         (tmp_path / file).unlink()
     if not os.environ.get("TENSOROPS_SANITIZE"):
         assert max(peaks) < size * 3 // 4, peaks
+
+
+def test_requests_past_its_memory_are_refused_and_it_goes_on(cluster, name):
+    gateway = cluster.gateway("--memory-limit", "32MiB")
+    values = np.arange(9 * 1024, dtype="i4").reshape(9, 1024)
+    table = tensorops.connect(gateway.address).create(name, values, ephemeral=True)
+    ids = np.arange(16 * 1024) % 9
+    for call in table.take, lambda ids: table.put(ids, values[ids]):
+        with pytest.raises(tensorops.ResourceExhaustedError) as refusal:
+            call(ids)
+        assert not refusal.value.retry_later
+
+    def load(_):
+        with contextlib.suppress(tensorops.ResourceExhaustedError):
+            table.put(ids[:2048], values[ids[:2048]])
+            return np.array_equal(table.take(ids[:2048]), values[ids[:2048]])
+
+    with ThreadPoolExecutor(16) as pool:
+        assert set(pool.map(load, range(32))) - {None} == {True}
+    assert np.array_equal(table, values)
+    if not os.environ.get("TENSOROPS_SANITIZE"):
+        assert gateway.peak_resident_bytes() < 1.1 * 32 * MIB + 100 * MIB

@@ -6,6 +6,7 @@ import functools
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from . import _native
 from ._aio import AsyncClient
-from ._arrays import Array, as_array, as_dtype
+from ._arrays import Array, Dtype, as_array, as_dtype
 from ._batch import Batch
 from ._operations import Operations
 from ._steps import OPERATIONS, Fields, Named, Operation, Step, stored_name, take_options
@@ -194,14 +195,11 @@ class Client(Operations[Array]):
         except ConflictError as error:
             if not str(error).startswith("if_versions"):
                 raise
-            message = f"{tensor._name} exists already: open it, or give overwrite=True"
-            if exist_ok:
-                sizes = tuple(np.asarray(shape).ravel().tolist()) if made is None else made.shape
-                if (tensor.refresh().dtype, tensor.shape) == (wanted, sizes):
-                    return tensor
-                message = f"{tensor._name} exists already as {tensor.dtype}{list(tensor.shape)}"
-                message += f", and not as {wanted}{list(sizes)}"
-            raise from_status("ALREADY_EXISTS", message) from None
+            if not exist_ok:
+                message = f"{tensor._name} exists already: open it, or give overwrite=True"
+                raise from_status("ALREADY_EXISTS", message) from None
+            sizes = tuple(np.asarray(shape).ravel().tolist()) if made is None else made.shape
+            return self._open_existing(tensor, wanted, sizes)
         return tensor.refresh()
 
     def __getitem__(self, name: str) -> StoredTensor:
@@ -239,6 +237,24 @@ class Client(Operations[Array]):
     def info(self) -> dict[str, Any]:
         """The server's version, memory use and limits."""
         return self._connect().info(self.timeout)
+
+    def _open_existing(
+        self, tensor: StoredTensor, dtype: Dtype, shape: tuple[int, ...]
+    ) -> StoredTensor:
+        """Waits for it to be whole, since its creator may still be writing to shards."""
+        give_up = time.monotonic() + self._settings["retry_time"]
+        while True:
+            try:
+                self._connect().infer({"outputs": tensor._name}, {}, self.timeout)
+                break
+            except ConflictError as error:
+                if not error.retry_later or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.05)
+        if (tensor.refresh().dtype, tensor.shape) == (dtype, shape):
+            return tensor
+        found, wanted = f"{tensor.dtype}{list(tensor.shape)}", f"{dtype}{list(shape)}"
+        raise from_status("ALREADY_EXISTS", f"{tensor._name} exists as {found}, not as {wanted}")
 
     def _connect(self) -> _native.Connection:
         if (connection := self._connection) is not None:
