@@ -63,7 +63,7 @@ def test_workers_read_and_write_the_shards_themselves(workers, tmp_path):
         table, other = client.create("t", VALUES), client.create("other", shape=(40, 100))
         array = table.to_dask(rows=5)
         assert array.sum().compute() == VALUES.sum()
-        dask.array.store(array.T.astype("f4").rechunk((7, 30)), other)
+        dask.array.store(array.T.astype("f4").rechunk((7, 30)), other, lock=False)
         dask.array.store(array - array.mean(axis=0).compute(), table, lock=False)
         assert table.to_dask().sum().compute() == 0
         assert np.array_equal(other, VALUES.T)
