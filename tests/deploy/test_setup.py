@@ -20,6 +20,7 @@ def shell(tmp_path):
     }
     options = [f"--volume={outside}:{path}" for outside, path in volumes.items()]
     options += ["--env=CCACHE_DIR=/ccache", "--env=CCACHE_BASEDIR=/source", "--workingdir=/source"]
+    options += [f"--env=LANG={os.environ.get('LANG', '')}"]  # ccache tells locales apart.
     with container(base_image()) as name:
         shell = inside(name, *options)
         assert run(*shell, "sh", "-c", "command -v cc make python3 || true") == ""
