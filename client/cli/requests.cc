@@ -183,6 +183,7 @@ class StepBuilder {
     for (const Name& name : arguments.in_place ? operands_ : arguments.results) {
       step_.add_results(name);
     }
+    RETURN_IF_ERROR(AddDefaults(arguments));
     return std::move(request_);
   }
 
@@ -192,12 +193,44 @@ class StepBuilder {
     if (step_.fill().dtype() != v1::DTYPE_UNSPECIFIED)
       return wire::DecodeDtype(step_.fill().dtype());
     if (position >= operands_.size()) return std::nullopt;
-    const auto input =
-        std::ranges::find(request_.inputs, operands_[position], &client::Input::name);
-    if (input != request_.inputs.end()) return input->tensor.dtype();
-    if (server_ == nullptr) return std::nullopt;
-    ASSIGN_OR_RETURN(const auto stored, server_->Describe(operands_[position], options_));
-    return wire::DecodeDtype(stored.dtype());
+    ASSIGN_OR_RETURN(const std::optional<TensorType> type, TypeOf(operands_[position]));
+    return type ? std::optional(type->dtype) : std::nullopt;
+  }
+
+  // Nothing if the request will be refused anyway: for no name, or a stored one with no server.
+  absl::StatusOr<std::optional<TensorType>> TypeOf(const Name& name) {
+    const auto input = std::ranges::find(request_.inputs, name, &client::Input::name);
+    if (input != request_.inputs.end()) return input->tensor.type();
+    if (server_ == nullptr || !IsStored(name)) return std::nullopt;
+    ASSIGN_OR_RETURN(const auto stored, server_->Describe(name, options_));
+    return wire::DecodeType(stored);
+  }
+
+  // The protocol's zero and empty list would mislead here, so these are JAX's and NumPy's defaults.
+  absl::Status AddDefaults(const OperationArguments& arguments) {
+    const auto omitted = [&](const char* field) {
+      const auto given = arguments.fields.find(field);
+      return given == arguments.fields.end() || given->second.empty();
+    };
+    const auto vectors_last = [&](auto& operation, const Name& indices) -> absl::Status {
+      if (!omitted("index_vector_dim")) return absl::OkStatus();
+      ASSIGN_OR_RETURN(const std::optional<TensorType> type, TypeOf(indices));
+      if (type && !type->shape.empty()) operation.set_index_vector_dim(std::ssize(type->shape) - 1);
+      return absl::OkStatus();
+    };
+    if (step_.has_gather()) {
+      return vectors_last(*step_.mutable_gather(), step_.gather().start_indices());
+    }
+    if (step_.has_scatter()) {
+      return vectors_last(*step_.mutable_scatter(), step_.scatter().scatter_indices());
+    }
+    if (step_.has_reduce() && omitted("dimensions")) {
+      ASSIGN_OR_RETURN(const std::optional<TensorType> type, TypeOf(step_.reduce().operand()));
+      for (int64_t dim = 0; type && dim < std::ssize(type->shape); ++dim) {
+        step_.mutable_reduce()->add_dimensions(dim);
+      }
+    }
+    return absl::OkStatus();
   }
 
   client::Client* server_;

@@ -70,6 +70,19 @@ def test_a_mix_of_commas_and_white_space_is_refused(cli, text):
     assert "only some" in cli.fails(2, "--local", "copy", "--operand", text)
 
 
+def test_index_vectors_are_last_and_reduce_takes_every_dimension_by_default(cli, table):
+    points = [[0, 1], [2, 2]]
+    gather = ["gather", "--operand", table, "--start-indices", points, "--slice-sizes=1,1"]
+    gather += ["--collapsed-slice-dims=0,1", "--start-index-map=0,1"]
+    assert cli.values(*gather) == [TABLE[0, 1], TABLE[2, 2]]
+    assert cli.values(*gather, "--index-vector-dim=0") == [TABLE[0, 2], TABLE[1, 2]]
+    scatter = ["scatter", "--inputs", table, "--scatter-indices", points, "--updates", [0, 0]]
+    scatter += ["--inserted-window-dims=0,1", "--scatter-dims-to-operand-dims=0,1"]
+    assert np.argwhere(cli.values(*scatter) != TABLE).tolist() == points
+    assert cli.values("reduce", "--operand", table) == TABLE.sum()
+    assert cli.values("reduce", "--operand", table, "--dimensions", []) == TABLE.tolist()
+
+
 def test_an_update_changes_a_stored_tensor_only_in_place(cli, table):
     put = ["put", "--operand", table, "--indices", [1, 1], "--updates", 10, "--combiner", "add"]
     assert cli.values(*put)[1] == [23, 24, 25]
