@@ -44,3 +44,12 @@ def test_it_shares_a_process_with_another_grpc(python, imports):
 def test_two_workers_train_an_embedding(python):
     before, after = re.findall(r"\d\.\d+", python(EXAMPLES / "train_embeddings.py"))
     assert float(after) < float(before) / 2
+
+
+def test_a_histogram_is_exact_across_a_restart(python):
+    at_restart, total = re.findall(r"\d+", python(EXAMPLES / "shared_histogram.py"))
+    assert 0 < int(at_restart) < int(total)
+
+
+def test_jaxs_dimension_numbers_give_jaxs_answers(python):
+    assert python(EXAMPLES / "jax_indexing.py").count("equals JAX's") == 2
