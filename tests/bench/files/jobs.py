@@ -49,7 +49,8 @@ JOBS = {
         "np.save('out.npy', np.load('fortran.npy', 'r')[[1, 5, 9]])",
     ),
     "slice of rows": Job(
-        "--local slice --operand table.npy --start-indices 9,0 --limit-indices {half},64 -o out.npy",
+        "--local slice --operand table.npy --start-indices 9,0 --limit-indices {half},64"
+        " -o out.npy",
         f"table = {TABLE}; np.save('out.npy', table[9 : len(table) // 2])",
     ),
     "add into rows": Job(
