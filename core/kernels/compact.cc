@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <vector>
 
 #include "core/kernels/copy.h"
 #include "core/kernels/gather.h"
@@ -20,13 +19,16 @@ class CountedMask {
   static absl::StatusOr<CountedMask> Of(const Tensor& mask, const Context& context) {
     CountedMask counted;
     ASSIGN_OR_RETURN(counted.mask_, Contiguous(mask, context));
-    const int64_t chunks = std::clamp<int64_t>(mask.element_count() * 4 / context.tuning.task_bytes,
+    const int64_t chunks = std::clamp<int64_t>(mask.element_count() * 8 / context.tuning.task_bytes,
                                                1, std::max<int64_t>(mask.element_count(), 1));
     counted.starts_.resize(std::min<int64_t>(chunks, 64 * context.threads->threads()) + 1);
-    RETURN_IF_ERROR(context.RunTasks(counted.chunks(), [&](int64_t chunk, int /*worker*/) {
-      const Range part = counted.Chunk(chunk);
-      counted.starts_[chunk + 1] = CountNonZero(counted.flags() + part.begin, part.size());
-    }));
+    RETURN_IF_ERROR(context.RunTasks(
+        counted.chunks(),
+        [&](int64_t chunk, int /*worker*/) {
+          const Range part = counted.Chunk(chunk);
+          counted.starts_[chunk + 1] = CountNonZero(counted.flags() + part.begin, part.size());
+        },
+        mask.element_count()));
     std::partial_sum(counted.starts_.begin(), counted.starts_.end(), counted.starts_.begin());
     return counted;
   }
@@ -40,18 +42,21 @@ class CountedMask {
                        absl::FunctionRef<void(int64_t, int64_t*, int64_t)> sink,
                        const Context& context) const {
     if (kept() == 0) return absl::OkStatus();
-    return context.RunTasks(chunks(), [&](int64_t chunk, int /*worker*/) {
-      alignas(kCacheLine) int64_t stage[kBlock];
-      const Range part = Chunk(chunk);
-      int64_t place = starts_[chunk];
-      for (int64_t first = part.begin; place < starts_[chunk + 1]; first += kBlock) {
-        const int64_t count = std::min(kBlock, part.end - first);
-        const int64_t found =
-            Compress(AsBytes(stage), source(first, count, stage), flags() + first, count, width);
-        if (found > 0) sink(place, stage, found);
-        place += found;
-      }
-    });
+    return context.RunTasks(
+        chunks(),
+        [&](int64_t chunk, int /*worker*/) {
+          alignas(kCacheLine) int64_t stage[kBlock];
+          const Range part = Chunk(chunk);
+          int64_t place = starts_[chunk];
+          for (int64_t first = part.begin; place < starts_[chunk + 1]; first += kBlock) {
+            const int64_t count = std::min(kBlock, part.end - first);
+            const int64_t found = Compress(AsBytes(stage), source(first, count, stage),
+                                           flags() + first, count, width);
+            if (found > 0) sink(place, stage, found);
+            place += found;
+          }
+        },
+        SaturatingProduct(mask_.element_count(), 4 + width));
   }
 
  private:
@@ -60,22 +65,23 @@ class CountedMask {
   const uint8_t* flags() const { return mask_.span<const uint8_t>().data(); }
 
   Tensor mask_;
-  std::vector<int64_t> starts_;
+  absl::InlinedVector<int64_t, 8> starts_;
 };
 
-// Positions rise, so most are in the same row as the one before, and need no division.
-void Unravel(int64_t* coordinates, const int64_t* positions, int64_t count, DimSpan shape) {
+// Divides by multiplying, which is exact for positions below 2^50: more than memory holds.
+void Unravel(int64_t* coordinates, int64_t* positions, int64_t count, DimSpan shape) {
   const auto rank = static_cast<int64_t>(shape.size());
-  Dims place(rank, 0);
-  int64_t previous = 0;
-  for (int64_t i = 0; i < count; ++i, coordinates += rank) {
-    place.back() += positions[i] - std::exchange(previous, positions[i]);
-    for (int64_t d = rank - 1; d > 0 && place[d] >= shape[d]; --d) {
-      place[d - 1] += place[d] / shape[d];
-      place[d] %= shape[d];
+  for (int64_t d = rank - 1; d > 0; --d) {
+    const int64_t size = shape[d];
+    const double inverse = 1.0 / static_cast<double>(size);
+    for (int64_t i = 0; i < count; ++i) {
+      const auto quotient =
+          static_cast<int64_t>((static_cast<double>(positions[i]) + 0.5) * inverse);
+      coordinates[i * rank + d] = positions[i] - quotient * size;
+      positions[i] = quotient;
     }
-    for (int64_t d = 0; d < rank; ++d) coordinates[d] = place[d];
   }
+  for (int64_t i = 0; i < count; ++i) coordinates[i * rank] = positions[i];
 }
 
 }  // namespace

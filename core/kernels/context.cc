@@ -11,6 +11,14 @@ namespace {
 constexpr int64_t kTasksPerThread = 8;           // Evens out threads that start late or run slowly.
 constexpr int64_t kLongestTaskBytes = 32 << 20;  // Bounds the wait for an interrupt.
 
+bool SpreadsOver(const Tensor& tensor, int64_t bytes) {
+  if (tensor.buffer()->size() <= bytes) return false;
+  int64_t extent = tensor.element_size();
+  for (int d = 0; d < tensor.rank(); ++d)
+    extent += std::abs(tensor.byte_stride(d)) * (tensor.shape()[d] - 1);
+  return extent > bytes;
+}
+
 }  // namespace
 
 int Context::Parallelism(int64_t count, int64_t item_bytes) const {
@@ -20,12 +28,10 @@ int Context::Parallelism(int64_t count, int64_t item_bytes) const {
   return static_cast<int>(std::clamp<int64_t>(tasks, 1, threads->threads()));
 }
 
-bool Context::IsCold(const Tensor& tensor) const {
-  if (tensor.buffer()->size() <= tuning.cache_bytes) return false;
-  int64_t extent = tensor.element_size();
-  for (int d = 0; d < tensor.rank(); ++d)
-    extent += std::abs(tensor.byte_stride(d)) * (tensor.shape()[d] - 1);
-  return extent > tuning.cache_bytes;
+bool Context::IsCold(const Tensor& tensor) const { return SpreadsOver(tensor, tuning.cache_bytes); }
+
+bool Context::IsCold(const Tensor& tensor, int64_t run_length) const {
+  return run_length > 1 ? IsCold(tensor) : SpreadsOver(tensor, tuning.stream_bytes / 2);
 }
 
 absl::Status Context::TryTasks(int64_t count, absl::FunctionRef<absl::Status(int64_t, int)> task,

@@ -76,6 +76,10 @@ struct Context {
   // Whether a tensor's elements are spread over more than the cache holds.
   bool IsCold(const Tensor& tensor) const;
 
+  // The same for runs of this length. The processor itself overlaps enough reads of single elements
+  // to hide the wait for the shared cache.
+  bool IsCold(const Tensor& tensor, int64_t run_length) const;
+
   // Whether a result should bypass the cache, as it would not fit beside what is read for it.
   bool Streams(int64_t written_bytes, int64_t read_bytes) const {
     return written_bytes > tuning.stream_bytes / 8 &&
@@ -86,7 +90,7 @@ struct Context {
   static int64_t RunCost(int64_t bytes, bool cold) { return (bytes + kRunCost) * (cold ? 2 : 1); }
 
   // Whether work is enough to count on other threads, which may be asleep.
-  bool IsLong(int64_t work) const { return work / 8 >= tuning.task_bytes; }
+  bool IsLong(int64_t work) const { return work / 32 >= tuning.task_bytes; }
 
   // For a write that must run to its end.
   Context Uninterrupted() const { return {allocator, threads, nullptr, tuning, dry_run}; }

@@ -154,6 +154,11 @@ class StridedCopy {
       from = packed;
     }
     if (shuffles_ && CanTranspose(rows, count, run_bytes_)) {
+      // Rows that are near each other, or few, do not evict each other.
+      const bool direct =
+          !stream_ && (rows <= 32 || std::abs(rows_.strides[kTo]) <= 4 * kCacheLine);
+      if (direct)
+        return TransposeTile({to.base, rows_.strides[kTo]}, from, rows, count, run_bytes_);
       alignas(kCacheLine) std::byte turned[kStageBytes];
       const Runs lines{turned, count * run_bytes_};
       TransposeTile(lines, from, rows, count, run_bytes_);

@@ -25,7 +25,7 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
   const IndexWalk walk(IndexSpace::Of(addressing, table.layout(), result.layout().strides));
   const int64_t size = table.element_size();
   const int64_t length = walk.space().run_length;
-  const bool cold = context.IsCold(table);
+  const bool cold = context.IsCold(table, length);
   const bool stream = context.Streams(result.byte_size(), table.byte_size());
   Scalar zero;
   const Runs fill{fill_value ? fill_value.data() : zero.bytes};

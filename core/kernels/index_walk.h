@@ -26,7 +26,7 @@ struct Batch {
   Upcoming next_indices;  // Those that the next batch is likely to have.
 
   Runs TableRuns(const Tensor& tensor, bool cold) const {
-    return {tensor.data(), tensor.element_size(), table, cold, next_indices};
+    return {tensor.data(), tensor.element_size(), table, cold, {next_indices}};
   }
   Runs DenseRuns(const Tensor& tensor, bool cold) const {
     const int64_t size = tensor.element_size();

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "core/kernels/vector/prefetch.h"
 #include "core/tensor/status.h"
 
 namespace tensorops {
@@ -39,28 +40,37 @@ absl::StatusOr<Partition> Partition::Allocate(int64_t capacity, const Ownership&
 
 // A counting sort. Decoding the indices twice costs less than keeping them in between.
 absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const Context& context) {
-  const int64_t chunks = context.Parallelism(units.size(), walk.unit_positions() * 32);
+  const int64_t unit_cost = walk.unit_positions() * 2 * kRunCost;
+  const int64_t work = SaturatingProduct(units.size(), unit_cost);
+  const int64_t chunks = context.Parallelism(units.size(), unit_cost);
   const int64_t row = CeilDiv(buckets(), 16) * 16;  // Whole cache lines for each chunk.
   std::vector<int64_t> places(chunks * row);
   std::atomic<bool> dropped = false;
-  const auto pass = [&](auto place_pair) {
-    return context.TryTasks(chunks, [&](int64_t chunk, int /*worker*/) {
-      const Range part = Range::Part(units.size(), chunk, chunks);
-      BatchStorage storage;
-      return walk.Traverse({units.begin + part.begin, units.begin + part.end}, context,
-                           [&](const Batch& decoded) {
-                             if (decoded.inside != nullptr) dropped = true;
-                             const Batch batch = storage.KeepInside(decoded);
-                             uint16_t assigned[kBatchSize];
-                             ownership_.Assign(batch, assigned);
-                             int64_t* const next = &places[chunk * row];
-                             for (int64_t i = 0; i < batch.count; ++i)
-                               place_pair(batch, i, next[assigned[i]]++);
-                           });
-    });
+  // Calls place(batch, its pairs' buckets, each bucket's next place) for each batch of each chunk.
+  const auto pass = [&](absl::FunctionRef<void(const Batch&, const uint16_t*, int64_t*)> place) {
+    return context.TryTasks(
+        chunks,
+        [&](int64_t chunk, int /*worker*/) {
+          const Range part = Range::Part(units.size(), chunk, chunks);
+          BatchStorage storage;
+          return walk.Traverse({units.begin + part.begin, units.begin + part.end}, context,
+                               [&](const Batch& decoded) {
+                                 if (decoded.inside != nullptr) dropped = true;
+                                 const Batch batch = storage.KeepInside(decoded);
+                                 uint16_t assigned[kBatchSize];
+                                 ownership_.Assign(batch, assigned);
+                                 place(batch, assigned, &places[chunk * row]);
+                               });
+        },
+        work);
   };
 
-  RETURN_IF_ERROR(pass([](const Batch&, int64_t, int64_t) {}));
+  // One bucket holds the pairs as they come.
+  if (buckets() > 1 || chunks > 1) {
+    RETURN_IF_ERROR(pass([](const Batch& batch, const uint16_t* assigned, int64_t* counts) {
+      for (const uint16_t bucket : absl::MakeSpan(assigned, batch.count)) ++counts[bucket];
+    }));
+  }
   starts_.assign(1, 0);
   int64_t total = 0;
   for (int bucket = 0; bucket < buckets(); ++bucket) {
@@ -69,11 +79,20 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
     }
     starts_.push_back(total);
   }
-  RETURN_IF_ERROR(
-      pass([table = table(), dense = dense()](const Batch& batch, int64_t i, int64_t place) {
-        table[place] = batch.table[i];
-        dense[place] = batch.DenseAt(i);
-      }));
+  RETURN_IF_ERROR(pass([this](const Batch& given, const uint16_t* assigned, int64_t* next) {
+    const Batch batch = given;
+    int64_t* const tables = table();
+    int64_t* const denses = dense();
+    for (int64_t i = 0; i < batch.count; ++i) {
+      const int64_t place = next[assigned[i]]++;
+      // There are more streams than the processor follows by itself.
+      Prefetch(AsBytes(tables + place) + kCacheLine);
+      Prefetch(AsBytes(denses + place) + kCacheLine);
+      tables[place] = batch.table[i];
+      denses[place] = batch.DenseAt(i);
+    }
+  }));
+  starts_.back() = places[(chunks - 1) * row + buckets() - 1];
   length_ = walk.space().run_length;
   return dropped.load();
 }

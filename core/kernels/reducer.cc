@@ -129,29 +129,23 @@ void Reducer::Fill(std::byte* sums, const Scalar& value, int64_t count) const {
   MoveRuns({sums, size()}, {source.bytes}, count, size());
 }
 
-void Reducer::ForEachWidened(const Runs& source, int64_t count, int64_t length,
-                             absl::FunctionRef<void(Range, Range, std::byte*)> visit) const {
-  alignas(kCacheLine) std::byte packed[kTileBytes];
-  alignas(kCacheLine) std::byte wide[kTileBytes];
-  const int64_t element = SizeOf(dtype_);
-  ForEachTile(count, length, kTileBytes / size(), [&](Range rows, Range columns) {
-    const Runs from = source.From(rows.begin, columns.begin * element);
-    const int64_t bytes = columns.size() * element;
-    const bool adjacent = from.IsPacked(rows.size(), bytes);
-    if (!adjacent || !widens()) MoveRuns({packed, bytes}, from, rows.size(), bytes);
-    if (widens()) Widen(wide, adjacent ? from[0] : packed, rows.size() * columns.size());
-    visit(rows, columns, widens() ? wide : packed);
-  });
-}
-
 void Reducer::Load(const Runs& sums, const Runs& source, int64_t count, int64_t length) const {
   if (!widens()) return MoveRuns(sums, source, count, length * size());
-  if (sums.IsPacked(count, length * size()) && source.IsPacked(count, length * SizeOf(dtype_))) {
+  const int64_t element = SizeOf(dtype_);
+  if (sums.IsPacked(count, length * size()) && source.IsPacked(count, length * element)) {
     return Widen(sums[0], source[0], count * length);
   }
-  ForEachWidened(source, count, length, [&](Range rows, Range columns, std::byte* tile) {
+  if (wide_ && TryConvertRuns(*wide_, sums, dtype_, source, count, length)) return;
+  alignas(kCacheLine) std::byte packed[kTileBytes];
+  alignas(kCacheLine) std::byte wide[kTileBytes];
+  ForEachTile(count, length, kTileBytes / size(), [&](Range rows, Range columns) {
     const int64_t bytes = columns.size() * size();
-    MoveRuns(sums.From(rows.begin, columns.begin * size()), {tile, bytes}, rows.size(), bytes);
+    const Runs to = sums.From(rows.begin, columns.begin * size());
+    const bool direct = to.IsPacked(rows.size(), bytes);
+    MoveRuns({packed, columns.size() * element}, source.From(rows.begin, columns.begin * element),
+             rows.size(), columns.size() * element);
+    Widen(direct ? to[0] : wide, packed, rows.size() * columns.size());
+    if (!direct) MoveRuns(to, {wide, bytes}, rows.size(), bytes);
   });
 }
 
@@ -160,6 +154,10 @@ void Reducer::Store(const Runs& target, std::byte* sums, int64_t count, int64_t 
   const int64_t element = SizeOf(dtype_);
   if (target.IsPacked(count, length * element) && !target.cold)
     return Narrow(target[0], sums, count * length);
+  const bool streams = target.cold && target.offsets == nullptr;
+  if (wide_ && !streams &&
+      TryConvertRuns(dtype_, target, *wide_, {sums, length * size()}, count, length))
+    return;
   alignas(kCacheLine) std::byte packed[kTileBytes];
   ForEachTile(count, length, kTileBytes / size(), [&](Range rows, Range columns) {
     const int64_t bytes = columns.size() * element;
@@ -174,8 +172,11 @@ void Reducer::Accumulate(const Runs& sums, const Runs& source, int64_t count, in
   // Scattered single elements are read faster by themselves than between dependent additions.
   const bool gathers = length == 1 && source.cold && source.offsets != nullptr && !sums.cold;
   if (!widens() && weights == nullptr && !gathers) return loops_.runs(sums, source, count, length);
-  ForEachWidened(source, count, length, [&](Range rows, Range columns, std::byte* tile) {
+  alignas(kCacheLine) std::byte tile[kTileBytes];
+  ForEachTile(count, length, kTileBytes / size(), [&](Range rows, Range columns) {
     const Runs packed{tile, columns.size() * size()};
+    Load(packed, source.From(rows.begin, columns.begin * SizeOf(dtype_)), rows.size(),
+         columns.size());
     if (weights != nullptr) {
       alignas(kCacheLine) std::byte column[kTileBytes];
       alignas(kCacheLine) std::byte factors[kTileBytes];

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/kernels/element.h"
 #include "core/kernels/runs.h"
@@ -58,10 +57,6 @@ class Reducer {
 
   // Turns adjacent rows of sums into means. A count of 0 gives 0.
   void Divide(std::byte* sums, const int64_t* counts, int64_t rows, int64_t length) const;
-
-  // Calls visit(rows, columns, tile) with the source's elements as packed accumulators.
-  void ForEachWidened(const Runs& source, int64_t count, int64_t length,
-                      absl::FunctionRef<void(Range, Range, std::byte*)> visit) const;
 
  private:
   Reducer(Combiner combiner, Dtype dtype, std::optional<Dtype> wide);

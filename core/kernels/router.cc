@@ -24,7 +24,7 @@ Router::Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Co
   const Tuning& tuning = context.tuning;
   const int64_t positions = walk_.units() * walk_.unit_positions();
   const int64_t run_effort = merged.run_length * effort;
-  const bool cold = context.IsCold(table);
+  const bool cold = context.IsCold(table, merged.run_length);
   work_ = SaturatingProduct(positions, Context::RunCost(run_effort, cold));
   workers_ = context.Parallelism(work_, 1);
   if (workers_ == 1) return;
@@ -70,7 +70,9 @@ void Router::ChooseSplit(int64_t element_size, const Tuning& tuning) {
     const int64_t each = outermost ? work_ / workers_ / (16 * tuning.task_bytes) : 1;
     const int64_t tasks = std::min(most, workers_ * std::clamp<int64_t>(each, 1, kTasksPerThread));
     const int64_t longest = tasks == 0 ? 0 : CeilDiv(tasks, workers_) * CeilDiv(axis.size, tasks);
-    if (tasks >= workers_ && 2 * longest * workers_ <= 3 * axis.size) {
+    // Idle threads must cost less than the other ways do: partitioning costs the most.
+    const int64_t tolerance = workers_ <= kMostScanningThreads ? 3 : 5;
+    if (tasks > 1 && 2 * longest * workers_ <= tolerance * axis.size) {
       split_axis_ = d;
       tasks_ = tasks;
       return;

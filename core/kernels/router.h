@@ -30,6 +30,7 @@ class Router {
   absl::Status Reserve(const Context& context);
 
   int workers() const { return workers_; }
+  int64_t run_length() const { return walk_.space().run_length; }
 
   // Returns whether any pair was outside the table.
   absl::StatusOr<bool> Run(Sink sink, const Context& context);

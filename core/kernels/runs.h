@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,6 +17,8 @@ inline constexpr int64_t kCacheLine = 64;
 struct Upcoming {
   const std::byte* data = nullptr;
   int64_t step = 0;  // For each element of the loop.
+
+  Upcoming From(int64_t first) const { return {data + first * step, step}; }
 };
 
 // A list of runs of adjacent elements. Run i starts at base + step * (offsets ? offsets[i] : i).
@@ -24,7 +27,7 @@ struct Runs {
   int64_t step = 0;  // In bytes.
   const int64_t* offsets = nullptr;
   bool cold = false;  // Not likely to be in cache: prefetch when reading, bypass it when writing.
-  Upcoming upcoming;
+  std::array<Upcoming, 2> upcoming;  // The next batch's indices, and its part of a swept table.
 
   std::byte* operator[](int64_t i) const { return base + step * (offsets ? offsets[i] : i); }
 
@@ -35,13 +38,12 @@ struct Runs {
 
   // The runs from `first` on, each without its first `bytes`.
   Runs From(int64_t first, int64_t bytes = 0) const {
-    if (offsets != nullptr)
-      return {base + bytes,
-              step,
-              offsets + first,
-              cold,
-              {upcoming.data + first * upcoming.step, upcoming.step}};
-    return {base + step * first + bytes, step, nullptr, cold};
+    if (offsets == nullptr) return {base + step * first + bytes, step, nullptr, cold};
+    return {base + bytes,
+            step,
+            offsets + first,
+            cold,
+            {upcoming[0].From(first), upcoming[1].From(first)}};
   }
 };
 

@@ -19,7 +19,7 @@ absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& 
                    Router& router, const Context& context) {
   const Tensor& updates = job.updates.front();
   const int64_t size = sums.element_size();
-  const bool cold = job.context.IsCold(sums);
+  const bool cold = job.context.IsCold(sums, router.run_length());
   if (reducer != nullptr && job.exclude_self) {
     constexpr int64_t kRowBytes = 4096;
     alignas(kCacheLine) std::byte neutral[kRowBytes];
@@ -104,6 +104,31 @@ absl::Status ScatterIntoWideCopy(const ScatterJob& job, const Reducer& reducer) 
   return job.targets.front().Assign(sums, job.context);
 }
 
+// For one window, whose elements have one update each.
+absl::Status CombineOnce(const ScatterJob& job, const Reducer& reducer) {
+  const Tensor& target = job.target();
+  Router router(job.Space(target.layout(), /*runs_may_overlap=*/false), target, 4 * reducer.size(),
+                job.context);
+  RETURN_IF_ERROR(router.Reserve(job.context));
+  ASSIGN_OR_RETURN(const Context& writing, job.Begin());
+  const auto combine = [&](const Batch& batch, int /*worker*/) {
+    alignas(kCacheLine) std::byte sums[2][8 << 10];
+    ForEachTile(
+        batch.count, batch.length, sizeof(sums[0]) / reducer.size(),
+        [&](Range rows, Range columns) {
+          const int64_t skip = columns.begin * target.element_size();
+          const Runs to = batch.TableRuns(target, false).From(rows.begin, skip);
+          const Runs from = batch.DenseRuns(job.updates.front(), false).From(rows.begin, skip);
+          reducer.Load({sums[0], columns.size() * reducer.size()}, to, rows.size(), columns.size());
+          reducer.Load({sums[1], columns.size() * reducer.size()}, from, rows.size(),
+                       columns.size());
+          reducer.loops().fold({{sums[0]}, {sums[0]}, {sums[1]}, 1, rows.size() * columns.size()});
+          reducer.Store(to, sums[0], rows.size(), columns.size());
+        });
+  };
+  return router.Run(combine, writing).status();
+}
+
 // Gives each distinct run of a group a row of accumulators, for as many columns as fit the cache.
 void AccumulateGroup(const ScatterJob& job, const Reducer& reducer, const Batch& group,
                      TargetSlots& slots, std::vector<Scalar>& storage) {
@@ -163,7 +188,9 @@ absl::Status ScatterDirectly(const ScatterJob& job, const Reducer* reducer) {
 
 absl::Status ScatterThroughAccumulators(const ScatterJob& job, const Reducer& reducer) {
   // Giving a run its own accumulators costs about as much as widening this many more elements.
-  constexpr int64_t kElementsPerSlot = 16;
+  constexpr int64_t kElementsPerSlot = 32;
+  if (!job.addressing.indices && !reducer.is_mean() && !job.exclude_self)
+    return CombineOnce(job, reducer);
   const IndexSpace space = job.Space(job.target().layout(), /*runs_may_overlap=*/false);
   const int64_t grouped =
       SaturatingProduct(PositionCount(space.axes), space.run_length + kElementsPerSlot);

@@ -40,8 +40,11 @@ absl::Status ScatterJob::ForEachGroup(
       std::min(positions, CeilDiv(target().element_count(), space.run_length));
   const int64_t cached =
       CeilDiv(SaturatingProduct(most_targets, pair_bytes), context.tuning.cache_bytes / 2 + 1);
-  const int workers = context.Parallelism(positions, pair_bytes);
-  const int64_t groups = std::clamp<int64_t>(cached, workers > 1 ? 4 * workers : 1, INT32_MAX);
+  const int64_t pair_cost = 3 * pair_bytes;
+  const int64_t work = SaturatingProduct(positions, pair_cost);
+  const int workers = context.Parallelism(positions, pair_cost);
+  const int64_t groups = std::clamp<int64_t>(
+      cached, workers == 1 ? 1 : workers * (context.IsLong(work) ? 4 : 1), INT32_MAX);
   const Ownership ownership(space, kCacheLine / target().element_size(), static_cast<int>(groups));
   ASSIGN_OR_RETURN(Partition partition, Partition::Allocate(positions, ownership, context));
   if (context.dry_run) return Begin().status();
@@ -50,14 +53,17 @@ absl::Status ScatterJob::ForEachGroup(
   RETURN_IF_ERROR(Finish(partition.Fill(walk, {0, walk.units()}, context)));
   ASSIGN_OR_RETURN(const Context writing, Begin(/*checked=*/true));
   std::vector<Padded<TargetSlots>> slots(std::min(context.threads->threads(), partition.buckets()));
-  return writing.RunTasks(partition.buckets(), [&](int64_t group, int worker) {
-    const Batch bucket = partition.Bucket(group);
-    if (bucket.count == 0) return;
-    int64_t* const table = partition.MutableTable(group);
-    slots[worker].Reset(std::min(bucket.count, most_targets / partition.buckets()));
-    for (int64_t i = 0; i < bucket.count; ++i) table[i] = slots[worker].Add(table[i]);
-    visit(bucket, slots[worker], worker);
-  });
+  return writing.RunTasks(
+      partition.buckets(),
+      [&](int64_t group, int worker) {
+        const Batch bucket = partition.Bucket(group);
+        if (bucket.count == 0) return;
+        int64_t* const table = partition.MutableTable(group);
+        slots[worker].Reset(std::min(bucket.count, most_targets / partition.buckets()));
+        for (int64_t i = 0; i < bucket.count; ++i) table[i] = slots[worker].Add(table[i]);
+        visit(bucket, slots[worker], worker);
+      },
+      work);
 }
 
 }  // namespace tensorops

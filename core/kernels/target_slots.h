@@ -14,6 +14,8 @@ class TargetSlots {
   void Reset(int64_t expected) {
     targets_.clear();
     counts_.clear();
+    targets_.reserve(expected);
+    counts_.reserve(expected);
     Rehash(std::bit_ceil(static_cast<size_t>(4 * std::max<int64_t>(expected, 1))));
   }
 

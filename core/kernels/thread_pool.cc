@@ -24,8 +24,8 @@ using Clock = std::chrono::steady_clock;
 
 // A helper stays this long for the caller's next job, which it then starts in a fifth of the time.
 constexpr std::chrono::microseconds kLinger(10);
-// Waking a thread costs its waker about a third of this.
-constexpr std::chrono::microseconds kWorthWaking(20);
+// About what a sleeping thread takes to arrive. Waking it costs the waker a quarter of that.
+constexpr std::chrono::microseconds kWorthWaking(30);
 
 // Each worker starts on a stretch of the tasks of its own, which it is likely to have cached if the
 // last job was over the same data. Then it helps the others.
@@ -171,7 +171,7 @@ class ThreadPool::Crews {
 
 ThreadPool::ThreadPool(int threads)
     : threads_(threads > 0 ? threads : tbb::info::default_concurrency()),
-      crews_(std::make_unique<Crews>(threads_, threads > 0)) {}
+      crews_(std::make_unique<Crews>(threads_, threads > 1)) {}
 
 ThreadPool::~ThreadPool() = default;
 
@@ -185,6 +185,11 @@ void ThreadPool::Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, 
   std::unique_ptr<Crews::Crew> crew = crews_->Take();
   crew->board->Run(job, crew->arena, wakes);
   crews_->Give(std::move(crew));
+}
+
+ThreadPool& OneThread() {
+  static auto* const pool = new ThreadPool(1);
+  return *pool;
 }
 
 ThreadPool& DefaultThreads() {

@@ -12,7 +12,7 @@ namespace tensorops {
 // among them, so a huge job cannot starve a small one.
 class ThreadPool {
  public:
-  // `threads` counts the caller; 0 means one for each core. While a pool of a given size lives, it
+  // `threads` counts the caller; 0 means one for each core. While a pool of two or more lives, it
   // sets oneTBB's limit for the whole process, and the smallest such pool wins.
   explicit ThreadPool(int threads = 0);
   ~ThreadPool();
@@ -31,6 +31,9 @@ class ThreadPool {
   int threads_;
   std::unique_ptr<Crews> crews_;
 };
+
+// Runs every task on its caller.
+ThreadPool& OneThread();
 
 // A process-wide pool with a thread for each core.
 ThreadPool& DefaultThreads();

@@ -19,11 +19,12 @@ constexpr int64_t kMostStreams = 8;  // That the hardware prefetches well.
 }  // namespace
 
 WindowPass::WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner,
-                       bool first)
+                       bool first, bool cold)
     : reducer_(&reducer),
       dim_(dim),
       outer_(outer),
       inner_(inner),
+      cold_(cold),
       widens_(first && reducer.widens()),
       source_size_(first ? SizeOf(reducer.dtype()) : reducer.size()) {
   PlanSlide();
@@ -63,6 +64,9 @@ void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Ran
     const bool across = narrow && segment.tap_step == 1 && segment.taps >= long_window;
     Axis loop{lines, {dim_.count * to_row, dim_.size * from_row}};
     Axis rows{segment.outputs, {segment.output_step * to_row, segment.input_step * from_row}};
+    if (loop.strides == Offsets{rows.size * rows.strides[0], rows.size * rows.strides[1]}) {
+      rows.size *= std::exchange(loop.size, 1);
+    }
     int64_t length = width;
     const bool adjacent = segment.output_step == 1 &&
                           (segment.taps == 0 || (segment.input_step == 1 && width == inner_));
@@ -76,7 +80,8 @@ void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Ran
           reducer_->Fill(to[row], reducer_->neutral(), length);
         continue;
       }
-      const Taps taps{{source + segment.input * from_row + i * loop.strides[1], rows.strides[1]},
+      const Taps taps{{source + segment.input * from_row + i * loop.strides[1], rows.strides[1],
+                       nullptr, cold_},
                       rows.size,
                       length,
                       segment.taps,

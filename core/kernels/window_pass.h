@@ -18,8 +18,8 @@ namespace tensorops {
 class WindowPass {
  public:
   // The source holds elements if `first`, and accumulators otherwise.
-  WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner,
-             bool first);
+  WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner, bool first,
+             bool cold);
 
   int64_t inner() const { return inner_; }
   int64_t rows() const { return outer_ * dim_.count; }
@@ -60,6 +60,7 @@ class WindowPass {
   WindowDim dim_;
   int64_t outer_;
   int64_t inner_;
+  bool cold_;
   bool widens_;
   int64_t source_size_;
 

@@ -39,7 +39,7 @@ struct Stage {
 
 using Stages = absl::InlinedVector<Stage, 3>;
 
-Stages PlanStages(const Window& window, const Reducer& reducer) {
+Stages PlanStages(const Window& window, const Reducer& reducer, bool cold) {
   absl::InlinedVector<size_t, 6> order;
   // A dimension that padding makes much longer waits until the others have shrunk.
   for (const bool grows : {false, true}) {
@@ -59,10 +59,12 @@ Stages PlanStages(const Window& window, const Reducer& reducer) {
     const int64_t piece = std::max({int64_t{256}, (16 << 10) / inner, CeilDiv(dim.size, 1024)});
     if (dim.IsWhole() && outer * inner < (1 << 16) && outer < 256 && dim.size >= 4 * piece) {
       const WindowDim pieces{dim.size, CeilDiv(dim.size, piece), piece, piece};
-      stages.push_back({WindowPass(reducer, outer, pieces, inner, stages.empty()), d});
+      stages.push_back(
+          {WindowPass(reducer, outer, pieces, inner, stages.empty(), cold && stages.empty()), d});
       dim = WindowDim::Whole(pieces.count);
     }
-    stages.push_back({WindowPass(reducer, outer, dim, inner, stages.empty()), d});
+    stages.push_back(
+        {WindowPass(reducer, outer, dim, inner, stages.empty(), cold && stages.empty()), d});
     shape[d] = dim.count;
   }
   return stages;
@@ -228,7 +230,7 @@ absl::StatusOr<Tensor> ReduceWindows(const Tensor& operand, const Window& window
   ASSIGN_OR_RETURN(Tensor source, Contiguous(operand, context));
   const Window merged =
       operand.element_count() > 0 ? Merged(window) : Window{{0, result.element_count()}};
-  const Stages plan = PlanStages(merged, reducer);
+  const Stages plan = PlanStages(merged, reducer, context.IsCold(source, 1));
   absl::Span<const Stage> stages = plan;
   for (; stages.size() > 1 && !CanFuse(stages, reducer, context.tuning); stages.remove_prefix(1)) {
     const WindowPass& pass = stages.front().pass;

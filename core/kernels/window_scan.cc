@@ -8,6 +8,7 @@
 #include "core/kernels/vector/convert.h"
 #include "core/kernels/vector/move.h"
 #include "core/kernels/vector/prefetch.h"
+#include "core/kernels/vector/select.h"
 #include "core/tensor/status.h"
 
 namespace tensorops {
@@ -65,17 +66,20 @@ class WindowTiler {
         input_(input),
         output_(Layout::RowMajor(OutputShape(window))),
         context_(context) {
+    const int64_t threads = context.threads->threads();
     int64_t cost = 8;
     for (size_t d = 0; d < window.size(); ++d) {
       cost = SaturatingProduct(cost, std::clamp<int64_t>(window[d].size, 1, window[d].window));
-      const bool enough = window[split_].count >= 4 * int64_t{context.threads->threads()};
+      const bool enough = window[split_].count >= 4 * threads;
       if (!enough && window[d].count > window[split_].count) split_ = d;
     }
     const int64_t outputs = ElementCount(output_.shape);
-    const int64_t worth = SaturatingProduct(outputs, cost) / (4 * context.tuning.task_bytes);
+    work_ = SaturatingProduct(outputs, cost);
+    const int64_t worth = work_ / (2 * context.tuning.task_bytes);
     if (!window.empty())
-      tasks_ = std::clamp<int64_t>(std::min<int64_t>(worth, 8 * context.threads->threads()), 1,
-                                   window[split_].count);
+      tasks_ = std::clamp<int64_t>(
+          std::min(worth, threads * (threads > 1 && context.IsLong(work_) ? 8 : 1)), 1,
+          window[split_].count);
   }
 
   int workers() const {
@@ -83,11 +87,14 @@ class WindowTiler {
   }
 
   absl::Status Run(Visitor visit) const {
-    return context_.TryTasks(tasks_, [&](int64_t task, int worker) {
-      Task state{task, worker, visit};
-      Descend(0, {}, state);
-      return state.status;
-    });
+    return context_.TryTasks(
+        tasks_,
+        [&](int64_t task, int worker) {
+          Task state{task, worker, visit};
+          Descend(0, {}, state);
+          return state.status;
+        },
+        work_);
   }
 
  private:
@@ -141,24 +148,34 @@ class WindowTiler {
   Layout output_;
   const Context& context_;
   size_t split_ = 0;
+  int64_t work_;
   int64_t tasks_ = 1;
 };
 
-// Turns offsets from each window's first tap into positions in its slab.
+// Turns offsets from each window's first tap into positions in the input.
 template <typename Position>
-void AddWindowPositions(Position* chosen, const WindowTile& tile, int64_t slab_size) {
-  int64_t slab = 0;
-  for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row) {
+void AddWindowPositions(Position* chosen, const WindowTile& tile) {
+  const int64_t length = tile.columns.size();
+  for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row, chosen += length) {
     const int64_t first = tile.runs.table[row] + tile.columns.begin;
-    for (int64_t column = 0; column < tile.columns.size();) {
-      const int64_t at = first + column;
-      if (at < slab || at - slab >= slab_size) slab = at / slab_size * slab_size;
-      const int64_t count = std::min(tile.columns.size() - column, slab + slab_size - at);
-      for (int64_t i = 0; i < count; ++i) chosen[i] += static_cast<Position>(at - slab + i);
-      chosen += count;
-      column += count;
-    }
+    for (int64_t i = 0; i < length; ++i) chosen[i] += static_cast<Position>(first + i);
   }
+}
+
+bool TrySelectInOnePass(const WindowTile& tile, const Tensor& source, Select select,
+                        const Tensor& positions) {
+  constexpr int64_t kMostTaps = 128;
+  if (tile.tap_count == 0 || tile.tap_count > kMostTaps || positions.dtype() != Dtype::kI32)
+    return false;
+  absl::InlinedVector<int64_t, kMostTaps> taps;
+  tile.ForEachTap([&](int64_t tap) { taps.push_back(tap); });
+  int64_t firsts[kLanes];
+  Shift(firsts, tile.runs.table + tile.rows.begin, tile.columns.begin, tile.rows.size());
+  return TrySelectInRuns(
+      select, source.dtype(),
+      {source.data(), {firsts, static_cast<size_t>(tile.rows.size())}, tile.columns.size(), taps},
+      tile.runs.DenseRuns(positions, false)
+          .From(tile.rows.begin, tile.columns.begin * positions.element_size()));
 }
 
 }  // namespace
@@ -199,8 +216,8 @@ absl::StatusOr<std::vector<Tensor>> FoldWindows(absl::Span<const Tensor> inputs,
 }
 
 absl::StatusOr<Tensor> SelectInWindows(const Tensor& operand, const Window& window, Select select,
-                                       int64_t slab_size, const Context& context) {
-  const Dtype position_dtype = slab_size <= INT32_MAX ? Dtype::kI32 : Dtype::kI64;
+                                       const Context& context) {
+  const Dtype position_dtype = operand.element_count() <= INT32_MAX ? Dtype::kI32 : Dtype::kI64;
   ASSIGN_OR_RETURN(Tensor positions,
                    Tensor::Allocate({position_dtype, OutputShape(window)}, *context.allocator));
   if (positions.element_count() == 0) return positions;
@@ -210,6 +227,7 @@ absl::StatusOr<Tensor> SelectInWindows(const Tensor& operand, const Window& wind
   const Layout layout = Layout::RowMajor(source.shape());
   RETURN_IF_ERROR(
       WindowTiler(window, layout, context).Run([&](const WindowTile& tile, int /*worker*/) {
+        if (tile.columns.size() > 1 && TrySelectInOnePass(tile, source, select, positions)) return;
         alignas(kCacheLine) std::byte best[kLanes * sizeof(Scalar)];
         alignas(kCacheLine) std::byte next[kLanes * sizeof(Scalar)];
         alignas(kCacheLine) std::byte halves[kLanes * sizeof(F16)];
@@ -224,9 +242,9 @@ absl::StatusOr<Tensor> SelectInWindows(const Tensor& operand, const Window& wind
           if (tap > 0) keep_selected(select, best, AsBytes(chosen), next, tap, tile.lanes());
         });
         if (tile.tap_count > 0 && position_dtype == Dtype::kI32) {
-          AddWindowPositions(reinterpret_cast<int32_t*>(chosen), tile, slab_size);
+          AddWindowPositions(reinterpret_cast<int32_t*>(chosen), tile);
         } else if (tile.tap_count > 0) {
-          AddWindowPositions(chosen, tile, slab_size);
+          AddWindowPositions(chosen, tile);
         }
         tile.Write(positions, AsBytes(chosen));
       }));

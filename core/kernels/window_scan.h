@@ -21,9 +21,8 @@ absl::StatusOr<std::vector<Tensor>> FoldWindows(absl::Span<const Tensor> inputs,
                                                 const Context& context);
 
 // For each window: the row-major position of the element that `select` keeps, or -1 if the window
-// is all padding. The operand is taken as slabs of `slab_size` elements, and positions count within
-// one.
+// is all padding.
 absl::StatusOr<Tensor> SelectInWindows(const Tensor& operand, const Window& window, Select select,
-                                       int64_t slab_size, const Context& context);
+                                       const Context& context);
 
 }  // namespace tensorops

@@ -91,44 +91,54 @@ HWY_INLINE bool RepeatsOften(const int64_t* offsets, int64_t count) {
   return repeats >= 5;
 }
 
+// `target` has its lanes side by side. Everything is copied, as a store of bytes might change it.
 template <typename Op>
-void CombineRuns(const Runs& target_runs, const Runs& source_runs, int64_t count, int64_t length) {
-  const Runs target = target_runs;
-  const Runs source = source_runs;
-  const auto target_at = [&](int64_t i)
-                             HWY_ATTR { return target.base + target.offsets[i] * target.step; };
-  if (length > 1) {
-    const int64_t bytes = length * sizeof(typename Op::Lane);
-    return ForEachRun<true>(target, source, count, bytes,
-                            [=](std::byte* to, const std::byte* from, auto fetch)
-                                HWY_ATTR { CombineRun<Op>(to, from, bytes, fetch); });
-  }
+HWY_NOINLINE void CombineElements(const Runs& target, const Runs& source, int64_t count) {
   using C = Chunk<Op, 1>;
-  const auto combine = [&](int64_t i, const std::byte* from) HWY_ATTR {
+  std::byte* const table = target.base;
+  const int64_t* const offsets = target.offsets;
+  const std::byte* const values = source.base;
+  const int64_t step = source.step;
+  const int64_t* const places = source.offsets;
+  const auto target_at = [=](int64_t i) HWY_ATTR { return table + offsets[i] * C::kBytes; };
+  const auto combine = [=](int64_t i, int64_t place) HWY_ATTR {
     std::byte* const to = target_at(i);
-    C::Store(Op::Apply(C::Load(to), C::Load(from)), to);
+    C::Store(Op::Apply(C::Load(to), C::Load(values + place * step)), to);
   };
-  if (RepeatsOften(target.offsets, count)) {
+  // Updates that come in order go on in the next batch.
+  Runs scattered = target.cold || !source.cold || places == nullptr ? target : source;
+  const int64_t end = (places ? places[count - 1] + 1 : count) * step;
+  const int64_t spacing = places ? (end - places[0] * step) / count + 1 : step;
+  if (scattered.upcoming[1].step == 0 && spacing <= 16)
+    scattered.upcoming[1] = {values + end, spacing};
+  if (RepeatsOften(offsets, count)) {
     // Going through memory would treble the wait for each result.
     for (int64_t i = 0; i < count;) {
       std::byte* const to = target_at(i);
       auto sum = C::Load(to);
-      for (const int64_t offset = target.offsets[i]; i < count && target.offsets[i] == offset;
-           ++i) {
-        sum = Op::Apply(sum, C::Load(source[i]));
+      for (const int64_t offset = offsets[i]; i < count && offsets[i] == offset; ++i) {
+        sum = Op::Apply(sum, C::Load(values + (places ? places[i] : i) * step));
       }
       C::Store(sum, to);
     }
-  } else if (source.offsets == nullptr) {
-    ForEachElement(count, target, target_at,
-                   [&](int64_t i) HWY_ATTR { combine(i, source.base + i * source.step); });
+  } else if (places == nullptr) {
+    ForEachElement(count, scattered, target_at, [=](int64_t i) HWY_ATTR { combine(i, i); });
   } else {
-    const Runs scattered = target.cold ? target : source;
     ForEachElement(
         count, scattered,
-        [&](int64_t i) HWY_ATTR { return scattered.base + scattered.offsets[i] * scattered.step; },
-        [&](int64_t i) HWY_ATTR { combine(i, source.base + source.offsets[i] * source.step); });
+        [=](int64_t i) HWY_ATTR { return scattered.base + scattered.offsets[i] * scattered.step; },
+        [=](int64_t i) HWY_ATTR { combine(i, places[i]); });
   }
+}
+
+template <typename Op>
+void CombineRuns(const Runs& target, const Runs& source, int64_t count, int64_t length) {
+  const int64_t bytes = length * sizeof(typename Op::Lane);
+  if (count == 0) return;
+  if (length == 1 && target.step == bytes) return CombineElements<Op>(target, source, count);
+  ForEachRun<true>(target, source, count, bytes,
+                   [=](std::byte* to, const std::byte* from, auto fetch)
+                       HWY_ATTR { CombineRun<Op>(to, from, bytes, fetch); });
 }
 
 struct FoldRow {
@@ -178,6 +188,7 @@ void FoldRows(const Fold& fold) {
     row.to = fold.target.base + r * fold.target.step;
     row.first = fold.first.base + r * fold.first.step;
     row.from = fold.source.base + r * fold.source.step;
+    PrefetchAhead(fold.source, r);
     FoldOne<Op>(row);
   }
 }
@@ -199,20 +210,29 @@ void FoldDealt(const Deal& deal) {
   const int64_t bytes = deal.lanes * tap;
   const int64_t rounds = deal.taps / deal.lanes;
   const int64_t rest = (deal.taps - rounds * deal.lanes) * tap;
-  const auto combine = [&](const std::byte* from, int64_t size)
-                           HWY_ATTR { CombineRun<Op>(sums, from, size, [](int64_t /*at*/) {}); };
-  for (int64_t r = 0; r < deal.rows; ++r) {
-    const std::byte* const from = deal.source.base + r * deal.source.step;
-    std::byte* const to = deal.target.base + r * deal.target.step;
-    FoldOne<Op>({sums, from, from + bytes, bytes, rounds - 1, bytes});
-    combine(from + rounds * bytes, rest);
-    if (deal.length == 1 && !Op::kPlain && HWY_TARGET != HWY_SCALAR && bytes <= 256) {
-      HalveFixed<Op, 128>(sums, bytes);
-      std::memcpy(to, sums, kLane);
-    } else {
-      for (int64_t lanes = deal.lanes / 2; lanes > 0; lanes /= 2)
-        combine(sums + lanes * tap, lanes * tap);
-      std::memcpy(to, sums, tap);
+  const auto combine = [](std::byte* to, const std::byte* from, int64_t size)
+                           HWY_ATTR { CombineRun<Op>(to, from, size, [](int64_t /*at*/) {}); };
+  // A vector that is read straight after narrower stores to it has to wait, so rows go in groups.
+  const int64_t most_rows = std::min<int64_t>(Deal::kMostBytes / bytes, 16);
+  for (int64_t first = 0; first < deal.rows; first += most_rows) {
+    const int64_t rows = std::min(most_rows, deal.rows - first);
+    for (int64_t r = 0; r < rows; ++r) {
+      const std::byte* const from = deal.source.base + (first + r) * deal.source.step;
+      PrefetchAhead(deal.source, first + r);
+      FoldOne<Op>({sums + r * bytes, from, from + bytes, bytes, rounds - 1, bytes});
+      combine(sums + r * bytes, from + rounds * bytes, rest);
+    }
+    for (int64_t r = 0; r < rows; ++r) {
+      std::byte* const row = sums + r * bytes;
+      std::byte* const to = deal.target.base + (first + r) * deal.target.step;
+      if (deal.length == 1 && !Op::kPlain && HWY_TARGET != HWY_SCALAR && bytes <= 256) {
+        HalveFixed<Op, 128>(row, bytes);
+        std::memcpy(to, row, kLane);
+      } else {
+        for (int64_t lanes = deal.lanes / 2; lanes > 0; lanes /= 2)
+          combine(row, row + lanes * tap, lanes * tap);
+        std::memcpy(to, row, tap);
+      }
     }
   }
 }

@@ -10,25 +10,30 @@
 
 #include "core/kernels/element.h"
 #include "core/kernels/half.h"
+#include "core/kernels/vector/prefetch.h"
 #include "core/kernels/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/kernels/vector/convert.cc"
 #include "hwy/foreach_target.h"  // Must come before highway.h.
 #include "hwy/highway.h"
+// Must come after it.
+#include "core/kernels/vector/widen-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-
-// Below AVX2, Highway's f16 conversions lose infinities and NaNs.
-constexpr bool kNativeF16 = (HWY_TARGET & (HWY_AVX3 | HWY_AVX2 | HWY_NEON)) != 0;
 
 template <typename To, typename From>
 HWY_INLINE To Saturate(From value) {
   using Limits = std::numeric_limits<To>;
   constexpr auto kLeast = static_cast<From>(Limits::min());
   constexpr From kPastGreatest = static_cast<From>((Limits::max() >> 1) + 1) * 2;
+  if constexpr (sizeof(To) <= 2) {
+    const From floored = value > kLeast ? value : kLeast;
+    const auto whole =
+        static_cast<int32_t>(floored < kPastGreatest - 1 ? floored : kPastGreatest - 1);
+    return static_cast<To>(whole & (std::isnan(value) ? 0 : -1));
+  }
   const bool fits = value >= kLeast && value < kPastGreatest;
   const To truncated = static_cast<To>(fits ? value : From{0});
   const To floored = value < kLeast ? Limits::min() : truncated;
@@ -81,10 +86,8 @@ HWY_NOINLINE void CastAll(To* HWY_RESTRICT to, const From* HWY_RESTRICT from, in
 
 template <typename D>
 HWY_INLINE int64_t WidenLanes(D d, float* to, const F16* from, int64_t i, int64_t count) {
-  const hn::Rebind<hwy::float16_t, D> half;
-  const hn::Rebind<uint16_t, D> bits;
   for (constexpr int64_t kLanes = hn::MaxLanes(D()); i + kLanes <= count; i += kLanes) {
-    hn::StoreU(hn::PromoteTo(d, hn::BitCast(half, hn::LoadU(bits, &from[i].bits))), d, to + i);
+    hn::StoreU(LoadAs<F16>(d, reinterpret_cast<const std::byte*>(from + i)), d, to + i);
   }
   return i;
 }
@@ -105,10 +108,10 @@ void Convert(To* to, const From* from, int64_t count);
 // Converts a block at a time: first(stage, from, n), and then from the stage to `to`.
 template <typename Stage, typename To, typename From, typename First>
 HWY_INLINE void ConvertThrough(To* to, const From* from, int64_t count, First first) {
-  constexpr int64_t kBlock = 512;
-  HWY_ALIGN_MAX Stage stage[kBlock];
-  for (int64_t at = 0; at < count; at += kBlock) {
-    const int64_t size = std::min(kBlock, count - at);
+  constexpr int64_t kStaged = 512;
+  HWY_ALIGN_MAX Stage stage[kStaged];
+  for (int64_t at = 0; at < count; at += kStaged) {
+    const int64_t size = std::min(kStaged, count - at);
     first(stage, from + at, size);
     Convert(to + at, stage, size);
   }
@@ -165,6 +168,48 @@ HWY_NOINLINE void Convert(To* to, const From* from, int64_t count) {
   }
 }
 
+constexpr int64_t kBlock = 16;
+
+template <typename To, typename From>
+HWY_INLINE void ConvertBlock(To* HWY_RESTRICT to, const From* HWY_RESTRICT from) {
+  if constexpr (std::is_same_v<From, F16>) {
+    WidenLanes(hn::CappedTag<float, kBlock>(), to, from, 0, kBlock);
+  } else if constexpr (std::is_same_v<To, F16>) {
+    NarrowLanes(hn::CappedTag<float, kBlock>(), to, from, 0, kBlock);
+  } else {
+    HWY_UNROLL(1)
+    for (int64_t i = 0; i < kBlock; ++i) to[i] = Cast<To>(from[i]);
+  }
+}
+
+// The last block of a run overlaps the one before.
+template <typename To, typename From>
+void ConvertRuns(const Runs& target, const Runs& source, int64_t count, int64_t length) {
+  ForEachRun<false>(target, source, count, length * 2,
+                    [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+                      const auto convert = [&](int64_t at) HWY_ATTR {
+                        fetch(at * 2);
+                        ConvertBlock(reinterpret_cast<To*>(to) + at,
+                                     reinterpret_cast<const From*>(from) + at);
+                      };
+                      for (int64_t at = 0; at + kBlock < length; at += kBlock) convert(at);
+                      convert(length - kBlock);
+                    });
+}
+
+bool TryConvertRuns(Dtype to, const Runs& target, Dtype from, const Runs& source, int64_t count,
+                    int64_t length) {
+  const bool widens = to == Dtype::kF32 && IsHalf(from);
+  const bool narrows = from == Dtype::kF32 && IsHalf(to);
+  if (!kNativeF16 || length < kBlock || !(widens || narrows)) return false;
+  if constexpr (kNativeF16) {
+    const auto widen = from == Dtype::kF16 ? ConvertRuns<float, F16> : ConvertRuns<float, BF16>;
+    const auto narrow = to == Dtype::kF16 ? ConvertRuns<F16, float> : ConvertRuns<BF16, float>;
+    (widens ? widen : narrow)(target, source, count, length);
+  }
+  return true;
+}
+
 void ConvertElements(Dtype to, std::byte* target, Dtype from, const std::byte* source,
                      int64_t count) {
   VisitDtype(to, [&]<typename To>(To) HWY_ATTR {
@@ -181,6 +226,12 @@ HWY_AFTER_NAMESPACE();
 namespace tensorops {
 
 HWY_EXPORT(ConvertElements);
+HWY_EXPORT(TryConvertRuns);
+
+bool TryConvertRuns(Dtype to, const Runs& target, Dtype from, const Runs& source, int64_t count,
+                    int64_t length) {
+  return HWY_DYNAMIC_DISPATCH(TryConvertRuns)(to, target, from, source, count, length);
+}
 
 void ConvertElements(Dtype to, std::byte* target, Dtype from, const std::byte* source,
                      int64_t count) {

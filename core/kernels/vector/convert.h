@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/kernels/runs.h"
 #include "core/tensor/dtype.h"
 
 namespace tensorops {
@@ -11,5 +12,10 @@ namespace tensorops {
 // Converts adjacent elements, by the rules of the convert operation. The two must not overlap.
 void ConvertElements(Dtype to, std::byte* target, Dtype from, const std::byte* source,
                      int64_t count);
+
+// The same for `count` runs of `length` elements. It does nothing, and returns false, unless they
+// go between halves and f32 and fill a vector.
+bool TryConvertRuns(Dtype to, const Runs& target, Dtype from, const Runs& source, int64_t count,
+                    int64_t length);
 
 }  // namespace tensorops

@@ -157,40 +157,6 @@ ElementwiseLoop FindElementwiseLoop(Opcode op, Dtype dtype) {
   return VisitDtype(dtype, [&]<typename T>(T) HWY_ATTR { return LoopFor<T>(op); });
 }
 
-template <typename T, typename Position>
-void KeepSelected(Select select, std::byte* best_bytes, std::byte* chosen_bytes,
-                  const std::byte* next_bytes, int64_t position, int64_t count) {
-  T* HWY_RESTRICT const best = reinterpret_cast<T*>(best_bytes);
-  auto* HWY_RESTRICT const chosen = reinterpret_cast<Position*>(chosen_bytes);
-  const T* HWY_RESTRICT const next = reinterpret_cast<const T*>(next_bytes);
-  const auto scan = [&](auto keeps) HWY_ATTR {
-    for (int64_t i = 0; i < count; ++i) {
-      const T current = best[i];
-      const T candidate = next[i];
-      const Position place = chosen[i];
-      const bool keep = keeps(current, candidate);
-      best[i] = keep ? current : candidate;
-      chosen[i] = keep ? place : static_cast<Position>(position);
-    }
-  };
-  if (select == Select::kGe) scan([](T a, T b) HWY_ATTR { return b <= a; });
-  if (select == Select::kGt) scan([](T a, T b) HWY_ATTR { return b < a; });
-  if (select == Select::kLe) scan([](T a, T b) HWY_ATTR { return a <= b; });
-  if (select == Select::kLt) scan([](T a, T b) HWY_ATTR { return a < b; });
-}
-
-SelectLoop FindSelectLoop(Dtype dtype, Dtype position_dtype) {
-  return VisitDtype(dtype, [&]<typename T>(T) HWY_ATTR -> SelectLoop {
-    using Ordered = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
-    if constexpr (HalfElement<T>) {
-      return nullptr;
-    } else {
-      return position_dtype == Dtype::kI32 ? KeepSelected<Ordered, int32_t>
-                                           : KeepSelected<Ordered, int64_t>;
-    }
-  });
-}
-
 }  // namespace tensorops::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -198,14 +164,9 @@ HWY_AFTER_NAMESPACE();
 namespace tensorops {
 
 HWY_EXPORT(FindElementwiseLoop);
-HWY_EXPORT(FindSelectLoop);
 
 ElementwiseLoop FindElementwiseLoop(Opcode op, Dtype dtype) {
   return HWY_DYNAMIC_DISPATCH(FindElementwiseLoop)(op, dtype);
-}
-
-SelectLoop FindSelectLoop(Dtype dtype, Dtype position_dtype) {
-  return HWY_DYNAMIC_DISPATCH(FindSelectLoop)(dtype, position_dtype);
 }
 
 }  // namespace tensorops

@@ -1,4 +1,4 @@
-// Inner loops for the instructions of a computation that no combiner covers, and for selection.
+// Inner loops for the instructions of a computation that no combiner covers.
 #pragma once
 
 #include <cstddef>
@@ -16,12 +16,5 @@ using ElementwiseLoop = void (*)(std::byte* result, const std::byte* const* oper
 // `dtype` is that of the last operand. Null where the instruction has no meaning, for halves (but
 // for kSelect), and for the instructions that are combiners, conversions or mirrored comparisons.
 ElementwiseLoop FindElementwiseLoop(Opcode op, Dtype dtype);
-
-// Where select(best[i], next[i]) fails: best[i] = next[i], and chosen[i] = position.
-using SelectLoop = void (*)(Select select, std::byte* best, std::byte* chosen,
-                            const std::byte* next, int64_t position, int64_t count);
-
-// `position_dtype`, that of `chosen`, is i32 or i64. Null for halves.
-SelectLoop FindSelectLoop(Dtype dtype, Dtype position_dtype);
 
 }  // namespace tensorops

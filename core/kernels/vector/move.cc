@@ -191,6 +191,10 @@ HWY_NOINLINE void MoveElements(Runs target, Runs source, int64_t count, const Li
     const auto move = [=](int64_t i)
                           HWY_ATTR { std::memcpy(to + i * target.step, from_at(i), kBytes); };
     ForEachElement(count, source, from_at, move);
+  } else if (source.offsets == nullptr && target.step == kBytes && source.step == kBytes) {
+    const auto to_at = [=](int64_t i) HWY_ATTR { return to + target.offsets[i] * kBytes; };
+    ForEachElement(count, target, to_at,
+                   [=](int64_t i) HWY_ATTR { std::memcpy(to_at(i), from + i * kBytes, kBytes); });
   } else if (source.offsets == nullptr) {
     const auto to_at = [=](int64_t i) HWY_ATTR { return to + target.offsets[i] * target.step; };
     const auto move = [=](int64_t i)

@@ -44,6 +44,14 @@ template <typename Use>
   if ((bytes & kCacheLine) != 0) use(at);
 }
 
+// For a cold list that sweeps through memory in short steps: fetches as much as lies between run
+// `i` and the next, further on.
+[[gnu::always_inline]] inline void PrefetchAhead(const Runs& runs, int64_t i) {
+  if (!runs.cold || runs.step > kBytesInFlight / 4) return;
+  const std::byte* const ahead = runs.base + i * runs.step + kBytesInFlight;
+  for (int64_t at = 0; at < runs.step; at += kCacheLine) Prefetch<Cache::kSecond>(ahead + at);
+}
+
 // A list of runs that always has offsets, so that a loop over it has no branch.
 class ListedRuns {
  public:
@@ -118,11 +126,8 @@ inline Runs AsSweepIfClose(const Runs& runs, int64_t count, int64_t bytes) {
   }
   const int64_t stretch = (most - least) * runs.step;
   if (stretch > count * kCacheLine) return runs;
-  return {runs.base,
-          runs.step,
-          runs.offsets,
-          false,
-          {runs.base + most * runs.step, (stretch + stretch / 8) / count}};
+  const Upcoming next{runs.base + most * runs.step, CeilDiv(stretch + stretch / 8, count)};
+  return {runs.base, runs.step, runs.offsets, false, {runs.upcoming[0], next}};
 }
 
 // Calls use(i) for single elements at address(i), which are those of `scattered`.
@@ -130,25 +135,34 @@ template <typename Address, typename Use>
 [[gnu::always_inline]] inline void ForEachElement(int64_t count, const Runs& scattered,
                                                   Address address, Use use) {
   constexpr int64_t kDistance = 128;
-  const Upcoming upcoming =
-      scattered.upcoming.step > 0 ? scattered.upcoming : Upcoming{scattered.base};
-  const auto fetch_upcoming = [=](int64_t i) __attribute__((always_inline)) {
-    Prefetch<Cache::kSecond>(upcoming.data + i * upcoming.step);
-  };
-  int64_t i = 0;
-  if (scattered.cold) {
-    for (int64_t ahead = 0; ahead < std::min(kDistance, count); ++ahead)
-      Prefetch<Cache::kSecond>(address(ahead));
-    for (; i + kDistance < count; ++i) {
-      Prefetch<Cache::kSecond>(address(i + kDistance));
-      fetch_upcoming(i);
-      use(i);
+  constexpr int64_t kBlock = 32;
+  const std::array<Upcoming, 2> upcoming = scattered.upcoming;
+  const int64_t fetched = scattered.cold ? count - kDistance - kBlock : -1;
+  for (int64_t ahead = 0; scattered.cold && ahead < std::min(kDistance, count); ++ahead) {
+    Prefetch<Cache::kSecond>(address(ahead));
+  }
+  int64_t first = 0;
+  for (; first + kBlock <= count; first += kBlock) {
+    for (const Upcoming& stream : upcoming) {
+      for (int64_t at = first * stream.step; at < (first + kBlock) * stream.step;
+           at += kCacheLine) {
+        Prefetch<Cache::kSecond>(stream.data + at);
+      }
+    }
+    if (first <= fetched) {
+#pragma GCC unroll 1
+      for (int64_t i = first; i < first + kBlock; i += 2) {
+        Prefetch<Cache::kSecond>(address(i + kDistance)), use(i);
+        Prefetch<Cache::kSecond>(address(i + kDistance + 1)), use(i + 1);
+      }
+    } else {
+#pragma GCC unroll 1
+      for (int64_t i = first; i < first + kBlock; i += 4)
+        use(i), use(i + 1), use(i + 2), use(i + 3);
     }
   }
-  if (upcoming.step <= kCacheLine / 3) {
-    for (; i + 4 <= count; i += 4) fetch_upcoming(i), use(i), use(i + 1), use(i + 2), use(i + 3);
-  }
-  for (; i < count; ++i) fetch_upcoming(i), use(i);
+#pragma GCC unroll 1
+  for (; first < count; ++first) use(first);
 }
 
 }  // namespace tensorops

@@ -11,30 +11,15 @@
 #define HWY_TARGET_INCLUDE "core/kernels/vector/sum.cc"
 #include "hwy/foreach_target.h"  // Must come before highway.h.
 #include "hwy/highway.h"
+// Must come after it.
+#include "core/kernels/vector/widen-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
 
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
 SumLoop FindSumLoop(Dtype /*dtype*/, Dtype /*accumulator*/) { return nullptr; }
 #else
-template <typename T, typename D>
-HWY_INLINE hn::Vec<D> LoadAs(D d, const std::byte* at) {
-  if constexpr (HalfElement<T>) {
-    const auto bits = hn::LoadU(hn::Rebind<uint16_t, D>(), reinterpret_cast<const uint16_t*>(at));
-    if constexpr (std::is_same_v<T, F16>) {
-      return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, D>(), bits));
-    } else {
-      return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::Rebind<uint32_t, D>(), bits)));
-    }
-  } else if constexpr (std::is_same_v<T, hn::TFromD<D>>) {
-    return hn::LoadU(d, reinterpret_cast<const T*>(at));
-  } else {
-    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<T, D>(), reinterpret_cast<const T*>(at)));
-  }
-}
-
 // Sums one vector of columns for each kSlot, from `column` on. Those that would pass the row's end
 // overlap the ones before.
 template <typename T, typename D, int64_t... kSlot>
