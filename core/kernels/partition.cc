@@ -4,7 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "core/kernels/vector/prefetch.h"
 #include "core/tensor/status.h"
 
 namespace tensorops {
@@ -80,16 +79,15 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
     starts_.push_back(total);
   }
   RETURN_IF_ERROR(pass([this](const Batch& given, const uint16_t* assigned, int64_t* next) {
+    // In one loop, each count would wait for the addresses of the stores before it.
     const Batch batch = given;
+    int64_t places[kBatchSize];
+    for (int64_t i = 0; i < batch.count; ++i) places[i] = next[assigned[i]]++;
     int64_t* const tables = table();
     int64_t* const denses = dense();
     for (int64_t i = 0; i < batch.count; ++i) {
-      const int64_t place = next[assigned[i]]++;
-      // There are more streams than the processor follows by itself.
-      Prefetch(AsBytes(tables + place) + kCacheLine);
-      Prefetch(AsBytes(denses + place) + kCacheLine);
-      tables[place] = batch.table[i];
-      denses[place] = batch.DenseAt(i);
+      tables[places[i]] = batch.table[i];
+      denses[places[i]] = batch.DenseAt(i);
     }
   }));
   starts_.back() = places[(chunks - 1) * row + buckets() - 1];

@@ -15,7 +15,7 @@ class ThreadPool {
   // `threads` counts the caller; 0 means one for each core. While a pool of two or more lives, it
   // sets oneTBB's limit for the whole process, and the smallest such pool wins.
   explicit ThreadPool(int threads = 0);
-  ~ThreadPool();
+  virtual ~ThreadPool();
 
   int threads() const { return threads_; }
 
@@ -23,7 +23,7 @@ class ThreadPool {
   // same `worker`, which is less than both `count` and threads().
   //
   // Without `wakes`, the job is too short to wake a thread for. It goes to those that are awake.
-  void Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, bool wakes = true);
+  virtual void Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, bool wakes);
 
  private:
   class Crews;

@@ -104,9 +104,12 @@ class Finisher {
     for (int64_t done = 0; reducer_.is_mean() && done < count;) {
       done += DivideSome(sums + done * size, position + done, count - done);
     }
-    reducer_.Store({result_.data() + position * result_.element_size(), 0, nullptr, stream_}, sums,
-                   1, count);
+    std::byte* const to = result_.data() + position * result_.element_size();
+    if (sums != to) reducer_.Store({to, 0, nullptr, stream_}, sums, 1, count);
   }
+
+  // The result, if accumulators may be written straight to it.
+  std::byte* direct() const { return reducer_.widens() || stream_ ? nullptr : result_.data(); }
 
  private:
   // Divides as far as the end of a line at most, and returns how many elements that was.
@@ -160,9 +163,9 @@ bool CanFuse(absl::Span<const Stage> stages, const Reducer& reducer, const Tunin
 }
 
 // Runs the stages a tile at a time, and passes sink(accumulators, position, count) what the last
-// gives.
+// gives. Where it can, the last writes to their position in `direct`, if that is set.
 absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, const Reducer& reducer,
-                      absl::FunctionRef<void(std::byte*, int64_t, int64_t)> sink,
+                      std::byte* direct, absl::FunctionRef<void(std::byte*, int64_t, int64_t)> sink,
                       const Context& context) {
   const WindowPass& first = stages.front().pass;
   const int64_t size = reducer.size();
@@ -180,7 +183,11 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
   }
   const int64_t across = CeilDiv(first.inner(), width);
   const int64_t tiles = CeilDiv(first.rows(), height) * across;
-  const int64_t cost = SaturatingProduct(height, row_cost);
+  // Passes over narrow rows take far longer than their bytes suggest.
+  const bool narrow =
+      stages.back().pass.inner() * size < kCacheLine && stages.back().pass.rows() > first.rows();
+  const int64_t cost =
+      SaturatingProduct(height * (narrow ? 8 : static_cast<int64_t>(stages.size())), row_cost);
   const int workers = context.Parallelism(tiles, cost);
   const int64_t tile_stride = CeilDiv(SaturatingProduct(height, slab), kCacheLine) * kCacheLine;
   const int64_t tile_bytes = SaturatingProduct(stages.size() > 1 ? 2 : 1, tile_stride);
@@ -190,7 +197,14 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
                         context));
 
   const auto run_tile = [&](Range rows, Range columns, int worker) {
-    std::byte* tile = scratch[worker];
+    const int64_t row_length =
+        stages.back().pass.rows() / first.rows() * stages.back().pass.inner();
+    const auto output_of = [&](const WindowPass& pass, std::byte* spare) {
+      const bool last =
+          direct != nullptr && &pass == &stages.back().pass && columns.size() == first.inner();
+      return last ? direct + rows.begin * row_length * size : spare;
+    };
+    std::byte* tile = output_of(first, scratch[worker]);
     first.Run(tile, source.data(), rows, columns, scratch[worker] + tile_bytes);
     if (columns.size() < first.inner()) {
       for (int64_t row = rows.begin; row < rows.end; ++row, tile += columns.size() * size) {
@@ -198,13 +212,14 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
       }
       return;
     }
-    int64_t row_length = first.inner();
+
     for (const Stage& stage : stages.subspan(1)) {
-      std::byte* const next = scratch[worker] + (tile == scratch[worker] ? tile_stride : 0);
+      std::byte* const next =
+          output_of(stage.pass, scratch[worker] + (tile == scratch[worker] ? tile_stride : 0));
       const int64_t share = stage.pass.rows() / first.rows();
       stage.pass.Run(next, tile, {0, rows.size() * share}, {0, stage.pass.inner()},
                      scratch[worker] + tile_bytes);
-      row_length = share * stage.pass.inner();
+
       tile = next;
     }
     sink(tile, rows.begin * row_length, rows.size() * row_length);
@@ -238,16 +253,17 @@ absl::StatusOr<Tensor> ReduceWindows(const Tensor& operand, const Window& window
                      Tensor::Allocate({Dtype::kU8, {pass.rows(), pass.inner(), reducer.size()}},
                                       *context.allocator));
     const auto keep = [&](std::byte* tile, int64_t position, int64_t count) {
-      std::memcpy(sums.data() + position * reducer.size(), tile, count * reducer.size());
+      std::byte* const to = sums.data() + position * reducer.size();
+      if (tile != to) std::memcpy(to, tile, count * reducer.size());
     };
-    RETURN_IF_ERROR(RunTiles(stages.first(1), source, reducer, keep, context));
+    RETURN_IF_ERROR(RunTiles(stages.first(1), source, reducer, sums.data(), keep, context));
     source = std::move(sums);
   }
   Finisher finisher(result, merged, reducer, init_value, context);
   const auto finish = [&](std::byte* tile, int64_t position, int64_t count) {
     finisher.Finish(tile, position, count);
   };
-  RETURN_IF_ERROR(RunTiles(stages, source, reducer, finish, context));
+  RETURN_IF_ERROR(RunTiles(stages, source, reducer, finisher.direct(), finish, context));
   return result;
 }
 

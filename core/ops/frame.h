@@ -1,6 +1,7 @@
 // What one step sees of a running program.
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <utility>
 
@@ -27,9 +28,13 @@ struct Operand {
 };
 
 struct Signature {
+  Signature(absl::string_view operation, std::initializer_list<Operand> operands,
+            size_t results = 1)
+      : operation(operation), operands(operands), results(results) {}
+
   absl::string_view operation;
   absl::InlinedVector<Operand, 5> operands;
-  size_t results = 1;
+  size_t results;
 
   void Add(absl::string_view field, const Names& names, Use use = Use::kRead) {
     for (const Name& name : names) operands.push_back({field, name, use});

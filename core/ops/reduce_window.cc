@@ -8,7 +8,7 @@
 namespace tensorops {
 
 Signature ReduceWindow::signature() const {
-  Signature signature{.operation = "reduce_window", .results = inputs.size()};
+  Signature signature("reduce_window", {}, inputs.size());
   signature.Add("inputs", inputs);
   signature.Add("init_values", init_values);
   return signature;

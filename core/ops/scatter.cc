@@ -56,7 +56,7 @@ absl::Status CheckDimensionNumbers(const Scatter& op, const Tensor& input, const
 }  // namespace
 
 Signature Scatter::signature() const {
-  Signature signature{.operation = "scatter", .results = inputs.size()};
+  Signature signature("scatter", {}, inputs.size());
   signature.Add("inputs", inputs, Use::kUpdate);
   signature.operands.push_back({"scatter_indices", scatter_indices});
   signature.Add("updates", updates);

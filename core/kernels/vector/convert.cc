@@ -28,12 +28,6 @@ HWY_INLINE To Saturate(From value) {
   using Limits = std::numeric_limits<To>;
   constexpr auto kLeast = static_cast<From>(Limits::min());
   constexpr From kPastGreatest = static_cast<From>((Limits::max() >> 1) + 1) * 2;
-  if constexpr (sizeof(To) <= 2) {
-    const From floored = value > kLeast ? value : kLeast;
-    const auto whole =
-        static_cast<int32_t>(floored < kPastGreatest - 1 ? floored : kPastGreatest - 1);
-    return static_cast<To>(whole & (std::isnan(value) ? 0 : -1));
-  }
   const bool fits = value >= kLeast && value < kPastGreatest;
   const To truncated = static_cast<To>(fits ? value : From{0});
   const To floored = value < kLeast ? Limits::min() : truncated;
@@ -123,6 +117,28 @@ HWY_NOINLINE void RoundAllToOdd(float* HWY_RESTRICT to, const From* HWY_RESTRICT
   for (int64_t i = 0; i < count; ++i) to[i] = RoundToOdd(from[i]);
 }
 
+// For a narrow integer's range. The compiler's own code for this is three times as long.
+template <typename To, typename From>
+HWY_NOINLINE void SaturateAll(int32_t* HWY_RESTRICT to, const From* HWY_RESTRICT from,
+                              int64_t count) {
+  const hn::ScalableTag<From> d;
+  const hn::Rebind<int32_t, decltype(d)> whole;
+  int64_t i = 0;
+  for (constexpr int64_t kLanes = hn::MaxLanes(d); i + kLanes <= count; i += kLanes) {
+    const auto value = hn::LoadU(d, from + i);
+    const auto clamped = hn::Clamp(
+        hn::IfThenElseZero(value == value, value),  // NOLINT(misc-redundant-expression)
+        hn::Set(d, std::numeric_limits<To>::min()), hn::Set(d, std::numeric_limits<To>::max()));
+    if constexpr (sizeof(From) == 8) {
+      hn::StoreU(hn::DemoteTo(whole, clamped), whole, to + i);
+    } else {
+      hn::StoreU(hn::ConvertTo(whole, clamped), whole, to + i);
+    }
+  }
+  HWY_UNROLL(1)
+  for (; i < count; ++i) to[i] = Saturate<To>(from[i]);  // NOLINT(bugprone-signed-char-misuse)
+}
+
 template <typename To, typename From>
 HWY_NOINLINE void Convert(To* to, const From* from, int64_t count) {
   constexpr bool kFromFloat = std::is_same_v<From, float>;
@@ -159,6 +175,8 @@ HWY_NOINLINE void Convert(To* to, const From* from, int64_t count) {
     } else {
       ConvertThrough<Part>(to, from, count, Convert<Part, From>);
     }
+  } else if constexpr (IntegerElement<To> && sizeof(To) <= 2 && std::is_floating_point_v<From>) {
+    ConvertThrough<int32_t>(to, from, count, SaturateAll<To, From>);
   } else if constexpr (HalfElement<To> && sizeof(From) <= 2) {
     ConvertThrough<float>(to, from, count, Convert<float, From>);
   } else if constexpr (HalfElement<To> && !kFromFloat) {

@@ -3,6 +3,7 @@
 #include <Python.h>
 #include <google/protobuf/util/json_util.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <limits>
@@ -10,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "core/kernels/copy.h"
 #include "core/program/program.h"
 #include "proto/program.h"
@@ -34,6 +36,28 @@ T OrDie(absl::StatusOr<T> value) {
   if (!value.ok()) Die(value.status());
   return *std::move(value);
 }
+
+// Runs the tasks one by one, to find how long its threads would take if each had a core of its own.
+class TimedPool final : public ThreadPool {
+ public:
+  using ThreadPool::ThreadPool;
+
+  void Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, bool /*wakes*/) override {
+    std::vector<absl::Duration> busy(std::min<int64_t>(count, threads()));
+    for (int64_t i = 0; i < count; ++i) {
+      const auto idlest = std::min_element(busy.begin(), busy.end());
+      const absl::Time start = absl::Now();
+      task(i, static_cast<int>(idlest - busy.begin()));
+      *idlest += absl::Now() - start;
+    }
+    if (busy.size() < 2) return;
+    for (const absl::Duration time : busy) shared += time;
+    longest += *std::max_element(busy.begin(), busy.end());
+  }
+
+  absl::Duration shared;   // In jobs of several tasks.
+  absl::Duration longest;  // Of that, on each job's busiest thread.
+};
 
 RunOptions& Options() {
   static RunOptions options;
@@ -101,6 +125,18 @@ int64_t PeakBytes(const Call* call) {
   options.context.allocator = &pool;
   OrDie(RunProgram(call->program, call->values, options));
   return pool.peak();
+}
+
+// Two shares of a run's work: what is on one thread, and the longest path with `threads` of them.
+void SerialShares(const Call* call, int threads, double* shares) {
+  TimedPool pool(threads);
+  RunOptions options = Options();
+  options.context.threads = &pool;
+  const absl::Time start = absl::Now();
+  OrDie(RunProgram(call->program, call->values, options));
+  const absl::Duration total = absl::Now() - start;
+  shares[0] = absl::FDivDuration(total - pool.shared, total);
+  shares[1] = absl::FDivDuration(total - pool.shared + pool.longest, total);
 }
 
 void Release(Call* call) { delete call; }

@@ -2,6 +2,7 @@
 
 import dataclasses
 import resource
+import statistics
 import subprocess
 import sys
 import time
@@ -124,7 +125,16 @@ def threads():
         )
 
 
+def serial():
+    print("Planned for 32 threads: the serial share, and the most that they could gain")
+    for case in workloads.HEADLINE:
+        call = prepare(case)
+        runs = [call.serial_shares(32) for _ in range(9)]
+        share, path = map(statistics.median, zip(*runs, strict=True))
+        print(f"  {case.name:4}{share:7.2%}{1 / path:6.1f}x")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (computations, windows, growth, threads)}
+    parts = {part.__name__: part for part in (computations, windows, growth, threads, serial)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -148,6 +148,11 @@ class Call:
         data = ctypes.string_at(core.ResultData(self._call), core.ResultBytes(self._call))
         return np.frombuffer(data, self._dtype)
 
+    def serial_shares(self, threads):
+        shares = (ctypes.c_double * 2)()
+        core.SerialShares(self._call, threads, shares)
+        return tuple(shares)
+
     def peak_bytes(self):
         return core.PeakBytes(self._call)
 
