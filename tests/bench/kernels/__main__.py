@@ -16,6 +16,12 @@ from kernels.cases import HALVES
 
 PEERS = ["numpy", "torch", "jax", "onnxruntime"]
 HOPELESS = 4  # A peer this many times slower than another is timed only once.
+BANDS = [  # By the best peer's seconds.
+    ("under 1 us", 0, 1e-6),
+    ("1 to 20 us", 1e-6, 20e-6),
+    ("20 us to 1 ms", 20e-6, 1e-3),
+    ("1 ms or more", 1e-3, float("inf")),
+]
 
 
 def agree(case, ours, theirs):
@@ -59,6 +65,14 @@ def report(case, times, confirmed):
     return row
 
 
+def summarize(title, rows):
+    if ratios := [row["ratio"] for row in rows]:
+        print(
+            f"{title}: geometric mean {statistics.geometric_mean(ratios):.2f}x, "
+            f"least {min(ratios):.2f}x, {sum(r < 0.8 for r in ratios)} of {len(ratios)} below 0.8x"
+        )
+
+
 def start(name):
     return Worker(
         name, "kernels.library", python_of("torch" if name in ("tensorops", "numpy") else name)
@@ -68,7 +82,7 @@ def start(name):
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="./dev bench kernels", description=__doc__)
     parser.add_argument("--sweep", type=int, metavar="SEED", help="random cases, not K1 to K16")
-    parser.add_argument("--cases", type=int, default=180, help="of the sweep")
+    parser.add_argument("--cases", type=int, default=210, help="of the sweep")
     parser.add_argument("--most-elements", type=float, default=1e8, help="in a sweep's operand")
     parser.add_argument("--only", default="", metavar="REGEX", help="on 'NAME DESCRIPTION'")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
@@ -99,12 +113,10 @@ def main():
     compared = [row for row in rows if "ratio" in row]
     if arguments.chart:
         chart.draw(compared, arguments.chart)
-    if compared:
-        ratios = [row["ratio"] for row in compared]
-        print(
-            f"geometric mean {statistics.geometric_mean(ratios):.2f}x, least {min(ratios):.2f}x, "
-            f"{sum(ratio < 0.8 for ratio in ratios)} of {len(ratios)} below 0.8x"
-        )
+    if arguments.sweep is not None:
+        for title, least, most in BANDS:
+            summarize(title, [r for r in compared if least <= min(r["peers"].values()) < most])
+    summarize("all", compared)
     return 0 if all(row["confirmed"] for row in compared) else 1
 
 

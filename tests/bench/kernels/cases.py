@@ -38,6 +38,7 @@ class Case:
     spread: str = "uniform"  # Of the indices: also sorted, zipf or equal.
     in_place: bool = True
     every: int = 1  # The operand is every n-th column of a wider array.
+    ours: str = ""  # Our operation, where the peers spell it just as they do `op`.
     to: str = "f32"  # For convert.
     index_sets: int = 1  # Taken in turn, so that small reads do not find their rows in the cache.
 
@@ -120,6 +121,8 @@ class Inputs:
                 ids = self._ids(case.shape[0], (case.count, *case.window))
             case "filter_by_mask":
                 ids = self._rng.random(case.shape[case.axis], np.float32) < 0.5
+            case _ if case.ours.startswith("dynamic"):
+                ids = np.array(bounds(case)[0])
             case _:
                 return None
         return aligned(ids)
@@ -144,9 +147,14 @@ class Inputs:
 
 def box(case):
     """The slices that the slicing operations read or write."""
-    if case.op == "update_slice":
+    if case.window:
         return tuple(
-            slice(1 if w < n else 0, w + (w < n))
+            slice(1 if w < n else 0, w + (w < n), 1)
             for n, w in zip(case.shape, case.window, strict=True)
         )
     return tuple(slice(step - 1, n, step) for n, step in zip(case.shape, case.strides, strict=True))
+
+
+def bounds(case):
+    """The box's starts, stops and steps."""
+    return tuple(zip(*((s.start, s.stop, s.step) for s in box(case)), strict=True))

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from kernels.cases import DTYPES, box
+from kernels.cases import DTYPES, bounds, box
 from kernels.spelling import Spelling
 
 VERSION = jax.__version__
@@ -68,9 +68,9 @@ def _apply(case, x, i, u):
         case "bag":
             return jnp.take(x, i, 0, mode="clip").sum(1)
         case "slice":
-            return lax.slice(x, [s.start for s in box(case)], x.shape, case.strides)
+            return lax.slice(x, *bounds(case))
         case "update_slice":
-            return lax.dynamic_update_slice(x, u, [s.start for s in box(case)])
+            return lax.dynamic_update_slice(x, u, bounds(case)[0])
         case "update_subview":
             return _at(case, x, box(case), u)
         case "pad":

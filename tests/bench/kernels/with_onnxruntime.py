@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 from onnx import helper
 
-from kernels.cases import DTYPES, box
+from kernels.cases import DTYPES, bounds
 from kernels.spelling import Spelling
 
 VERSION = onnxruntime.__version__
@@ -28,8 +28,8 @@ def _node(case, x, i, u):
         case "filter_by_mask":
             return "Compress", {"axis": case.axis}, [x, i]
         case "slice":
-            bounds = [s.start for s in box(case)], case.shape, range(x.ndim), case.strides
-            return "Slice", {}, [x, *map(np.array, bounds)]
+            starts, stops, steps = bounds(case)
+            return "Slice", {}, [x, *map(np.array, (starts, stops, range(x.ndim), steps))]
         case "pad":
             return "Pad", {}, [x, np.array(case.padding * 2)]
         case "transpose":

@@ -2,12 +2,13 @@
 
 import ctypes
 import json
+import math
 import os
 import weakref
 
 import numpy as np
 
-from kernels.cases import DTYPES, box
+from kernels.cases import DTYPES, bounds, box
 
 core = ctypes.PyDLL(os.environ["TENSOROPS_BENCH_CORE"])
 for function, result in [
@@ -31,7 +32,7 @@ def _operation(case, x):
         "padding_low": case.padding,
         "padding_high": case.padding,
     }
-    match case.op:
+    match case.ours or case.op:
         case "take":
             return {"operand": x, "indices": "i", "axis": case.axis}
         case "put":
@@ -64,24 +65,24 @@ def _operation(case, x):
                 **combiner,
             }
         case "slice":
-            return {
-                "operand": x,
-                "start_indices": [s.start for s in box(case)],
-                "limit_indices": case.shape,
-                "strides": case.strides,
-            }
+            fields = ("start_indices", "limit_indices", "strides")
+            return {"operand": x, **dict(zip(fields, bounds(case), strict=True))}
+        case "dynamic_slice":
+            return {"operand": x, "start_indices": "i", "slice_sizes": case.window}
         case "update_slice":
-            return {"operand": x, "update": "u", "start_indices": [s.start for s in box(case)]}
-        case "update_subview":
-            sizes = [len(range(s.start, s.stop, s.step)) for s in box(case)]
-            return {
+            return {"operand": x, "update": "u", "start_indices": bounds(case)[0]}
+        case "dynamic_update_slice":
+            return {"operand": x, "update": "u", "start_indices": "i"}
+        case "subview" | "update_subview":
+            view = {
                 "operand": x,
-                "update": "u",
-                "offsets": [s.start for s in box(case)],
-                "sizes": sizes,
+                "offsets": bounds(case)[0],
+                "sizes": [len(range(s.start, s.stop, s.step)) for s in box(case)],
                 "strides": case.strides,
-                **combiner,
             }
+            return view if case.ours else {**view, "update": "u", **combiner}
+        case "reshape":
+            return {"operand": x, "shape": [math.prod(case.shape)]}
         case "pad":
             return {
                 "operand": x,
@@ -96,7 +97,7 @@ def _operation(case, x):
             return {"shape": case.shape, "dtype": f"DTYPE_{case.dtype.upper()}"}
         case "filter_by_mask":
             return {"operand": x, "mask": "i", "axis": case.axis}
-        case "dense_to_sparse":
+        case "dense_to_sparse" | "copy":
             return {"operand": x}
         case "sparse_to_dense":
             return {"indices": "i", "values": "u", "shape": case.shape}
@@ -117,7 +118,7 @@ class Call:
         arrays = {name: array for name, array in arrays.items() if array is not None}
         steps = [
             {
-                case.op: attributes or _operation(case, x),
+                case.ours or case.op: attributes or _operation(case, x),
                 "results": [x] if case.updates_in_place else [],
             }
         ]

@@ -33,7 +33,16 @@ OPERATIONS = [
     *["linear_gather", "linear_scatter", "gather", "scatter", "bag", "slice", "update_slice"],
     *["update_subview", "pad", "transpose", "convert", "fill", "filter_by_mask"],
     *["dense_to_sparse", "sparse_to_dense", "select_and_scatter"],
+    *["dynamic_slice", "dynamic_update_slice", "subview", "copy", "reshape"],
 ]
+# The peers have one spelling for each of these pairs.
+SPELLED_AS = {
+    "dynamic_slice": "slice",
+    "dynamic_update_slice": "update_slice",
+    "subview": "slice",
+    "copy": "slice",
+    "reshape": "slice",
+}
 WIDTHS = [1, 3, 17, 100, 1000]
 ANY_DTYPE = ["u8", "i16", "f16", "bf16", "f32", "f32", "i32", "f64", "i64"]
 FLOATS = ["f16", "bf16", "f32", "f32", "f64"]
@@ -121,11 +130,13 @@ def _attributes(rng, op, elements):
                 "dtype": rng.choice(FLOATS),
                 **indexed,
             }
-        case "slice":
+        case "slice" | "subview":
             return {"shape": shape, "strides": steps}
+        case "copy" | "reshape":
+            return {"shape": shape, "strides": (1,) * len(shape), **view}
         case "update_subview":
             return {"shape": shape, "strides": steps, **update}
-        case "update_slice":
+        case "update_slice" | "dynamic_update_slice" | "dynamic_slice":
             return {
                 "shape": shape,
                 "window": tuple(max(1, n * 2 // 3) for n in shape),
@@ -179,7 +190,8 @@ def sweep(seed, count, most_elements):
         op = OPERATIONS[i % len(OPERATIONS)]
         elements = round(10 ** rng.uniform(2, math.log10(most_elements)))
         attributes = {"dtype": rng.choice(ANY_DTYPE), **_attributes(rng, op, elements)}
-        yield Case(f"{seed}/{i}", op, **attributes)
+        ours = op if op in SPELLED_AS else ""
+        yield Case(f"{seed}/{i}", SPELLED_AS.get(op, op), ours=ours, **attributes)
 
 
 def describe(case):
@@ -187,7 +199,7 @@ def describe(case):
     changed = {
         k: v
         for k, v in vars(case).items()
-        if v != vars(plain)[k] and k not in ("name", "op", "shape", "dtype")
+        if v != vars(plain)[k] and k not in ("name", "op", "ours", "shape", "dtype")
     }
     details = " ".join(f"{k}={v}".replace(" ", "") for k, v in changed.items())
-    return f"{case.op} {case.dtype}{list(case.shape)} {details}".strip()
+    return f"{case.ours or case.op} {case.dtype}{list(case.shape)} {details}".strip()
