@@ -63,7 +63,8 @@ struct IndexSpace {
   std::byte* indices = nullptr;
   Dtype index_dtype = Dtype::kI64;
   absl::InlinedVector<IndexComponent, 2> components;
-  Axes unravel;  // For linear indices into a table that is not evenly spaced.
+  Axes unravel;               // For linear indices into a table that is not evenly spaced.
+  bool many_indices = false;  // More than stay in a core's cache.
   bool marks_outside = false;
   bool clips = false;
 };

@@ -30,6 +30,11 @@ Batch BatchStorage::Keep(const Batch& batch, const uint8_t* mask) {
     return Compress(AsBytes(to), reinterpret_cast<const std::byte*>(from), mask, batch.count,
                     sizeof(int64_t));
   };
+  if (CountNonZero(mask, batch.count) == batch.count) {
+    Batch all = batch;
+    all.inside = nullptr;
+    return all;
+  }
   if (batch.dense == nullptr) Iota(dense, batch.dense_origin, batch.dense_step, batch.count);
   compress(dense, batch.dense != nullptr ? batch.dense : dense);
   const int64_t count = compress(table, batch.table);
@@ -115,7 +120,8 @@ void IndexWalk::ForEachBatch(Range units, absl::FunctionRef<void(const Batch&)> 
         MarkInside(start[kIndex], unit * unit_positions_, count, buffers, batch.count);
       }
       batch.count += count;
-      if (steps_[kIndex] > 0 && steps_[kIndex] < kCacheLine && unit + taken < units.end) {
+      if (space_.many_indices && steps_[kIndex] > 0 && steps_[kIndex] < kCacheLine &&
+          unit + taken < units.end) {
         batch.next_indices = {space_.indices + start[kIndex] + count * steps_[kIndex],
                               steps_[kIndex]};
       }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <utility>
 
 #include "core/kernels/loop_nest.h"
@@ -28,6 +29,55 @@ WindowPass::WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& d
       widens_(first && reducer.widens()),
       source_size_(first ? SizeOf(reducer.dtype()) : reducer.size()) {
   PlanSlide();
+  // Windows that are dealt out have their own order.
+  const bool is_short = dim.window > 1 && dim.window < kLongWindow && dim.count >= 8;
+  const bool has_edges = dim.padding_low > 0 || dim.stride > 1;
+  if (!is_short || !has_edges || !HasNeutral() || inner * reducer.size() >= kNarrowBytes ||
+      dim.base_dilation > 1 || dim.window_dilation > 1 ||
+      dim.stride > std::min<int64_t>(dim.window, 3) || dim.padding_low < 0 ||
+      dim.count > kTileBytes) {
+    return;
+  }
+  const int64_t size = (dim.count - 1) * dim.stride + dim.window;
+  if (dim.padding_low < size && size * inner * reducer.size() <= kTileBytes / 2)
+    padded_size_ = size;
+}
+
+// A complex 1 does not leave an infinity as it is, so it cannot stand in for padding.
+bool WindowPass::HasNeutral() const {
+  return reducer_->combiner() != Combiner::kMultiply ||
+         KindOf(reducer_->dtype()) != DtypeKind::kComplex;
+}
+
+// Short lines of narrow rows are mostly edges. So several are padded and joined, their windows are
+// reduced at every position as one long row, and the wanted ones are picked out.
+void WindowPass::RunPadded(std::byte* tile, std::byte* source, int64_t lines) const {
+  alignas(kCacheLine) std::byte padded[kTileBytes / 2];
+  alignas(kCacheLine) std::byte sums[kTileBytes / 2];
+  const int64_t row = inner_ * reducer_->size();
+  const int64_t line = padded_size_ * row;
+  const int64_t real = std::min(dim_.size, padded_size_ - dim_.padding_low);
+  const int64_t most = std::min<int64_t>(sizeof(padded) / line, lines);
+  const bool as_it_is = real == padded_size_ && real == dim_.size && !widens_;
+  if (real < padded_size_)
+    reducer_->Fill(padded, reducer_->neutral(), most * padded_size_ * inner_);
+  const Runs input{source, dim_.size * inner_ * source_size_};
+  for (int64_t first = 0; first < lines; first += most) {
+    const int64_t count = std::min(most, lines - first);
+    if (!as_it_is)
+      Read({padded + dim_.padding_low * row, line}, input.From(first), count, real * inner_);
+    std::byte* const from = as_it_is ? input[first] : padded;
+    const int64_t positions = count * padded_size_ - dim_.window + 1;
+    reducer_->loops().fold(
+        {{sums}, {from}, {from + row}, 1, positions * inner_, dim_.window - 1, row});
+    std::byte* const to = tile + first * dim_.count * row;
+    if (dim_.stride == 1) {
+      MoveRuns({to, dim_.count * row}, {sums, line}, count, dim_.count * row);
+    } else {
+      MoveLines({to, row}, {sums, dim_.stride * row}, dim_.count, row,
+                {count, dim_.count * row, line});
+    }
+  }
 }
 
 void WindowPass::Run(std::byte* tile, std::byte* source, Range rows, Range columns,
@@ -41,7 +91,13 @@ void WindowPass::Run(std::byte* tile, std::byte* source, Range rows, Range colum
     std::byte* const to = tile + (row - rows.begin) * width * reducer_->size();
     std::byte* const from =
         source + (row / dim_.count * dim_.size * inner_ + columns.begin) * source_size_;
-    slides_ ? Slide(to, from, outputs, width, scratch) : RunLines(to, from, lines, outputs, width);
+    if (slides_) {
+      Slide(to, from, outputs, width, scratch);
+    } else if (whole_lines && padded_size_ > 0) {
+      RunPadded(to, from, lines);
+    } else {
+      RunLines(to, from, lines, outputs, width);
+    }
     row += lines * outputs.size();
   }
 }
@@ -56,10 +112,10 @@ void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Ran
   const bool narrow =
       (row_bytes < kNarrowBytes || (any_order && inner_ < kCacheLine && row_bytes < kLanesBytes)) &&
       (dim_.stride > 1 || dim_.count < 8);
-  const int64_t long_window = !any_order                 ? kLongWindow
-                              : inner_ == 1              ? 8
-                              : row_bytes < kNarrowBytes ? kLongWindow
-                                                         : 256;
+  const int64_t long_window = !any_order                             ? kLongWindow
+                              : inner_ == 1 && reducer_->size() <= 2 ? 8
+                              : row_bytes < kNarrowBytes             ? kLongWindow
+                                                                     : 256;
   dim_.ForEachSegment(outputs, [&](const Segment& segment) {
     const bool across = narrow && segment.tap_step == 1 && segment.taps >= long_window;
     Axis loop{lines, {dim_.count * to_row, dim_.size * from_row}};
@@ -99,7 +155,10 @@ void WindowPass::Read(const Runs& to, const Runs& from, int64_t rows, int64_t le
 // Combines the taps in order. With `resume`, they go on from what `to` holds.
 void WindowPass::FoldTaps(const Runs& to, const Taps& taps, bool resume) const {
   if (!resume && taps.taps == 1) return Read(to, taps.from, taps.rows, taps.length);
-  if (widens_ || (taps.length * source_size_ < kNarrowBytes && taps.rows >= 32)) {
+  // Single wide elements are quicker to combine where they lie than to pack.
+  const bool in_place = taps.length == 1 && source_size_ >= 4 &&
+                        (source_size_ >= 8 || std::abs(taps.from.step) > 3 * source_size_);
+  if (widens_ || (taps.length * source_size_ < kNarrowBytes && taps.rows >= 32 && !in_place)) {
     return FoldPacked(to, taps, resume);
   }
   const int64_t group = taps.tap_step > 4 * kLanesBytes ? kMostStreams : taps.taps;

@@ -45,6 +45,8 @@ class WindowPass {
 
   void RunLines(std::byte* tile, std::byte* source, int64_t lines, Range outputs,
                 int64_t width) const;
+  bool HasNeutral() const;
+  void RunPadded(std::byte* tile, std::byte* source, int64_t lines) const;
   void Read(const Runs& to, const Runs& from, int64_t rows, int64_t length) const;
   void FoldTaps(const Runs& to, const Taps& taps, bool resume) const;
   void FoldPacked(const Runs& to, const Taps& taps, bool resume) const;
@@ -64,6 +66,7 @@ class WindowPass {
   bool widens_;
   int64_t source_size_;
 
+  int64_t padded_size_ = 0;  // Of a line, if RunPadded suits it.
   bool slides_ = false;
   int64_t slide_spacing_ = 1;  // Of the taps that are left after regrouping.
   int64_t slide_taps_ = 1;

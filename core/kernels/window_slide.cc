@@ -40,16 +40,13 @@ void ScanBlocks(const CombineLoops& loops, std::byte* windows, std::byte* rows, 
 }  // namespace
 
 void WindowPass::PlanSlide() {
-  // A complex 1 does not leave an infinity as it is, so it cannot stand in for padding.
-  const bool has_neutral = reducer_->combiner() != Combiner::kMultiply ||
-                           KindOf(reducer_->dtype()) != DtypeKind::kComplex;
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   const double span =
       real(dim_.count) * real(dim_.stride) + real(dim_.window) * real(dim_.window_dilation);
   const double direct =
       real(dim_.count) * real(std::min(dim_.window, dim_.size / dim_.window_dilation + 1));
   slides_ =
-      dim_.base_dilation == 1 && has_neutral && direct > kCostInTaps * span && span < kLongestSpan;
+      dim_.base_dilation == 1 && HasNeutral() && direct > kCostInTaps * span && span < kLongestSpan;
   if (!slides_) return;
   slide_spacing_ = dim_.window_dilation;
   slide_taps_ = dim_.window;

@@ -109,7 +109,7 @@ HWY_NOINLINE void CombineElements(const Runs& target, const Runs& source, int64_
   Runs scattered = target.cold || !source.cold || places == nullptr ? target : source;
   const int64_t end = (places ? places[count - 1] + 1 : count) * step;
   const int64_t spacing = places ? (end - places[0] * step) / count + 1 : step;
-  if (scattered.upcoming[1].step == 0 && spacing <= 16)
+  if (scattered.upcoming[0].step > 0 && scattered.upcoming[1].step == 0 && spacing <= 16)
     scattered.upcoming[1] = {values + end, spacing};
   if (RepeatsOften(offsets, count)) {
     // Going through memory would treble the wait for each result.
@@ -129,16 +129,6 @@ HWY_NOINLINE void CombineElements(const Runs& target, const Runs& source, int64_
         [=](int64_t i) HWY_ATTR { return scattered.base + scattered.offsets[i] * scattered.step; },
         [=](int64_t i) HWY_ATTR { combine(i, places[i]); });
   }
-}
-
-template <typename Op>
-void CombineRuns(const Runs& target, const Runs& source, int64_t count, int64_t length) {
-  const int64_t bytes = length * sizeof(typename Op::Lane);
-  if (count == 0) return;
-  if (length == 1 && target.step == bytes) return CombineElements<Op>(target, source, count);
-  ForEachRun<true>(target, source, count, bytes,
-                   [=](std::byte* to, const std::byte* from, auto fetch)
-                       HWY_ATTR { CombineRun<Op>(to, from, bytes, fetch); });
 }
 
 struct FoldRow {
@@ -174,22 +164,68 @@ HWY_INLINE void FoldOne(const FoldRow& row) {
     if (at == row.bytes) return;
     at = FoldChunks<Op, HWY_MAX_BYTES, 0>(row, at);
     if (at == row.bytes) return;
+    // A last vector may overlap the one before, unless that has changed what it reads.
+    constexpr int64_t kVector = Chunk<Op, HWY_MAX_BYTES>::kBytes;
+    if (at > 0 && row.first != row.to && row.from != row.to) {
+      FoldChunks<Op, HWY_MAX_BYTES, 0>(row, row.bytes - kVector);
+      return;
+    }
     at = FoldChunks<Op, 16, 0>(row, at);
   }
   FoldChunks<Op, 1, 0>(row, at);
 }
 
+// Rows of one lane, four at a time so that their latencies overlap. Returns how many it has done.
+template <typename Op, int64_t... kSlot>
+HWY_INLINE int64_t FoldLanes(const Fold fold) {
+  using C = Chunk<Op, 1>;
+  int64_t r = 0;
+  for (; r + int64_t{sizeof...(kSlot)} <= fold.rows; r += sizeof...(kSlot)) {
+    decltype(C::Load(nullptr)) sums[] = {
+        C::Load(fold.first.base + (r + kSlot) * fold.first.step)...};
+    for (int64_t tap = 0; tap < fold.taps; ++tap) {
+      const std::byte* const from = fold.source.base + r * fold.source.step + tap * fold.tap_step;
+      ((sums[kSlot] = Op::Apply(sums[kSlot], C::Load(from + kSlot * fold.source.step))), ...);
+    }
+    (C::Store(sums[kSlot], fold.target.base + (r + kSlot) * fold.target.step), ...);
+  }
+  return r;
+}
+
 template <typename Op>
-void FoldRows(const Fold& fold) {
+HWY_NOINLINE void FoldRows(const Fold& fold) {
   FoldRow row{.bytes = fold.length * static_cast<int64_t>(sizeof(typename Op::Lane)),
               .taps = fold.taps,
               .tap_step = fold.tap_step};
-  for (int64_t r = 0; r < fold.rows; ++r) {
+  const bool chained = fold.first.base + fold.first.step == fold.target.base;
+  for (int64_t r = fold.length == 1 && !chained ? FoldLanes<Op, 0, 1, 2, 3>(fold) : 0;
+       r < fold.rows; ++r) {
     row.to = fold.target.base + r * fold.target.step;
     row.first = fold.first.base + r * fold.first.step;
     row.from = fold.source.base + r * fold.source.step;
     PrefetchAhead(fold.source, r);
     FoldOne<Op>(row);
+  }
+}
+
+template <typename Op>
+void CombineRuns(const Runs& target, const Runs& source, int64_t count, int64_t length) {
+  const int64_t bytes = length * sizeof(typename Op::Lane);
+  if (count == 0) return;
+  if (length == 1 && target.step == bytes) return CombineElements<Op>(target, source, count);
+  if (source.offsets != nullptr || bytes > 8 * kCacheLine || !RepeatsOften(target.offsets, count)) {
+    return ForEachRun<true>(target, source, count, bytes,
+                            [=](std::byte* to, const std::byte* from, auto fetch)
+                                HWY_ATTR { CombineRun<Op>(to, from, bytes, fetch); });
+  }
+  // A few updates of one run at a time, in registers.
+  constexpr int64_t kMostTaps = 16;
+  for (int64_t i = 0, taps = 0; i < count; i += taps) {
+    const int64_t most = std::min(count - i, kMostTaps);
+    for (taps = 1; taps < most && target.offsets[i + taps] == target.offsets[i];) ++taps;
+    if (target.cold) PrefetchRun(target[std::min(i + 2 * kMostTaps, count - 1)], bytes);
+    if (source.cold) PrefetchRun(source[i] + kBytesInFlight, taps * source.step);
+    FoldRows<Op>({{target[i]}, {target[i]}, {source[i]}, 1, length, taps, source.step});
   }
 }
 

@@ -142,24 +142,25 @@ template <typename Address, typename Use>
     Prefetch<Cache::kSecond>(address(ahead));
   }
   int64_t first = 0;
-  for (; first + kBlock <= count; first += kBlock) {
-    for (const Upcoming& stream : upcoming) {
+  const bool fetches = scattered.cold || upcoming[0].step > 0 || upcoming[1].step > 0;
+  while (first + 4 <= count) {
+    for (size_t k = 0; fetches && k < upcoming.size(); ++k) {
+      const Upcoming& stream = upcoming[k];
       for (int64_t at = first * stream.step; at < (first + kBlock) * stream.step;
            at += kCacheLine) {
         Prefetch<Cache::kSecond>(stream.data + at);
       }
     }
+    const int64_t end = std::min(count & -4, fetches ? first + kBlock : count);
     if (first <= fetched) {
 #pragma GCC unroll 1
-      for (int64_t i = first; i < first + kBlock; i += 2) {
-        Prefetch<Cache::kSecond>(address(i + kDistance)), use(i);
-        Prefetch<Cache::kSecond>(address(i + kDistance + 1)), use(i + 1);
+      for (; first < end; first += 2) {
+        Prefetch<Cache::kSecond>(address(first + kDistance)), use(first);
+        Prefetch<Cache::kSecond>(address(first + kDistance + 1)), use(first + 1);
       }
-    } else {
-#pragma GCC unroll 1
-      for (int64_t i = first; i < first + kBlock; i += 4)
-        use(i), use(i + 1), use(i + 2), use(i + 3);
     }
+#pragma GCC unroll 1
+    for (; first < end; first += 4) use(first), use(first + 1), use(first + 2), use(first + 3);
   }
 #pragma GCC unroll 1
   for (; first < count; ++first) use(first);
