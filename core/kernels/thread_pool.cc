@@ -1,19 +1,16 @@
 #include "core/kernels/thread_pool.h"
 
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/info.h>
-#include <oneapi/tbb/task_arena.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <climits>
 #include <functional>
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/container/fixed_array.h"
 #include "absl/synchronization/mutex.h"
+#include "core/kernels/arena.h"
 #include "core/kernels/context.h"
 #include "hwy/cache_control.h"
 
@@ -24,6 +21,8 @@ using Clock = std::chrono::steady_clock;
 
 // A helper stays this long for the caller's next job, which it then starts in a fifth of the time.
 constexpr std::chrono::microseconds kLinger(10);
+// After this it goes back to oneTBB, which may want it for another caller.
+constexpr std::chrono::milliseconds kLongestStay(1);
 // About what a sleeping thread takes to arrive. Waking it costs the waker a quarter of that.
 constexpr std::chrono::microseconds kWorthWaking(30);
 
@@ -65,12 +64,12 @@ class Job {
 // for a helper to arrive, only for those that did to finish their tasks.
 class Board : public std::enable_shared_from_this<Board> {
  public:
-  void Run(Job& job, tbb::task_arena& arena, bool wakes) {
+  void Run(Job& job, Arena& arena, bool wakes) {
     job_ = &job;
     last_worker_ = job.workers() - 1;
-    places_.store(last_worker_, std::memory_order_release);
+    places_ = last_worker_;
     if (!wakes && helpers_ == 0) wakes = HasBeenBusy();
-    if (wakes && Reserve(last_worker_)) arena.enqueue(Helper());
+    if (wakes && Reserve(last_worker_)) arena.Enqueue(Helper());
     job.Work(0);
     const int joined = last_worker_ - places_.exchange(0);
     for (int turn = 0, done = 0; (done = done_) < joined; ++turn) {
@@ -103,19 +102,22 @@ class Board : public std::enable_shared_from_this<Board> {
   }
 
   void Help() {
-    for (Clock::time_point end = Clock::now() + kLinger; Clock::now() < end;) {
+    const Clock::time_point arrival = Clock::now();
+    for (Clock::time_point end = arrival + kLinger; Clock::now() < end;) {
       int place = places_;
       if (place == 0 || !places_.compare_exchange_weak(place, place - 1)) continue;
       // Helpers call each other, so that the caller need not call a hundred.
       for (int called = 0; called < 2 && place > 1 && Reserve(last_worker_); ++called) {
-        tbb::this_task_arena::enqueue(Helper());
+        Arena::EnqueueHere(Helper());
       }
       job_->Work(place);
       ++done_;
       done_.notify_one();
-      end = Clock::now() + kLinger;
+      end = std::min(Clock::now() + kLinger, arrival + kLongestStay);
     }
     --helpers_;
+    // A job that has just been posted may have counted on this helper.
+    if (places_ > 0 && Reserve(INT_MAX)) Arena::EnqueueHere(Helper());
   }
 
   Job* job_ = nullptr;
@@ -136,13 +138,11 @@ class ThreadPool::Crews {
   struct Crew {
     explicit Crew(int threads) : arena(threads) {}
 
-    tbb::task_arena arena;
+    Arena arena;
     std::shared_ptr<Board> board = std::make_shared<Board>();
   };
 
-  Crews(int threads, bool limits) : threads_(threads) {
-    if (limits) limit_.emplace(tbb::global_control::max_allowed_parallelism, threads);
-  }
+  explicit Crews(int threads) : threads_(threads) {}
   ~Crews() { delete last_.load(); }
 
   std::unique_ptr<Crew> Take() {
@@ -163,15 +163,16 @@ class ThreadPool::Crews {
 
  private:
   const int threads_;
-  std::optional<tbb::global_control> limit_;
+
   std::atomic<Crew*> last_ = nullptr;  // Owned. Its helpers are the likeliest to be still there.
   absl::Mutex mutex_;
   std::vector<std::unique_ptr<Crew>> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 ThreadPool::ThreadPool(int threads)
-    : threads_(threads > 0 ? threads : tbb::info::default_concurrency()),
-      crews_(std::make_unique<Crews>(threads_, threads > 1)) {}
+    : threads_(threads > 0 ? threads : Arena::CoreCount()),
+      limit_(threads > 1 ? Arena::LimitThreads(threads) : nullptr),
+      crews_(std::make_unique<Crews>(threads_)) {}
 
 ThreadPool::~ThreadPool() = default;
 

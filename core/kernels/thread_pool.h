@@ -29,6 +29,7 @@ class ThreadPool {
   class Crews;
 
   int threads_;
+  std::shared_ptr<void> limit_;
   std::unique_ptr<Crews> crews_;
 };
 

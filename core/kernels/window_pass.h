@@ -22,6 +22,7 @@ class WindowPass {
              bool cold);
 
   int64_t inner() const { return inner_; }
+  int64_t line_rows() const { return dim_.count; }
   int64_t rows() const { return outer_ * dim_.count; }
 
   // A tile of fewer rows would repeat much of its neighbour's work.

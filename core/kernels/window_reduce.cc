@@ -175,7 +175,9 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
   const int64_t row_cost = SaturatingProduct(slab, first.effort());
   const int64_t roomy =
       std::min(context.tuning.task_bytes / 4 / slab, 4 * context.tuning.task_bytes / row_cost);
-  const int64_t height = std::clamp(roomy, first.least_rows(), first.rows());
+  // Whole lines have the fewest edges.
+  const int64_t whole = roomy > first.line_rows() ? roomy - roomy % first.line_rows() : roomy;
+  const int64_t height = std::clamp(whole, first.least_rows(), first.rows());
   int64_t pass_bytes = first.ScratchBytes(height, width);
   for (const Stage& stage : stages.subspan(1)) {
     pass_bytes =

@@ -1,4 +1,4 @@
-// Abseil's locks and the thread pool, as ThreadSanitizer can see them.
+// Abseil's locks and oneTBB's workers, as ThreadSanitizer can see them.
 //
 // The packaged Abseil and oneTBB are not instrumented, so everything that they order would show as
 // a race. Linking these definitions in their place needs no suppression, which could hide a real
@@ -6,11 +6,11 @@
 #include <atomic>
 #include <cstdint>
 #include <thread>
-#include <vector>
+#include <utility>
 
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "core/kernels/thread_pool.h"
+#include "core/kernels/arena.h"
 
 namespace {
 
@@ -80,23 +80,11 @@ ABSL_NAMESPACE_END
 
 namespace tensorops {
 
-class ThreadPool::Arenas {};
-
-ThreadPool::ThreadPool(int threads) : threads_(threads > 0 ? threads : 4) {}
-ThreadPool::~ThreadPool() = default;
-
-void ThreadPool::Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task) {
-  std::vector<std::jthread> workers;
-  for (int worker = 0; worker < threads_ && worker < count; ++worker) {
-    workers.emplace_back([=, this] {
-      for (int64_t i = worker; i < count; i += threads_) task(i, worker);
-    });
-  }
-}
-
-ThreadPool& DefaultThreads() {
-  static ThreadPool pool;
-  return pool;
-}
+Arena::Arena(int /*threads*/) {}
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+void Arena::Enqueue(std::function<void()> task) { EnqueueHere(std::move(task)); }
+void Arena::EnqueueHere(std::function<void()> task) { std::thread(std::move(task)).detach(); }
+int Arena::CoreCount() { return 4; }
+std::shared_ptr<void> Arena::LimitThreads(int /*threads*/) { return nullptr; }
 
 }  // namespace tensorops

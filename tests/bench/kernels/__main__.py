@@ -69,7 +69,8 @@ def summarize(title, rows):
     if ratios := [row["ratio"] for row in rows]:
         print(
             f"{title}: geometric mean {statistics.geometric_mean(ratios):.2f}x, "
-            f"least {min(ratios):.2f}x, {sum(r < 0.8 for r in ratios)} of {len(ratios)} below 0.8x"
+            f"median {statistics.median(ratios):.2f}x, least {min(ratios):.2f}x, "
+            f"{sum(ratio < 0.8 for ratio in ratios)} of {len(ratios)} below 0.8x"
         )
 
 

@@ -24,6 +24,9 @@ const std::vector<Generator>& Generators();
 // One step, on an input or on a stored tensor.
 Case RandomStep(const Generator& generator, uint64_t seed, Scale scale);
 
+// One step of a kind that has a vector loop of its own.
+Case UsualStep(uint64_t seed);
+
 // Several steps on stored tensors, which read views of what they write.
 Case RandomProgram(uint64_t seed, Scale scale);
 
