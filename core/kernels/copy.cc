@@ -48,7 +48,8 @@ struct Source {
   std::byte* data;
   const Layout& layout;
   int64_t bytes;  // That are read.
-  bool cold;
+  bool cold = false;
+  bool fleeting = false;
 
   int64_t element_size() const { return SizeOf(dtype); }
 };
@@ -144,7 +145,8 @@ class StridedCopy {
       return outer[side] + row * rows_.strides[side] + column * line_.strides[side];
     };
     const Runs to{target_.data() + start(kTo), line_.strides[kTo], nullptr, stream_};
-    Runs from{source_.data + start(kFrom), line_.strides[kFrom], nullptr, source_.cold};
+    Runs from{source_.data + start(kFrom), line_.strides[kFrom], nullptr, source_.cold,
+              source_.fleeting};
     const int64_t row_step = rows_.strides[kFrom];
     alignas(kCacheLine) std::byte stage[kStageBytes];
     if (packs_) {
@@ -210,7 +212,8 @@ absl::Status CopyInto(const Tensor& target, const Tensor& source, const Context&
   }
   if (context.dry_run || target.element_count() == 0) return absl::OkStatus();
   const int64_t bytes = std::min(source.byte_size(), source.buffer()->size());
-  const Source from{source.dtype(), source.data(), source.layout(), bytes, context.IsCold(source)};
+  const Source from{source.dtype(), source.data(),          source.layout(),
+                    bytes,          context.IsCold(source), context.IsCold(source, 1)};
   return StridedCopy(target, from, context).Run(context);
 }
 
@@ -218,7 +221,7 @@ absl::Status FillWith(const Tensor& target, const Tensor& value, const Context& 
   if (context.dry_run || target.element_count() == 0) return absl::OkStatus();
   Scalar zero;
   const Layout repeated{.strides = Dims(target.rank(), 0)};
-  const Source from{target.dtype(), value ? value.data() : zero.bytes, repeated, 0, false};
+  const Source from{target.dtype(), value ? value.data() : zero.bytes, repeated, 0};
   return StridedCopy(target, from, context).Run(context);
 }
 

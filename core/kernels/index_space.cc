@@ -47,7 +47,7 @@ IndexSpace IndexSpace::Of(const Addressing& addressing, const Layout& table, Dim
     space.indices = addressing.indices.buffer()->data();
     space.origin[kIndex] = addressing.indices.layout().offset * addressing.indices.element_size();
     space.index_dtype = addressing.indices.dtype();
-    space.many_indices = addressing.indices.buffer()->size() > Tuning().cache_bytes / 2;
+    space.index_bytes = addressing.indices.byte_size();
     space.marks_outside = addressing.rule.out_of_bounds != OutOfBounds::kClamp;
     AddComponents(space, addressing, table);
   }

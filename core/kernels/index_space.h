@@ -62,9 +62,9 @@ struct IndexSpace {
 
   std::byte* indices = nullptr;
   Dtype index_dtype = Dtype::kI64;
+  int64_t index_bytes = 0;
   absl::InlinedVector<IndexComponent, 2> components;
-  Axes unravel;               // For linear indices into a table that is not evenly spaced.
-  bool many_indices = false;  // More than stay in a core's cache.
+  Axes unravel;  // For linear indices into a table that is not evenly spaced.
   bool marks_outside = false;
   bool clips = false;
 };

@@ -26,12 +26,12 @@ struct Batch {
   Upcoming next_indices;  // Those that the next batch is likely to have.
 
   Runs TableRuns(const Tensor& tensor, bool cold) const {
-    return {tensor.data(), tensor.element_size(), table, cold, {next_indices}};
+    return {tensor.data(), tensor.element_size(), table, cold, false, {next_indices}};
   }
-  Runs DenseRuns(const Tensor& tensor, bool cold) const {
+  Runs DenseRuns(const Tensor& tensor, bool cold, bool fleeting = false) const {
     const int64_t size = tensor.element_size();
-    if (dense != nullptr) return {tensor.data(), size, dense, cold};
-    return {tensor.data() + dense_origin * size, dense_step * size, nullptr, cold};
+    if (dense != nullptr) return {tensor.data(), size, dense, cold, fleeting};
+    return {tensor.data() + dense_origin * size, dense_step * size, nullptr, cold, fleeting};
   }
   int64_t DenseAt(int64_t i) const { return dense ? dense[i] : dense_origin + i * dense_step; }
 };

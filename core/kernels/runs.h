@@ -16,9 +16,8 @@ inline constexpr int64_t kCacheLine = 64;
 // the hardware does not keep up with a stream that is read in bursts.
 struct Upcoming {
   const std::byte* data = nullptr;
-  int64_t step = 0;  // For each element of the loop.
-
-  Upcoming From(int64_t first) const { return {data + first * step, step}; }
+  int64_t step = 0;       // For each element of the loop.
+  bool fleeting = false;  // As in Runs.
 };
 
 // A list of runs of adjacent elements. Run i starts at base + step * (offsets ? offsets[i] : i).
@@ -27,6 +26,8 @@ struct Runs {
   int64_t step = 0;  // In bytes.
   const int64_t* offsets = nullptr;
   bool cold = false;  // Not likely to be in cache: prefetch when reading, bypass it when writing.
+  bool fleeting =
+      false;  // Read once, and too large to keep: it should not push out what is cached.
   std::array<Upcoming, 2> upcoming;  // The next batch's indices, and its part of a swept table.
 
   std::byte* operator[](int64_t i) const { return base + step * (offsets ? offsets[i] : i); }
@@ -38,12 +39,11 @@ struct Runs {
 
   // The runs from `first` on, each without its first `bytes`.
   Runs From(int64_t first, int64_t bytes = 0) const {
-    if (offsets == nullptr) return {base + step * first + bytes, step, nullptr, cold};
-    return {base + bytes,
-            step,
-            offsets + first,
-            cold,
-            {upcoming[0].From(first), upcoming[1].From(first)}};
+    Runs rest = *this;
+    rest.base += bytes + (offsets ? 0 : step * first);
+    if (offsets != nullptr) rest.offsets += first;
+    for (Upcoming& stream : rest.upcoming) stream.data += first * stream.step;
+    return rest;
   }
 };
 

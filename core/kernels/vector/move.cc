@@ -123,13 +123,18 @@ void MoveAtStride(std::byte* HWY_RESTRICT to, const std::byte* HWY_RESTRICT from
 
 #if HWY_TARGET != HWY_SCALAR
 // Takes every kStride-th of more elements than `d` has lanes. The last vector overlaps the one
-// before, and the last element is left to itself, as a vector would read past it.
+// before, and the last element is left to itself, as a vector would read past it. Unless `ahead` is
+// 0, it prefetches that many bytes on.
 template <int64_t kStride, typename D>
-HWY_INLINE void Pick(D d, std::byte* target, const std::byte* source, int64_t count) {
+HWY_INLINE void Pick(D d, int64_t ahead, std::byte* target, const std::byte* source,
+                     int64_t count) {
   using T = hn::TFromD<D>;
   constexpr int64_t kLanes = hn::MaxLanes(D());
   const auto pick = [&](int64_t i) HWY_ATTR {
     const T* const from = reinterpret_cast<const T*>(source) + i * kStride;
+    for (size_t at = 0; ahead != 0 && at < kStride * kLanes * sizeof(T); at += kCacheLine) {
+      Prefetch<Cache::kSecond>(reinterpret_cast<const std::byte*>(from) + ahead + at);
+    }
     hn::Vec<D> picked, second, third;  // NOLINT(readability-isolate-declaration)
     if constexpr (kStride == 2) {
       picked = hn::ConcatEven(d, hn::LoadU(d, from + kLanes), hn::LoadU(d, from));
@@ -159,10 +164,13 @@ HWY_NOINLINE void MoveEvenElements(const Runs target, const Runs source, int64_t
     return each_line(Line{MoveAtStride<kBytes, -1>});
 #if HWY_TARGET != HWY_SCALAR
   if constexpr (kBytes <= 8) {
+    const int64_t ahead = source.upcoming[0].step == 0 ? 0 : source.upcoming[0].data - source.base;
     const auto pick_with = [&](auto d) HWY_ATTR {
       if (target.step != kBytes || count <= static_cast<int64_t>(hn::MaxLanes(d))) return false;
-      if (source.step == 2 * kBytes) each_line([d](auto... line) HWY_ATTR { Pick<2>(d, line...); });
-      if (source.step == 3 * kBytes) each_line([d](auto... line) HWY_ATTR { Pick<3>(d, line...); });
+      if (source.step == 2 * kBytes)
+        each_line([=](auto... line) HWY_ATTR { Pick<2>(d, ahead, line...); });
+      if (source.step == 3 * kBytes)
+        each_line([=](auto... line) HWY_ATTR { Pick<3>(d, ahead, line...); });
       return source.step == 2 * kBytes || source.step == 3 * kBytes;
     };
     using T = hwy::UnsignedFromSize<kBytes>;
@@ -262,12 +270,21 @@ void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t byt
 
 void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t bytes,
                const Lines& lines) {
+  // The hardware does not follow a source that is read in bursts, or from line to line.
+  const int64_t span = std::abs(source.step) * count;
+  const int64_t lead = lines.source_step == 0
+                           ? kBytesInFlight
+                           : lines.source_step * CeilDiv(kLongRun, std::max<int64_t>(span, 1));
+  const auto line_at = [&](int64_t line) HWY_ATTR {
+    Runs from = source.From(0, line * lines.source_step);
+    if (source.fleeting) from.upcoming[0] = {from.base + lead, from.step};
+    return from;
+  };
   const bool one_loop = IsElement(bytes) && count * bytes < kLongRun / 4 &&
                         !(target.step == bytes && source.step == bytes);
-  if (one_loop) return MoveCached(target, source, count, bytes, lines);
+  if (one_loop) return MoveCached(target, line_at(0), count, bytes, lines);
   for (int64_t line = 0; line < lines.count; ++line) {
-    HWY_NAMESPACE::MoveRuns(target.From(0, line * lines.target_step),
-                            source.From(0, line * lines.source_step), count, bytes);
+    HWY_NAMESPACE::MoveRuns(target.From(0, line * lines.target_step), line_at(line), count, bytes);
   }
 }
 
@@ -310,6 +327,9 @@ int64_t CompressElements(std::byte* target, const std::byte* source, const uint8
         return hn::Ne(flags, hn::Zero(d));
       }
     }();
+    // A source that is not being compressed in place is read in bursts, which the hardware does not
+    // follow.
+    if (source != target) Prefetch<Cache::kSecond>(source + i * sizeof(T) + kBytesInFlight);
     const auto values = hn::LoadU(lanes, reinterpret_cast<const Lane*>(source) + i * kParts);
     Lane* const to = reinterpret_cast<Lane*>(target) + kept * kParts;
     if constexpr (sizeof(Lane) == 4) {

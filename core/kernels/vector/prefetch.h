@@ -15,6 +15,7 @@ namespace tensorops {
 inline constexpr int64_t kBytesInFlight = 160 * kCacheLine;
 
 enum class Cache : uint8_t {
+  kPassing = 0,  // The first level, and no other.
   kFirst = 3,
   kSecond = 2,  // It can wait for more lines at once.
 };
@@ -24,6 +25,11 @@ template <Cache kInto = Cache::kFirst>
   __builtin_prefetch(address, 0, static_cast<int>(kInto));
   // GCC takes a function that only prefetches to have no effect, and deletes its calls.
   asm volatile("");
+}
+
+template <Cache kInto>
+[[gnu::always_inline]] inline void Prefetch(const std::byte* address, bool fleeting) {
+  fleeting ? Prefetch<Cache::kPassing>(address) : Prefetch<kInto>(address);
 }
 
 [[gnu::always_inline]] inline void PrefetchRun(const std::byte* run, int64_t bytes) {
@@ -84,6 +90,7 @@ template <bool kBothSides, typename Use>
 [[gnu::always_inline]] inline void ForEachRun(const Runs& target, const Runs& source, int64_t count,
                                               int64_t bytes, Use use) {
   const Runs& one = target.cold && target.offsets != nullptr ? target : source;
+  const bool fleeting = source.fleeting;
   const bool cold = one.cold && bytes <= kBytesInFlight;
   const int64_t distance = cold ? std::min(count, kBytesInFlight / std::max(bytes, kCacheLine)) : 0;
   for (int64_t ahead = 0; ahead < distance; ++ahead) {
@@ -99,10 +106,10 @@ template <bool kBothSides, typename Use>
       const ListedRuns one_ahead(one, first + distance);
       const ListedRuns other_ahead(source.cold ? source : one, first + distance);
       for (const int64_t fetched = std::min(count - first - distance, end); i < fetched; ++i) {
-        const auto fetch =
-            [ a = one_ahead[i], b = other_ahead[i] ](int64_t at) __attribute__((always_inline)) {
+        const auto fetch = [ a = one_ahead[i], b = other_ahead[i], fleeting ](int64_t at)
+            __attribute__((always_inline)) {
           Prefetch(a + at);
-          if (kBothSides) Prefetch(b + at);
+          if (kBothSides) Prefetch<Cache::kFirst>(b + at, fleeting);
         };
         use(to[i], from[i], fetch);
         fetch(bytes - 1);
@@ -127,7 +134,7 @@ inline Runs AsSweepIfClose(const Runs& runs, int64_t count, int64_t bytes) {
   const int64_t stretch = (most - least) * runs.step;
   if (stretch > count * kCacheLine) return runs;
   const Upcoming next{runs.base + most * runs.step, CeilDiv(stretch + stretch / 8, count)};
-  return {runs.base, runs.step, runs.offsets, false, {runs.upcoming[0], next}};
+  return {runs.base, runs.step, runs.offsets, false, false, {runs.upcoming[0], next}};
 }
 
 // Calls use(i) for single elements at address(i), which are those of `scattered`.
@@ -148,7 +155,7 @@ template <typename Address, typename Use>
       const Upcoming& stream = upcoming[k];
       for (int64_t at = first * stream.step; at < (first + kBlock) * stream.step;
            at += kCacheLine) {
-        Prefetch<Cache::kSecond>(stream.data + at);
+        Prefetch<Cache::kSecond>(stream.data + at, stream.fleeting);
       }
     }
     const int64_t end = std::min(count & -4, fetches ? first + kBlock : count);
