@@ -102,7 +102,7 @@ absl::StatusOr<int> EnumNumber(const pb::FieldDescriptor& field, absl::string_vi
       return value.number();
     }
   }
-  return InvalidArgument(field.name(), " is \"", text, "\", but must be one of ",
+  return InvalidArgument(field.name(), " is ", Quoted(text), ", but must be one of ",
                          absl::StrJoin(ShortNames(type), ", "));
 }
 

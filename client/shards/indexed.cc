@@ -53,8 +53,8 @@ class Flattening {
       layout.strides.push_back(dense.layout().strides[d]);
     }
     Tensor flat = dense.View(layout);
-    if (std::optional<Layout> reshaped = layout.Reshaped(FlatShape())) {
-      flat = dense.View(*std::move(reshaped));
+    if (const std::optional<Layout> reshaped = layout.Reshaped(FlatShape())) {
+      flat = dense.View(*reshaped);
     } else {
       ASSIGN_OR_RETURN(flat, Clone(flat, context));
       flat = flat.View(Layout::RowMajor(FlatShape()));
@@ -71,7 +71,7 @@ class Flattening {
     for (auto d = order_.rbegin(); d != order_.rend(); ++d) {
       layout.strides[*d] = std::exchange(stride, stride * dense_shape_[*d]);
     }
-    ASSIGN_OR_RETURN(const Tensor dense, Contiguous(flat.View(std::move(layout)), context));
+    ASSIGN_OR_RETURN(const Tensor dense, Contiguous(flat.View(layout), context));
     return dense.View(Layout::RowMajor(dense_shape_));
   }
 
@@ -186,7 +186,7 @@ class Flattening {
     repeated.strides.push_back(0);
     ASSIGN_OR_RETURN(Tensor column,
                      dim == 0 ? RowsAt(starts, window_rows_, table_shape_[0], rule_, context)
-                              : FlatIndices(starts.View(std::move(repeated)), context));
+                              : FlatIndices(starts.View(repeated), context));
     const size_t place = dim == 0 ? 0 : columns_.size();
     columns_.insert(columns_.begin() + place, std::move(column));
     index_map_.insert(index_map_.begin() + place, dim);
@@ -200,7 +200,7 @@ class Flattening {
     std::iota(counts.span<int64_t>().begin(), counts.span<int64_t>().end(), 0);
     Layout layout{batch_shape_, Dims(batch_shape_.size(), 0)};
     if (along != kNoDim) layout.strides[along] = 1;
-    return AddColumn(dim, counts.View(std::move(layout)), context);
+    return AddColumn(dim, counts.View(layout), context);
   }
 
   absl::Status ReadIndices(const Addressing& addressing, const Context& context) {

@@ -119,7 +119,7 @@ absl::StatusOr<Tensor> Routing::Sort(const Tensor& values, const Context& contex
   }
   layout.shape = values.shape();
   layout.shape[0] = size();
-  return sorted.View(std::move(layout));
+  return sorted.View(layout);
 }
 
 absl::StatusOr<Tensor> Routing::Unsort(const Tensor& sorted, const Tensor& fill_value,

@@ -108,7 +108,7 @@ absl::StatusOr<Pieces> UpdateView(const View& view, const Tensor& update, const 
 Tensor RowsIn(const Tensor& tensor, Range rows) {
   Layout layout = tensor.layout();
   layout.Narrow(0, rows.begin, rows.size());
-  return tensor.View(std::move(layout));
+  return tensor.View(layout);
 }
 
 Tensor Unrepeated(const Tensor& tensor) {
@@ -116,7 +116,7 @@ Tensor Unrepeated(const Tensor& tensor) {
   for (int d = 0; d < layout.rank(); ++d) {
     if (layout.strides[d] == 0) layout.shape[d] = std::min<int64_t>(layout.shape[d], 1);
   }
-  return tensor.View(std::move(layout));
+  return tensor.View(layout);
 }
 
 }  // namespace tensorops::shards

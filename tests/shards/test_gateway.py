@@ -28,7 +28,8 @@ def test_any_grpc_client_can_use_it(gateway, name):
         client.download("@absent")
 
 
-def test_large_outputs_come_in_order_among_others(gateway, name):
+@pytest.mark.parametrize("readable", [False, True])
+def test_large_outputs_come_in_order_among_others(gateway, name, readable):
     client, tensor, values = gateway.client(), "@" + name, np.arange(MIB).reshape(-1, 4)
     client.upload(tensor, values, ephemeral=True)
     last = len(values) - 1
@@ -40,8 +41,9 @@ def test_large_outputs_come_in_order_among_others(gateway, name):
         {"slice": {"operand": tensor, **nothing}, "results": ["nothing"]},
     ]
     names = ["rows", tensor, "nothing", "backwards", "ids"]
-    reply = client.execute(inputs={"ids": [last, 0]}, steps=steps, outputs=names)
-    expected = [values[[last, 0]], values, values[:0], values[::-1, 1:], [last, 0]]
+    reply = client.execute(inputs={"ids": [last, 0]}, steps=steps, outputs=names, readable=readable)
+    expected = [values[[last, 0]], values, [] if readable else values[:0]]
+    expected += [values[::-1, 1:], [last, 0]]
     np.testing.assert_equal(reply.outputs, dict(zip(names, expected, strict=True)))
 
 

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-Fields = dict[str, Any]
-
 
 def _rank(operand: Any, needed_for: str) -> int:
     if isinstance(operand, list | tuple | int | float | complex):
@@ -16,8 +14,10 @@ def _rank(operand: Any, needed_for: str) -> int:
     return int(operand.ndim)
 
 
-def _dimension_numbers(indices: str, renamed: Mapping[str, str]) -> Callable[[Fields], None]:
-    def complete(fields: Fields) -> None:
+def _dimension_numbers(
+    indices: str, renamed: Mapping[str, str]
+) -> Callable[[dict[str, Any]], None]:
+    def complete(fields: dict[str, Any]) -> None:
         numbers = fields.pop("dimension_numbers", {})
         for name, value in (numbers if isinstance(numbers, Mapping) else numbers._asdict()).items():
             field = renamed.get(name, name)
@@ -31,12 +31,12 @@ def _dimension_numbers(indices: str, renamed: Mapping[str, str]) -> Callable[[Fi
     return complete
 
 
-def _all_dimensions(fields: Fields) -> None:
+def _all_dimensions(fields: dict[str, Any]) -> None:
     if fields.get("dimensions") is None and fields.get("operand") is not None:
         fields["dimensions"] = list(range(_rank(fields["operand"], "dimensions")))
 
 
-COMPLETIONS: dict[str, Callable[[Fields], None]] = {
+COMPLETIONS: dict[str, Callable[[dict[str, Any]], None]] = {
     "gather": _dimension_numbers("start_indices", {}),
     "scatter": _dimension_numbers(
         "scatter_indices", {"operand_batching_dims": "input_batching_dims"}
