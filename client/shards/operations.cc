@@ -1,6 +1,5 @@
 #include "client/shards/operations.h"
 
-#include <numeric>
 #include <optional>
 
 #include "client/shards/bags.h"
@@ -64,43 +63,6 @@ absl::StatusOr<std::optional<ViewBox>> WindowAt(const Name& start_indices, const
   return BoxAt(offsets, sizes);
 }
 
-absl::StatusOr<Addressing> Lower(const Gather& op, Values& values) {
-  ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op.start_indices));
-  Addressing addressing = FromDimensionNumbers(
-      {op.offset_dims, op.collapsed_slice_dims, op.operand_batching_dims,
-       op.start_indices_batching_dims, op.start_index_map, op.index_vector_dim},
-      "start_indices", indices, op.index_rule);
-  for (DenseDim& dim : addressing.dims) {
-    if (dim.index_dim == kNoDim) dim.size = op.slice_sizes[dim.table_dim];
-  }
-  return addressing;
-}
-
-absl::StatusOr<Addressing> Lower(const Scatter& op, const Tensor& updates, Values& values) {
-  ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op.scatter_indices));
-  Addressing addressing = FromDimensionNumbers(
-      {op.update_window_dims, op.inserted_window_dims, op.input_batching_dims,
-       op.scatter_indices_batching_dims, op.scatter_dims_to_operand_dims, op.index_vector_dim},
-      "scatter_indices", indices, op.index_rule);
-  for (int d = 0; d < updates.rank(); ++d) addressing.dims[d].size = updates.shape()[d];
-  return addressing;
-}
-
-// A gather at the mask's non-zeros.
-absl::StatusOr<Addressing> Lower(const FilterByMask& op, const View& view, Values& values) {
-  ASSIGN_OR_RETURN(const Tensor mask, values.TensorOf(op.mask));
-  const Dims shape = view.type().shape;
-  const int rank = static_cast<int>(shape.size());
-  const int first = static_cast<int>(op.axis < 0 ? op.axis + rank : op.axis);
-  Addressing addressing{.vector_dim = 1, .index_map = Dims(mask.rank())};
-  ASSIGN_OR_RETURN(addressing.indices, NonZeroCoordinates(mask, values.context()));
-  std::iota(addressing.index_map.begin(), addressing.index_map.end(), first);
-  addressing.AddWindowDims(shape, 0, first);
-  addressing.AddIndexDims();
-  addressing.AddWindowDims(shape, first + mask.rank(), rank);
-  return addressing;
-}
-
 absl::StatusOr<Read> SplitBag(const Bag& op, const View& view, const std::string& prefix,
                               Values& values) {
   Bags bags{.rule = op.index_rule};
@@ -125,8 +87,9 @@ absl::StatusOr<Pieces> SplitScatterOp(const Scatter& op, Values& values) {
     tables.push_back(values.ViewOf(op.inputs[i])->WithRows());
     ASSIGN_OR_RETURN(updates.emplace_back(), values.TensorOf(op.updates[i]));
   }
-  ASSIGN_OR_RETURN(const Addressing addressing, Lower(op, updates[0], values));
-  return SplitScatter(tables, addressing, updates, op.update_rule, values.context());
+  ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op.scatter_indices));
+  return SplitScatter(tables, AddressingOf(op, indices, updates[0].shape()), updates,
+                      op.update_rule, values.context());
 }
 
 absl::StatusOr<Pieces> SplitBoxUpdate(const Step& step, const View& view, Values& values) {
@@ -196,7 +159,8 @@ absl::StatusOr<Read> SplitReadStep(const Step& step, const View& view, const std
                  op->fill_value);
   }
   if (const auto* op = std::get_if<Gather>(&step.operation)) {
-    return split(Lower(*op, values), op->fill_value);
+    ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op->start_indices));
+    return split(AddressingOf(*op, indices), op->fill_value);
   }
   if (const auto* op = std::get_if<DenseGather>(&step.operation)) {
     ASSIGN_OR_RETURN(const Tensor index, values.TensorOf(op->index));
@@ -207,7 +171,10 @@ absl::StatusOr<Read> SplitReadStep(const Step& step, const View& view, const std
     return split(AtPositions("indices", indices, op->index_rule), op->fill_value);
   }
   if (const auto* op = std::get_if<FilterByMask>(&step.operation)) {
-    return split(Lower(*op, view, values), {});
+    ASSIGN_OR_RETURN(const Tensor mask, values.TensorOf(op->mask));
+    const Dims shape = view.type().shape;
+    const auto axis = static_cast<int>(op->axis < 0 ? op->axis + std::ssize(shape) : op->axis);
+    return split(AtNonZeros(shape, mask, axis, values.context()), {});
   }
   return SplitBag(std::get<Bag>(step.operation), view, prefix, values);
 }

@@ -104,6 +104,19 @@ absl::StatusOr<Tensor> NonZeroCoordinates(const Tensor& mask, const Context& con
   return result;
 }
 
+absl::StatusOr<Addressing> AtNonZeros(DimSpan table_shape, const Tensor& mask, int axis,
+                                      const Context& context) {
+  Addressing addressing{.vector_dim = 1,
+                        .index_map = Dims(mask.rank()),
+                        .rule = {.out_of_bounds = OutOfBounds::kClamp}};
+  ASSIGN_OR_RETURN(addressing.indices, NonZeroCoordinates(mask, context));
+  std::iota(addressing.index_map.begin(), addressing.index_map.end(), axis);
+  addressing.AddWindowDims(table_shape, 0, axis);
+  addressing.AddIndexDims();
+  addressing.AddWindowDims(table_shape, axis + mask.rank(), static_cast<int>(table_shape.size()));
+  return addressing;
+}
+
 absl::StatusOr<Tensor> FilterBy(const Tensor& operand, const Tensor& mask, int axis,
                                 const Context& context) {
   const int64_t size = operand.element_size();
@@ -134,14 +147,9 @@ absl::StatusOr<Tensor> FilterBy(const Tensor& operand, const Tensor& mask, int a
   const std::optional<Layout> flat_mask = mask.layout().Reshaped({mask.element_count()});
   const bool by_position = joined && flat_mask;
   const Tensor table = by_position ? operand.View(*joined) : operand;
-  Addressing addressing{.vector_dim = 1, .rule = {.out_of_bounds = OutOfBounds::kClamp}};
-  ASSIGN_OR_RETURN(addressing.indices,
-                   NonZeroCoordinates(by_position ? mask.View(*flat_mask) : mask, context));
-  addressing.index_map.resize(addressing.indices.shape()[1]);
-  std::iota(addressing.index_map.begin(), addressing.index_map.end(), axis);
-  addressing.AddWindowDims(table.shape(), 0, axis);
-  addressing.AddIndexDims();
-  addressing.AddWindowDims(table.shape(), by_position ? axis + 1 : end, table.rank());
+  ASSIGN_OR_RETURN(
+      const Addressing addressing,
+      AtNonZeros(table.shape(), by_position ? mask.View(*flat_mask) : mask, axis, context));
   return GatherFrom(table, addressing, {}, context);
 }
 

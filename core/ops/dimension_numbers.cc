@@ -43,6 +43,19 @@ absl::Status IndexVectors::CheckBatching(List own, List operands, DimSpan operan
   return absl::OkStatus();
 }
 
+namespace {
+
+// The numbers that StableHLO's gather and scatter have in common.
+struct DimensionNumbers {
+  DimSpan window_dims;  // Of the dense tensor.
+  DimSpan collapsed_dims;
+  DimSpan operand_batching_dims;
+  DimSpan indices_batching_dims;
+  DimSpan index_map;
+  int64_t index_vector_dim;
+};
+
+// Each window dimension gets the size 0.
 Addressing FromDimensionNumbers(const DimensionNumbers& numbers, absl::string_view field,
                                 const Tensor& indices, const IndexRule& rule) {
   const bool has_vectors = numbers.index_vector_dim < indices.rank();
@@ -67,6 +80,28 @@ Addressing FromDimensionNumbers(const DimensionNumbers& numbers, absl::string_vi
     addressing.dims.insert(addressing.dims.begin() + d,
                            DenseDim{.size = 0, .table_dim = table_dim++});
   }
+  return addressing;
+}
+
+}  // namespace
+
+Addressing AddressingOf(const Gather& op, const Tensor& indices) {
+  Addressing addressing = FromDimensionNumbers(
+      {op.offset_dims, op.collapsed_slice_dims, op.operand_batching_dims,
+       op.start_indices_batching_dims, op.start_index_map, op.index_vector_dim},
+      "start_indices", indices, op.index_rule);
+  for (const int64_t d : op.offset_dims) {
+    addressing.dims[d].size = op.slice_sizes[addressing.dims[d].table_dim];
+  }
+  return addressing;
+}
+
+Addressing AddressingOf(const Scatter& op, const Tensor& indices, DimSpan updates_shape) {
+  Addressing addressing = FromDimensionNumbers(
+      {op.update_window_dims, op.inserted_window_dims, op.input_batching_dims,
+       op.scatter_indices_batching_dims, op.scatter_dims_to_operand_dims, op.index_vector_dim},
+      "scatter_indices", indices, op.index_rule);
+  for (const int64_t d : op.update_window_dims) addressing.dims[d].size = updates_shape[d];
   return addressing;
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/kernels/addressing.h"
 #include "core/ops/checks.h"
+#include "core/ops/operations.h"
 
 namespace tensorops {
 
@@ -24,18 +25,9 @@ struct IndexVectors {
                              int first_constraint) const;
 };
 
-// The numbers that StableHLO's gather and scatter have in common.
-struct DimensionNumbers {
-  DimSpan window_dims;  // Of the dense tensor.
-  DimSpan collapsed_dims;
-  DimSpan operand_batching_dims;
-  DimSpan indices_batching_dims;
-  DimSpan index_map;
-  int64_t index_vector_dim;
-};
-
-// For numbers that have been checked. Each window dimension gets the size 0.
-Addressing FromDimensionNumbers(const DimensionNumbers& numbers, absl::string_view field,
-                                const Tensor& indices, const IndexRule& rule);
+// For dimension numbers that have been checked. A scatter's windows take their sizes from the
+// updates' shape.
+Addressing AddressingOf(const Gather& op, const Tensor& indices);
+Addressing AddressingOf(const Scatter& op, const Tensor& indices, DimSpan updates_shape);
 
 }  // namespace tensorops

@@ -58,12 +58,7 @@ Signature Gather::signature() const {
 
 absl::Status Gather::Apply(Frame& frame) const {
   RETURN_IF_ERROR(CheckConstraints(*this, frame[operand], frame[start_indices]));
-  Addressing addressing =
-      FromDimensionNumbers({offset_dims, collapsed_slice_dims, operand_batching_dims,
-                            start_indices_batching_dims, start_index_map, index_vector_dim},
-                           "start_indices", frame[start_indices], index_rule);
-  for (const int64_t d : offset_dims)
-    addressing.dims[d].size = slice_sizes[addressing.dims[d].table_dim];
+  const Addressing addressing = AddressingOf(*this, frame[start_indices]);
   return frame.Return(
       CheckAndGather(frame[operand], addressing, frame[fill_value], frame.context()));
 }

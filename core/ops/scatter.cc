@@ -68,15 +68,11 @@ absl::Status Scatter::Apply(Frame& frame) const {
   const auto sources = frame[updates];
   RETURN_IF_ERROR(CheckTensors(targets, sources));
   RETURN_IF_ERROR(CheckDimensionNumbers(*this, targets[0], frame[scatter_indices], sources[0]));
-  Addressing addressing = FromDimensionNumbers(
-      {update_window_dims, inserted_window_dims, input_batching_dims, scatter_indices_batching_dims,
-       scatter_dims_to_operand_dims, index_vector_dim},
-      "scatter_indices", frame[scatter_indices], index_rule);
+  const Addressing addressing = AddressingOf(*this, frame[scatter_indices], sources[0].shape());
   for (int d = 0; d < sources[0].rank(); ++d) {
-    DenseDim& dim = addressing.dims[d];
+    const DenseDim& dim = addressing.dims[d];
     const int64_t size = sources[0].shape()[d];
     if (dim.index_dim == kNoDim) {
-      dim.size = size;
       REQUIRE(size <= targets[0].shape()[dim.table_dim], "updates dimension ", d, " has size ",
               size, ", but input dimension ", dim.table_dim, " has size ",
               targets[0].shape()[dim.table_dim], Cite(4));
