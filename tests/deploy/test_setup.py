@@ -39,12 +39,12 @@ def test_the_manuals_packages_build_the_libraries(shell):
     for packages, options in (
         (f"{core} ccache", "-DTENSOROPS_BUILD_CLIENT=OFF -DTENSOROPS_BUILD_PROGRAMS=OFF"),
         (client, "-DTENSOROPS_BUILD_CLIENT=ON"),
-        ("python3-dev pybind11-dev", "-DTENSOROPS_BUILD_PYTHON=ON"),
+        ("python3-dev python3-numpy pybind11-dev", "-DTENSOROPS_BUILD_PYTHON=ON"),
     ):
         run(*shell, "apt-get", "install", "-qq", "--no-install-recommends", *packages.split())
         run(*shell, "cmake", "-B", "build", "-G", "Ninja", *options.split())
         run(*shell, "cmake", "--build", "build")
-    run(*shell, "env", "-C", "build/python/tensorops", "python3", "-c", "import _native")
+    run(*shell, "env", "-C", "build/python", "python3", "-c", "import tensorops")
 
 
 def test_an_environment_that_cannot_be_solved_is_reported_with_the_cause(tmp_path):
