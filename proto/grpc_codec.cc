@@ -12,8 +12,6 @@ namespace {
 
 using google::protobuf::io::CodedOutputStream;
 
-constexpr uint32_t kPayloadTag = v1::ExecuteRequest::kDataFieldNumber << 3 | 2;
-
 // Copying this much costs less than a slice of its own.
 constexpr size_t kMostCopiedBytes = 2048;
 

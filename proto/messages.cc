@@ -12,9 +12,9 @@ enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kLengthDelimited = 2, kFixe
 
 constexpr uint64_t BytesTag(int field) { return field << 3 | kLengthDelimited; }
 
-constexpr uint64_t kPayloadTag = BytesTag(v1::ExecuteRequest::kDataFieldNumber);
 constexpr uint64_t kInputTag = BytesTag(v1::ExecuteRequest::kInputsFieldNumber);
 constexpr uint64_t kTensorDataTag = BytesTag(v1::Tensor::kDataFieldNumber);
+static_assert(kPayloadTag == BytesTag(v1::ExecuteRequest::kDataFieldNumber));
 static_assert(kPayloadTag == BytesTag(v1::ExecuteResponse::kDataFieldNumber));
 
 void AppendVarint(uint64_t value, std::string& out) {

@@ -11,6 +11,9 @@
 
 namespace tensorops::wire {
 
+// The byte that starts the `data` field, in a request and in a response.
+inline constexpr uint8_t kPayloadTag = 15 << 3 | 2;
+
 // A stream parses each of its messages into the same one of these. Most differ from the one before
 // only in their `data`, and then the rest is not parsed again.
 template <typename Message>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 
 #include "core/tensor/status.h"
@@ -20,6 +21,12 @@ int64_t TotalSize(absl::Span<const Chunk> chunks) {
   int64_t total = 0;
   for (const Chunk& chunk : chunks) total += std::ssize(chunk.bytes);
   return total;
+}
+
+absl::Status CheckPayloadLength(int64_t missing_bytes) {
+  if (missing_bytes == 0) return absl::OkStatus();
+  return InvalidArgument("the payload is ", std::abs(missing_bytes), " bytes ",
+                         missing_bytes > 0 ? "shorter" : "longer", " than the streamed tensors");
 }
 
 void PayloadWriter::Add(const Tensor& tensor) {
@@ -50,10 +57,7 @@ void PayloadReader::Add(const Tensor& tensor) {
 
 absl::Status PayloadReader::Append(const Pieces& pieces) {
   const int64_t total = TotalSize(pieces);
-  if (total > remaining_) {
-    return InvalidArgument("the payload is ", total - remaining_,
-                           " bytes longer than the streamed tensors");
-  }
+  if (total > remaining_) return CheckPayloadLength(remaining_ - total);
   for (Bytes piece : pieces) {
     while (!piece.empty()) {
       absl::Span<std::byte>& target = targets_[next_];

@@ -21,6 +21,9 @@ using Pieces = absl::InlinedVector<Bytes, 2>;
 
 int64_t TotalSize(const Pieces& pieces);
 
+// INVALID_ARGUMENT unless nothing is missing. A payload that is too long misses less than that.
+absl::Status CheckPayloadLength(int64_t missing_bytes);
+
 // Bytes to send. gRPC reads them, and holds `owner`, until it has written them to the socket.
 struct Chunk {
   BufferPtr owner;

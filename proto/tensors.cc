@@ -26,7 +26,7 @@ int64_t ValueCount(const TensorType& type) {
 Tensor AsValues(const Tensor& tensor) {
   Layout layout = Layout::RowMajor({ValueCount(tensor.type())});
   layout.offset = tensor.layout().offset;
-  if (!IsComplex(tensor.dtype())) return tensor.View(std::move(layout));
+  if (!IsComplex(tensor.dtype())) return tensor.View(layout);
   layout.offset *= 2;
   return {tensor.dtype() == Dtype::kC64 ? Dtype::kF32 : Dtype::kF64, layout, tensor.buffer()};
 }
@@ -199,6 +199,18 @@ absl::StatusOr<InputTypes> DecodeInputTypes(const v1::ExecuteRequest& request) {
   return inputs;
 }
 
+absl::StatusOr<std::vector<NamedTensor>> DecodeInputs(const v1::ExecuteRequest& request,
+                                                      Allocator& allocator) {
+  RETURN_IF_ERROR(DecodeInputTypes(request).status());
+  std::vector<NamedTensor> inputs;
+  for (const v1::Tensor& input : request.inputs()) {
+    absl::StatusOr<Tensor> tensor = DecodeTensor(input, allocator);
+    if (!tensor.ok()) return AboutInput(input.name(), tensor.status());
+    inputs.push_back({input.name(), *std::move(tensor)});
+  }
+  return inputs;
+}
+
 absl::Status CheckValueCounts(const ReceivedRequest& request, const InputTypes& inputs) {
   for (int i = 0; i < request.message.inputs_size(); ++i) {
     const auto& [name, type] = inputs.types[i];
@@ -226,10 +238,7 @@ absl::StatusOr<InputAssembler> InputAssembler::Start(const ReceivedRequest& requ
 }
 
 absl::StatusOr<std::vector<NamedTensor>> InputAssembler::Finish() && {
-  if (missing_bytes() > 0) {
-    return InvalidArgument("the payload is ", missing_bytes(),
-                           " bytes shorter than the streamed tensors");
-  }
+  RETURN_IF_ERROR(CheckPayloadLength(payload_.remaining()));
   for (const auto& [name, tensor] : inputs_) RETURN_IF_ERROR(AboutInput(name, CheckBools(tensor)));
   return std::move(inputs_);
 }

@@ -44,6 +44,10 @@ struct InputTypes {
 // Checks the inputs' names, dtypes and shapes, with no tensor allocated. This is all Infer needs.
 absl::StatusOr<InputTypes> DecodeInputTypes(const v1::ExecuteRequest& request);
 
+// The inputs of a request that holds all their values in its own fields.
+absl::StatusOr<std::vector<NamedTensor>> DecodeInputs(const v1::ExecuteRequest& request,
+                                                      Allocator& allocator);
+
 // Checks that each input has as many values as its type needs, in just one field. With it, a
 // request can be refused before memory is set aside for it.
 absl::Status CheckValueCounts(const ReceivedRequest& request, const InputTypes& inputs);
@@ -54,8 +58,6 @@ class InputAssembler {
   // Allocates every input, and takes in all the values that the request's first message holds.
   static absl::StatusOr<InputAssembler> Start(const ReceivedRequest& request,
                                               const InputTypes& inputs, Allocator& allocator);
-
-  int64_t missing_bytes() const { return payload_.remaining(); }
 
   // The payload of a further message.
   absl::Status Append(const Pieces& payload) { return payload_.Append(payload); }

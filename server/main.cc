@@ -8,6 +8,7 @@
 #include "core/kernels/context.h"
 #include "core/tensor/status.h"
 #include "proto/address.h"
+#include "proto/process.h"
 #include "server/base/log.h"
 #include "server/flags.h"
 #include "server/gateway/gateway.h"
@@ -148,8 +149,7 @@ int main(int argc, char** argv) {
   const auto& flags = std::get<server::Flags>(parsed);
   server::ConfigureLog(flags.log_format, flags.log_level);
   server::CaptureLibraryLogs();
-  // Some builds of Abseil record every lock's order, at a cost of microseconds each time.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  tensorops::wire::SkipLockOrderChecks();
   const absl::Status status = server::Serve(flags);
   if (!status.ok()) Log(server::LogLevel::kError, "cannot start", {{"error", status.message()}});
   return status.ok() ? 0 : 1;

@@ -13,6 +13,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/exit.h"
 #include "client/cpp/schema.h"
+#include "proto/process.h"
 
 namespace tensorops::cli {
 namespace {
@@ -311,4 +312,7 @@ class CommandLine {
 }  // namespace
 }  // namespace tensorops::cli
 
-int main(int argc, char** argv) { return tensorops::cli::CommandLine().Main(argc, argv); }
+int main(int argc, char** argv) {
+  tensorops::wire::SkipLockOrderChecks();
+  return tensorops::cli::CommandLine().Main(argc, argv);
+}

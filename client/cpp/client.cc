@@ -7,13 +7,9 @@
 namespace tensorops::client {
 
 absl::StatusOr<std::vector<Input>> TakeInputs(Request& request) {
-  RETURN_IF_ERROR(wire::DecodeInputTypes(request.message).status());
+  ASSIGN_OR_RETURN(const auto held, wire::DecodeInputs(request.message, DefaultPool()));
   std::vector<Input> inputs = std::move(request.inputs);
-  for (const v1::Tensor& input : request.message.inputs()) {
-    absl::StatusOr<Tensor> tensor = wire::DecodeTensor(input, DefaultPool());
-    if (!tensor.ok()) return WithContext("input " + Quoted(input.name()), tensor.status());
-    inputs.push_back({input.name(), *std::move(tensor)});
-  }
+  for (const auto& [name, tensor] : held) inputs.push_back({name, tensor});
   return inputs;
 }
 

@@ -21,7 +21,7 @@ Tensor NextPart(const Tensor& tensor, int64_t done, int64_t max_elements) {
     layout.Narrow(dim, start, std::clamp<int64_t>(max_elements / inner, 1, size - start));
     if (inner <= max_elements) break;
   }
-  return tensor.View(std::move(layout));
+  return tensor.View(layout);
 }
 
 }  // namespace tensorops::client

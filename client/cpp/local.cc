@@ -46,21 +46,16 @@ absl::Status CheckNoStoredNames(const Request& request, const Program& program) 
   for (const Names* names : {&stored.read_only, &stored.written}) {
     for (const Name& name : *names) {
       if (FindInput(request, name) != nullptr) continue;
-      return InvalidArgument(name, " is a stored tensor, which needs a server");
+      return InvalidArgument(Quoted(name), " is a stored tensor, which needs a server");
     }
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<NamedTensor>> Values(const Request& request) {
-  std::vector<NamedTensor> values;
-  values.reserve(request.message.inputs_size() + request.inputs.size());
-  RETURN_IF_ERROR(wire::DecodeInputTypes(request.message).status());
-  for (const v1::Tensor& input : request.message.inputs()) {
-    absl::StatusOr<Tensor> tensor = wire::DecodeTensor(input, DefaultPool());
-    if (!tensor.ok()) return WithContext("input " + Quoted(input.name()), tensor.status());
-    values.push_back({input.name(), *std::move(tensor)});
-  }
+  ASSIGN_OR_RETURN(std::vector<NamedTensor> values,
+                   wire::DecodeInputs(request.message, DefaultPool()));
+  values.reserve(values.size() + request.inputs.size());
   for (const Input& input : request.inputs) {
     ASSIGN_OR_RETURN(Tensor tensor, input.load ? input.load(input.tensor) : input.tensor);
     values.push_back({input.name, std::move(tensor)});
@@ -102,7 +97,7 @@ absl::StatusOr<Reply> ExecuteLocally(const Request& request, const CallOptions& 
     const Tensor& target = FindInput(request, write.name)->tensor;
     if (write.in_place) continue;
     if (write.tensor.type() != target.type()) {
-      return InvalidArgument(write.name, " cannot take another shape or dtype in place");
+      return InvalidArgument(Quoted(write.name), " cannot take another shape or dtype in place");
     }
     RETURN_IF_ERROR(CopyInto(target, write.tensor));
   }
@@ -121,11 +116,7 @@ absl::StatusOr<Reply> ExecuteLocally(const Request& request, const CallOptions& 
 absl::StatusOr<v1::InferResponse> InferLocally(const Request& request) {
   ASSIGN_OR_RETURN(const Program program, wire::DecodeProgram(request.message));
   RETURN_IF_ERROR(CheckNoStoredNames(request, program));
-  ASSIGN_OR_RETURN(wire::InputTypes inputs, wire::DecodeInputTypes(request.message));
-  for (const Input& input : request.inputs) {
-    inputs.types.push_back({input.name, input.tensor.type()});
-    inputs.bytes += input.tensor.byte_size();
-  }
+  ASSIGN_OR_RETURN(const wire::InputTypes inputs, InputTypesOf(request));
   ASSIGN_OR_RETURN(const Plan plan, CheckProgram(program, inputs.types));
   return wire::EncodePlan(plan, inputs.bytes);
 }

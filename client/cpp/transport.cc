@@ -7,7 +7,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <string>
 #include <thread>
 #include <utility>
@@ -20,6 +19,7 @@
 #include "proto/address.h"
 #include "proto/grpc_codec.h"
 #include "proto/poller.h"
+#include "proto/process.h"
 
 namespace tensorops::client {
 namespace {
@@ -31,15 +31,6 @@ void WatchForForks() {
       pthread_atfork(nullptr, nullptr, [] { forked_after_use = true; });
 }
 
-// gRPC reads into small blocks of the heap. By default glibc returns them to the system after every
-// large reply, and faulting them in again takes a third of the call. Once it has seen a large block
-// freed, it keeps twice that much, unless the program has chosen its own thresholds: see
-// mallopt(3).
-void KeepHeapWarm() {
-  void* volatile block = std::malloc(16 << 20);
-  std::free(block);
-}
-
 bool UsesTls(const ConnectOptions& options) {
   return options.tls || !options.tls_ca.empty() || !options.tls_cert.empty() ||
          !options.tls_key.empty() || !options.tls_server_name.empty();
@@ -48,8 +39,8 @@ bool UsesTls(const ConnectOptions& options) {
 absl::Status CheckOptions(const ConnectOptions& options) {
   if (options.address.empty() || absl::StartsWith(options.address, "http://") ||
       absl::StartsWith(options.address, "https://") || !absl::StrContains(options.address, ':')) {
-    return InvalidArgument("the address is \"", options.address,
-                           "\", but must be HOST:PORT or unix:PATH");
+    return InvalidArgument("the address is ", Quoted(options.address),
+                           ", but must be HOST:PORT or unix:PATH");
   }
   if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
     return InvalidArgument("the token must be one word of printable ASCII");
@@ -125,7 +116,7 @@ absl::StatusOr<std::unique_ptr<Channel>> Channel::Open(const ConnectOptions& opt
   RETURN_IF_ERROR(CheckNotForked());
   RETURN_IF_ERROR(CheckOptions(options));
   WatchForForks();
-  KeepHeapWarm();
+  wire::KeepHeapWarm();
   ASSIGN_OR_RETURN(const auto credentials, Credentials(options));
   const grpc::GenericStub stub(
       grpc::CreateCustomChannel(options.address, credentials, Arguments(options)));

@@ -81,7 +81,7 @@ Tensor AsBytes(const Tensor& tensor) {
   for (int64_t& stride : layout.strides) stride *= tensor.element_size();
   layout.shape.push_back(tensor.element_size());
   layout.strides.push_back(1);
-  return {Dtype::kU8, std::move(layout), tensor.buffer()};
+  return {Dtype::kU8, layout, tensor.buffer()};
 }
 
 template <typename T>

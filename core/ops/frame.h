@@ -89,8 +89,8 @@ class Frame {
     return absl::OkStatus();
   }
   absl::Status Return(absl::StatusOr<Tensor>&& tensor) {
-    if (tensor.ok()) results_.emplace_back(*std::move(tensor));
-    return tensor.status();
+    if (!tensor.ok()) return tensor.status();
+    return Return(*std::move(tensor));
   }
 
   // In a dry run: the step will allocate an amount that depends on data.

@@ -51,13 +51,13 @@ class Recovery {
       const Loaded& loaded = loaded_[row.file];
       if (!loaded.whole) {
         return Damaged(folder_.PathOf(row.file),
-                       absl::StrCat("it has ", loaded.file_size, " bytes, but ", row.name,
+                       absl::StrCat("it has ", loaded.file_size, " bytes, but ", Quoted(row.name),
                                     " needs ", tensor.byte_size()));
       }
       checksum.Refresh(*tensor.buffer(), context_);
       if (checksum.value() != row.content_checksum) {
         return Damaged(folder_.PathOf(row.file),
-                       absl::StrCat("the checksum of ", row.name, " is wrong"));
+                       absl::StrCat("the checksum of ", Quoted(row.name), " is wrong"));
       }
     }
     return std::move(result_);

@@ -44,8 +44,8 @@ absl::StatusOr<Address> Address::Resolve(const std::string& text) {
     absl::ConsumePrefix(&path, "//");
     sockaddr_un local{.sun_family = AF_UNIX};
     if (path.empty() || path.size() >= sizeof(local.sun_path)) {
-      return InvalidArgument("the path in ", text, " must have 1 to ", sizeof(local.sun_path) - 1,
-                             " bytes");
+      return InvalidArgument("the path in ", Quoted(text), " must have 1 to ",
+                             sizeof(local.sun_path) - 1, " bytes");
     }
     path.copy(local.sun_path, path.size());
     address.socket_addresses_.emplace_back(reinterpret_cast<const char*>(&local), sizeof(local));
@@ -55,14 +55,14 @@ absl::StatusOr<Address> Address::Resolve(const std::string& text) {
   uint32_t port = 0;
   if (colon == 0 || colon == std::string::npos ||
       !absl::SimpleAtoi(text.substr(colon + 1), &port) || port > UINT16_MAX) {
-    return InvalidArgument("\"", text, "\" is neither HOST:PORT nor unix:PATH");
+    return InvalidArgument(Quoted(text), " is neither HOST:PORT nor unix:PATH");
   }
   address.host_ = text.substr(0, colon);
   const std::string host(absl::StripSuffix(absl::StripPrefix(address.host_, "["), "]"));
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(host.c_str(), absl::StrCat(port).c_str(), &hints, &found)) {
-    return InvalidArgument("cannot resolve ", host, ": ", gai_strerror(error));
+    return InvalidArgument("cannot resolve ", Quoted(host), ": ", gai_strerror(error));
   }
   for (const addrinfo* next = found; next != nullptr; next = next->ai_next) {
     address.socket_addresses_.emplace_back(reinterpret_cast<const char*>(next->ai_addr),

@@ -5,7 +5,7 @@
 #include "core/tensor/status.h"
 #include "proto/grpc_codec.h"
 #include "proto/program.h"
-#include "server/rpc/intake.h"
+#include "server/rpc/request_head.h"
 #include "server/rpc/request_reader.h"
 #include "server/rpc/unary_handler.h"
 

@@ -1,7 +1,6 @@
 #include "server/rpc/dispatcher.h"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <vector>
 
@@ -49,14 +48,15 @@ int64_t Dispatcher::Tick() {
   return count;
 }
 
-void Dispatcher::ShedReceivers(double share) {
+void Dispatcher::ShedReceivers(bool all) {
   const absl::MutexLock lock(&mutex_);
   std::vector<Stream*> receivers;
   for (const auto& open : open_) {
-    std::ranges::copy_if(open, std::back_inserter(receivers), &Stream::IsReceiving);
+    std::ranges::copy_if(open, std::back_inserter(receivers),
+                         [all](Stream* stream) { return stream->IsReceiving(all); });
   }
   std::ranges::sort(receivers, std::greater(), &Stream::start);
-  receivers.resize(std::lround(share * static_cast<double>(receivers.size())));
+  if (!all) receivers.resize((receivers.size() + 1) / 2);
   for (Stream* stream : receivers) stream->Shed();
 }
 

@@ -32,8 +32,9 @@ class Dispatcher {
   // Ticks every open call, and returns how many there are.
   int64_t Tick();
 
-  // Ends this share of the calls that may be receiving a message, the newest first.
-  void ShedReceivers(double share);
+  // Ends calls that may be receiving a message: all of them, or else the newer half of those that
+  // are sending nothing.
+  void ShedReceivers(bool all);
 
   // Count every Stream, whether its call has started or not.
   void OnCreated();

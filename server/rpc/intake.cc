@@ -1,61 +1,12 @@
 #include "server/rpc/intake.h"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-
 #include <algorithm>
-#include <string>
 #include <utility>
 
 #include "absl/time/clock.h"
 #include "core/tensor/status.h"
-#include "proto/program.h"
 
 namespace tensorops::server {
-namespace {
-
-// Keeps a reply's first message within a default client's limit.
-constexpr int kMaxOutputs = 8192;
-
-absl::Status CheckCount(absl::string_view what, int count, int limit) {
-  if (count <= limit) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat("the request has ", count, " ", what, ", but the limit is ", limit));
-}
-
-}  // namespace
-
-absl::Status RefuseWrite(const Name& name) {
-  return absl::PermissionDeniedError(
-      absl::StrCat("the token is read-only, but the request changes ", name));
-}
-
-absl::StatusOr<Head> DecodeHead(const v1::ExecuteRequest& message, const Limits& limits) {
-  RETURN_IF_ERROR(CheckCount("steps", message.steps_size(), limits.max_steps));
-  RETURN_IF_ERROR(CheckCount("outputs", message.outputs_size(), kMaxOutputs));
-  Head head{{.guards = DecodeGuards(message), .ephemeral = message.ephemeral()}};
-  Request& request = head.request;
-  ASSIGN_OR_RETURN(request.program, wire::DecodeProgram(message));
-  request.program.max_rank = limits.max_rank;
-  request.stored = StoredNamesOf(request.program);
-  ASSIGN_OR_RETURN(head.timeout, wire::DecodeTimeout(message));
-  ASSIGN_OR_RETURN(head.inputs, wire::DecodeInputTypes(message));
-  return head;
-}
-
-Hasher StartFingerprint(const google::protobuf::Message& message) {
-  std::string bytes(message.GetDescriptor()->name());
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::io::CodedOutputStream coded(&stream);
-    coded.SetSerializationDeterministic(true);
-    coded.WriteVarint64(message.ByteSizeLong());
-    message.SerializeWithCachedSizes(&coded);
-  }
-  Hasher hasher;
-  hasher.Add(AsBytes(bytes));
-  return hasher;
-}
 
 absl::StatusOr<Intake> Intake::Start(wire::ReceivedRequest& first, const Head& head,
                                      const Service& service, bool may_write, Caller caller) {
@@ -97,10 +48,7 @@ absl::Status Intake::Append(const wire::Pieces& payload) {
 
 absl::Status Intake::Count(const wire::Pieces& payload) {
   missing_bytes_ -= wire::TotalSize(payload);
-  if (missing_bytes_ < 0) {
-    return InvalidArgument("the payload is ", -missing_bytes_,
-                           " bytes longer than the streamed tensors");
-  }
+  if (missing_bytes_ < 0) return CheckComplete();
   if (fingerprint_) {
     for (const Bytes piece : payload) fingerprint_->Add(piece);
   }
@@ -108,12 +56,6 @@ absl::Status Intake::Count(const wire::Pieces& payload) {
     for (const Bytes piece : payload) RETURN_IF_ERROR(admission_.stream->Append(piece));
   }
   return absl::OkStatus();
-}
-
-absl::Status Intake::CheckComplete() const {
-  if (missing_bytes_ == 0) return absl::OkStatus();
-  return InvalidArgument("the payload is ", missing_bytes_,
-                         " bytes shorter than the streamed tensors");
 }
 
 absl::StatusOr<Reply> Intake::Run(Backend& backend) && {

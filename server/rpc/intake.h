@@ -9,34 +9,10 @@
 #include "proto/tensors.h"
 #include "server/backend.h"
 #include "server/base/hash.h"
+#include "server/rpc/request_head.h"
 #include "server/rpc/service.h"
 
 namespace tensorops::server {
-
-// PERMISSION_DENIED, for a read-only token's write.
-absl::Status RefuseWrite(const Name& name);
-
-// What a request's first message says, besides its values.
-struct Head {
-  Request request;  // All but its inputs and its fingerprint.
-  wire::InputTypes inputs;
-  absl::Duration timeout;
-};
-
-absl::StatusOr<Head> DecodeHead(const v1::ExecuteRequest& message, const Limits& limits);
-
-// All but the fingerprint, for an ExecuteRequest or a DeleteTensorRequest.
-template <typename Message>
-Guards DecodeGuards(const Message& message) {
-  Guards guards{.request_id = message.request_id()};
-  for (const auto& entry : message.if_versions()) {
-    guards.if_versions.emplace_back(entry.first, entry.second);
-  }
-  return guards;
-}
-
-// A hasher that has seen the message, in a form that does not depend on how it was encoded.
-Hasher StartFingerprint(const google::protobuf::Message& message);
 
 class Intake {
  public:
@@ -48,8 +24,8 @@ class Intake {
 
   absl::Status Append(const wire::Pieces& payload);
 
-  // INVALID_ARGUMENT if bytes are missing.
-  absl::Status CheckComplete() const;
+  // INVALID_ARGUMENT unless the payload has come, and no more.
+  absl::Status CheckComplete() const { return wire::CheckPayloadLength(missing_bytes_); }
 
   absl::StatusOr<Reply> Run(Backend& backend) &&;
 

@@ -77,7 +77,7 @@ int64_t MemoryWatch::Room() const {
 void MemoryWatch::Relieve() {
   malloc_trim(0);
   const int64_t room = Room();
-  if (room < kShedMargin) dispatcher_.ShedReceivers(room < kLastMargin ? 1.0 : 0.5);
+  if (room < kShedMargin) dispatcher_.ShedReceivers(/*all=*/room < kLastMargin);
 }
 
 }  // namespace tensorops::server

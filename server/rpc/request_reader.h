@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "proto/grpc_codec.h"
 #include "server/rpc/handler.h"
-#include "server/rpc/intake.h"
+#include "server/rpc/request_head.h"
 
 namespace tensorops::server {
 

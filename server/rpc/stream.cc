@@ -216,16 +216,16 @@ void Stream::Tick(absl::Time now) {
   handler_mutex_.Unlock();
 }
 
-bool Stream::IsReceiving() {
+bool Stream::IsReceiving(bool even_if_replying) {
   if (!mutex_.TryLock()) return false;
-  const bool receiving = reading_ && !handling_ && !closed_;
+  const bool receiving = reading_ && !handling_ && !closed_ && (even_if_replying || !writing_);
   mutex_.Unlock();
   return receiving;
 }
 
 void Stream::Shed() {
   const absl::MutexLock lock(&mutex_);
-  if (handling_ || closed_) return;
+  if (!reading_ || handling_ || closed_) return;
   // The status waits behind replies, which the peer is not reading.
   if (final_status_) return context_.TryCancel();
   final_status_ = RetryLater(

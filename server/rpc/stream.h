@@ -27,8 +27,9 @@ class Stream final : public Call {
   // Lets the handler look at the time and the server's state, and ends a call that is idle.
   void Tick(absl::Time now);
 
-  // Whether gRPC may be gathering a message for it.
-  bool IsReceiving();
+  // Whether gRPC may be gathering a message for it. Unless `even_if_replying`, a reply must be
+  // absent.
+  bool IsReceiving(bool even_if_replying);
   absl::Time start() const { return start_; }
 
   // Ends the call with "retry later", and so frees that message. It spares a request that is

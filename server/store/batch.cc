@@ -26,8 +26,9 @@ absl::Status CheckVersions(const Versions& if_versions, Lookup find) {
     const auto describe = [](Version version) {
       return version == kAbsent ? "absent" : absl::StrCat("at version ", version);
     };
-    return absl::FailedPreconditionError(absl::StrCat(
-        "if_versions: ", name, " is ", describe(found), ", but must be ", describe(wanted)));
+    return absl::FailedPreconditionError(absl::StrCat("if_versions: ", Quoted(name), " is ",
+                                                      describe(found), ", but must be ",
+                                                      describe(wanted)));
   }
   return absl::OkStatus();
 }
@@ -40,8 +41,9 @@ absl::StatusOr<bool> WritesDurably(const Request& request, Lookup find) {
     const bool durable = stored ? stored.durable() : !request.ephemeral;
     if (&name == &written.front()) first = durable;
     if (durable == first) continue;
-    return InvalidArgument("a request may write only one kind of tensor, but ", written.front(),
-                           " is ", KindName(first), " and ", name, " is ", KindName(durable));
+    return InvalidArgument("a request may write only one kind of tensor, but ",
+                           Quoted(written.front()), " is ", KindName(first), " and ", Quoted(name),
+                           " is ", KindName(durable));
   }
   return first;
 }
@@ -80,7 +82,7 @@ StoredTensor Batch::Find(const Name& name) const {
 absl::StatusOr<Reply> Batch::Delete(Job& job) {
   const Name& name = job.request.stored.written.front();
   const StoredTensor stored = Find(name);
-  if (!stored) return absl::NotFoundError(absl::StrCat("there is no stored tensor ", name));
+  if (!stored) return absl::NotFoundError(absl::StrCat("there is no stored tensor ", Quoted(name)));
   staged_[name] = {};
   Record(job, {}, stored.durable());
   return Reply();

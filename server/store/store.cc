@@ -27,7 +27,8 @@ int64_t KnownBytes(const Inferred& value) {
 
 absl::Status CheckStoredName(absl::string_view field, const Name& name) {
   if (!IsStored(name) || name.size() == 1) {
-    return InvalidArgument(field, " has \"", name, "\", but a stored tensor's name is \"@\" and ",
+    return InvalidArgument(field, " has ", Quoted(name),
+                           ", but a stored tensor's name is \"@\" and ",
                            "at least one more character");
   }
   if (name.size() <= kMaxNameBytes) return absl::OkStatus();
@@ -56,8 +57,8 @@ StoredNames WithChecked(StoredNames names, const Versions& if_versions) {
 
 absl::StatusOr<Reply> Replay(const Request& request, const RequestRow& original) {
   if (request.guards.fingerprint != original.fingerprint) {
-    return InvalidArgument("request_id \"", request.guards.request_id,
-                           "\" has been used for a different request");
+    return InvalidArgument("request_id ", Quoted(request.guards.request_id),
+                           " has been used for a different request");
   }
   Reply reply{.replayed = true};
   const Version* version = original.versions.begin();

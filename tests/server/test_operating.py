@@ -67,7 +67,7 @@ def test_failed_and_slow_requests_each_log_one_line_of_json(start):
         "DeleteTensor",
         "NOT_FOUND",
     )
-    assert name in failed["error"]
+    assert failed["error"].endswith(json.dumps(name))
 
 
 def test_metrics_count_requests_bytes_memory_and_syncs(start):

@@ -29,7 +29,7 @@ absl::Status CheckRange(absl::string_view flag, T value, std::type_identity_t<T>
 
 absl::Status CheckChoice(absl::string_view flag, const std::string& value, const Strings& choices) {
   if (std::ranges::count(choices, value) > 0) return absl::OkStatus();
-  return InvalidArgument(flag, " is \"", value, "\", but must be one of ",
+  return InvalidArgument(flag, " is ", Quoted(value), ", but must be one of ",
                          absl::StrJoin(choices, ", "));
 }
 

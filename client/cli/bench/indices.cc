@@ -42,7 +42,7 @@ absl::StatusOr<IndexBatches> IndexBatches::Draw(const BenchArguments& arguments,
 Tensor IndexBatches::operator[](int64_t batch) const {
   Layout layout = Layout::RowMajor(DimSpan(all_.shape()).subspan(1));
   layout.offset = batch * all_.layout().strides[0];
-  return all_.View(std::move(layout));
+  return all_.View(layout);
 }
 
 }  // namespace tensorops::cli

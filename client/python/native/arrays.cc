@@ -91,7 +91,7 @@ Tensor BorrowArray(py::handle array) {
     if (reach < 0) layout.offset -= reach;
   }
   std::byte* start = static_cast<std::byte*>(view->buf) - layout.offset * view->itemsize;
-  return {static_cast<Dtype>(PyLong_AsLong(number)), std::move(layout),
+  return {static_cast<Dtype>(PyLong_AsLong(number)), layout,
           BorrowBuffer(start, extent * view->itemsize, view)};
 }
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cpp/schema.h"
+#include "core/tensor/status.h"
 #include "proto/program.h"
 
 namespace tensorops::python {
@@ -124,7 +125,9 @@ void FillMessage(py::handle fields, Message& message) {
     for (const auto& [key, value] : py::reinterpret_borrow<py::dict>(fields)) {
       const std::string name = py::str(key);
       const FieldDescriptor* field = type.FindFieldByName(name);
-      if (field == nullptr) throw py::type_error(absl::StrCat(type.name(), " has no field ", name));
+      if (field == nullptr) {
+        throw py::type_error(absl::StrCat(type.name(), " has no field ", Quoted(name)));
+      }
       PutField(*field, value, message);
     }
     return;

@@ -16,6 +16,7 @@
 #include "client/python/native/messages.h"
 #include "client/shards/table.h"
 #include "core/tensor/status.h"
+#include "proto/process.h"
 
 namespace tensorops::python {
 namespace {
@@ -210,6 +211,7 @@ py::list Operations() {
 }  // namespace
 
 PYBIND11_MODULE(_native, module) {
+  wire::SkipLockOrderChecks();
   DefineMemory(module);
   module.attr("VERSION") = TENSOROPS_VERSION;
   module.attr("DEFAULT_ADDRESS") = wire::kDefaultAddress;

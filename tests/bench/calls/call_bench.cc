@@ -6,7 +6,6 @@
 // ADDRESS stores 1 GiB as NAME, for the same client to download.
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <malloc.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -16,8 +15,8 @@
 #include <map>
 #include <string>
 
-#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "proto/process.h"
 #include "tests/bench/calls/bare_server.h"
 
 namespace tensorops::bench {
@@ -128,8 +127,8 @@ int StartBareServer() {
 
 void Main(const std::string& address, const std::string& name) {
   // The settings that our own client and server have.
-  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  wire::SkipLockOrderChecks();
+  wire::KeepHeapWarm();
   const std::string bare_address = absl::StrCat("127.0.0.1:", StartBareServer());
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
