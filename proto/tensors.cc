@@ -251,9 +251,8 @@ absl::Status EncodeOutputs(absl::Span<const Output> outputs, bool readable,
     const TensorType type = tensor.type();
     v1::Tensor& message = *response.add_outputs();
     EncodeStreamed(output.name, type, message);
-    if (!readable || ValueCount(type) > std::min(room, kMostReadableValues) || !FitsInts(tensor)) {
-      continue;
-    }
+    if (!readable || !tensor) continue;  // Without a buffer, its values are still to come.
+    if (ValueCount(type) > std::min(room, kMostReadableValues) || !FitsInts(tensor)) continue;
     room -= ValueCount(type);
     message.set_streamed(false);
     RETURN_IF_ERROR(IsExact(type.dtype) ? EncodeValues(tensor, *message.mutable_ints())
