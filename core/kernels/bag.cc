@@ -44,6 +44,8 @@ absl::StatusOr<Tensor> CheckedOffsets(const Tensor& offsets, int64_t total,
   return starts;
 }
 
+constexpr int64_t kElementsBetweenPolls = 1 << 24;
+
 struct BagJob {
   const Tensor& table;
   const Bags& bags;
@@ -55,8 +57,20 @@ struct BagJob {
   int64_t bag_size;
   bool cold;
   bool streams;
+  const Context& context;
   SumLoop sum_loop = reducer.FindSumLoop();
   std::atomic<bool> refused = false;
+  std::atomic<bool> stopped = false;
+  absl::Status cause;  // Of the stop.
+
+  // One bag is one task, however long. `unpolled` counts the elements since the task last asked.
+  bool GoesOn(int64_t& unpolled, int64_t elements) {
+    if ((unpolled += elements) < kElementsBetweenPolls) return true;
+    absl::Status status = stopped ? absl::OkStatus() : context.CheckInterrupt();
+    if (!status.ok() && !stopped.exchange(true)) cause = std::move(status);
+    if (!stopped) unpolled = 0;
+    return !stopped;
+  }
 
   int64_t Start(int64_t bag) const {
     if (starts == nullptr) return bag * bag_size;
@@ -77,7 +91,8 @@ struct BagJob {
   };
 
   // `origin` is that of the elements in a row, on each side.
-  void Reduce(Range bags_in_hand, const Offsets& origin, int64_t length) {
+  void Reduce(Range bags_in_hand, const Offsets& origin, int64_t length, int64_t& unpolled) {
+    if (!GoesOn(unpolled, 0)) return;
     alignas(kCacheLine) std::byte tile[kSumBytes];
     const int64_t size = table.element_size();
     const Runs out =
@@ -94,6 +109,7 @@ struct BagJob {
     }
     walk.ForEachBatch(
         {Start(bags_in_hand.begin), Start(bags_in_hand.end)}, [&](const Batch& batch) {
+          if (!GoesOn(unpolled, batch.count * length)) return;
           AddBatch(group, batch, batch.TableRuns(table, cold).From(0, origin[kTable] * size));
         });
     Begin(group, count);
@@ -219,7 +235,8 @@ absl::StatusOr<Tensor> ReduceBags(const Tensor& table, const Bags& bags, const R
              starts ? starts.span<int64_t>().data() : nullptr,
              total / shape[0],
              context.IsCold(table),
-             context.Streams(result.byte_size(), table.byte_size())};
+             context.Streams(result.byte_size(), table.byte_size()),
+             context};
   const int64_t width = std::min(row.run_length, kSumBytes / reducer.size());
 
   const int64_t most_bags = job.SumsInResult(width)
@@ -228,17 +245,19 @@ absl::StatusOr<Tensor> ReduceBags(const Tensor& table, const Bags& bags, const R
   const int64_t bag_cost =
       SaturatingProduct(job.bag_size + 1, Context::RunCost(result.byte_stride(0), job.cold));
   RETURN_IF_ERROR(context.ParallelFor(shape[0], bag_cost, [&](Range range, int /*worker*/) {
+    int64_t unpolled = 0;
     for (int64_t bag = range.begin; bag < range.end; bag += most_bags) {
       Cursor piece(row.axes);
       for (int64_t left = PositionCount(row.axes); left > 0; --left, piece.Next()) {
         for (int64_t column = 0; column < row.run_length; column += width) {
           job.Reduce({bag, std::min(range.end, bag + most_bags)},
                      {piece.offsets()[kTable] + column, piece.offsets()[kDense] + column},
-                     std::min(width, row.run_length - column));
+                     std::min(width, row.run_length - column), unpolled);
         }
       }
     }
   }));
+  RETURN_IF_ERROR(job.cause);
   if (job.refused) RETURN_IF_ERROR(CheckIndices(rows_at(bags.indices), row_count, context));
   return result;
 }

@@ -82,8 +82,8 @@ absl::Status Context::ParallelFor(int64_t count, int64_t item_bytes,
   const int64_t workers = Parallelism(count, item_bytes);
   const int64_t each = std::clamp<int64_t>(
       bytes / workers / (2 * kLeastTasksPerThread * tuning.task_bytes), 1, kTasksPerThread);
-  const int64_t tasks = std::min(
-      count, std::max(workers * each, bytes / std::max(kLongestTaskBytes, tuning.task_bytes)));
+  const int64_t longest = std::max(kLongestTaskBytes, kLeastTasksPerThread * tuning.task_bytes);
+  const int64_t tasks = std::min(count, std::max(workers * each, bytes / longest));
   return RunTasks(
       tasks, [&](int64_t i, int worker) { task(Range::Part(count, i, tasks), worker); }, bytes);
 }

@@ -1,4 +1,4 @@
-// Decodes indices into offsets, a batch at a time. Bounds are handled here, and nowhere else.
+// Decodes indices into offsets, a batch at a time. It applies the out-of-bounds rules.
 #pragma once
 
 #include <array>

@@ -93,8 +93,10 @@ SumLoop Reducer::FindSumLoop() const {
 }
 
 bool Reducer::is_exact() const {
-  return IsInteger(dtype_) || dtype_ == Dtype::kBool || combiner_ == Combiner::kMin ||
-         combiner_ == Combiner::kMax;
+  const bool picks = combiner_ == Combiner::kMin || combiner_ == Combiner::kMax;
+  // Of two complex NaNs the first wins, and their other parts may differ.
+  return IsInteger(dtype_) || dtype_ == Dtype::kBool ||
+         (picks && KindOf(dtype_) != DtypeKind::kComplex);
 }
 
 Scalar Reducer::neutral() const { return wide_ ? NeutralOf(combiner_, *wide_) : Scalar(); }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <climits>
+#include <exception>
 #include <functional>
 #include <utility>
 #include <vector>
@@ -44,13 +45,27 @@ class Job {
   void Work(int worker) {
     for (int turn = 0, owner = worker; turn < workers(); ++turn) {
       for (Stretch& stretch = stretches_[owner]; stretch.next < stretch.end;) {
-        if (const int64_t i = stretch.next++; i < stretch.end) task_(i, worker);
+        if (const int64_t i = stretch.next++; i < stretch.end) RunTask(i, worker);
       }
       if (++owner == workers()) owner = 0;
     }
   }
 
+  // Call it once every worker has left.
+  void RethrowFailure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
  private:
+  // The job must outlive its helpers, so a task's std::bad_alloc may not unwind the caller.
+  void RunTask(int64_t i, int worker) {
+    try {
+      if (!failed_) task_(i, worker);
+    } catch (...) {
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
   struct alignas(128) Stretch {
     std::atomic<int64_t> next;
     int64_t end;
@@ -58,6 +73,8 @@ class Job {
 
   absl::FunctionRef<void(int64_t, int)> task_;
   absl::FixedArray<Stretch, 8> stretches_;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
 };
 
 // Where one caller at a time posts its jobs, for helpers that oneTBB runs. The caller never waits
@@ -186,6 +203,7 @@ void ThreadPool::Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, 
   std::unique_ptr<Crews::Crew> crew = crews_->Take();
   crew->board->Run(job, crew->arena, wakes);
   crews_->Give(std::move(crew));
+  job.RethrowFailure();
 }
 
 ThreadPool& OneThread() {

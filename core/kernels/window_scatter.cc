@@ -59,7 +59,7 @@ struct SlabJob {
 
     const WindowDim& rows = window[1];
     int64_t filled = 0;
-    for (int64_t first = 0; first == 0 || first < rows.count; first += band) {
+    for (int64_t first = 0;; first += band) {
       part[1].count = std::min(band, rows.count - first);
       part[1].padding_low = static_cast<int64_t>(
           std::max<Int128>(rows.padding_low - Int128{first} * rows.stride, -rows.size));
@@ -82,9 +82,8 @@ struct SlabJob {
       addressing.AddIndexDims();
       RETURN_IF_ERROR(ScatterInto({&target, 1}, {Flat(values, {done, done + count})}, addressing,
                                   rule, {}, context));
-      if (context.dry_run) break;
+      if (context.dry_run || end == rows.count) return absl::OkStatus();
     }
-    return absl::OkStatus();
   }
 };
 

@@ -66,6 +66,20 @@ TEST_F(HugeTableTest, GathersWindowsWhoseOffsetsOverflowTheirIndexDtype) {
   EXPECT_EQ(Text(Run({{gather}}, {{"i", corner}})), "u8[2, 2] {0, 0, 0, 3}");
 }
 
+TEST(InterruptTest, StopsInTheMiddleOfOneBag) {
+  const auto zeros = [](Dtype dtype, int64_t columns) {
+    return Tensor(dtype, Layout::RowMajor({1, columns}),
+                  std::make_shared<UntouchedPages>(columns * SizeOf(dtype)));
+  };
+  int polls = 0;
+  const auto interrupt = [&] { return ++polls > 8 ? absl::CancelledError("") : absl::OkStatus(); };
+  const absl::StatusOr<Outcome> outcome =
+      RunProgram({.steps = {{Bag{"x", "i"}}}},
+                 {{"x", zeros(Dtype::kF32, 1 << 16)}, {"i", zeros(Dtype::kI32, 1 << 14)}},
+                 {.context = {.threads = &OneThread(), .interrupt = interrupt}});
+  EXPECT_TRUE(absl::IsCancelled(outcome.status())) << outcome.status();
+}
+
 TEST_F(HugeTableTest, ScattersRowsInPlace) {
   Run({{Put{"@table", "i", "u", 0, {}, {Combiner::kAdd}}, {"@table"}}},
       {{"i", MakeTensor(Dtype::kI32, {3}, {kRows - 1, 1 << 21, kRows - 1})},

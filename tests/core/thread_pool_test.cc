@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <new>
 #include <thread>
 #include <vector>
 
@@ -42,6 +43,21 @@ TEST(ThreadPoolTest, EveryThreadJoinsAJobWhoseTasksWaitForEachOther) {
     EXPECT_TRUE(all_here.WaitForNotificationWithTimeout(absl::Seconds(60)));
   };
   pool.Run(kThreads, task, /*wakes=*/true);
+}
+
+TEST(ThreadPoolTest, AnExceptionInAnyThreadReachesTheCallerAfterTheTasksHaveEnded) {
+  ThreadPool pool(4);
+  for (int64_t thrower = 0; thrower < 64; ++thrower) {
+    std::atomic<int> inside = 0;
+    const auto task = [&](int64_t i, int) {
+      if (i == thrower) throw std::bad_alloc();
+      ++inside;
+      std::this_thread::yield();
+      --inside;
+    };
+    EXPECT_THROW(pool.Run(64, task, /*wakes=*/true), std::bad_alloc);
+    EXPECT_EQ(inside, 0);
+  }
 }
 
 }  // namespace
