@@ -20,8 +20,9 @@ struct Storage {
   ContentChecksum checksum;  // Unused if ephemeral.
   Reservation bookkeeping;   // Makes even empty tensors count against the memory limit.
 
-  // What `bookkeeping` should cover.
-  static int64_t Overhead(const Name& name) { return 512 + std::ssize(name); }
+  // What `bookkeeping` should cover: the heap that a durable tensor of one element was seen to
+  // take.
+  static int64_t Overhead(const Name& name) { return 1152 + 2 * std::ssize(name); }
 };
 
 struct StoredTensor {

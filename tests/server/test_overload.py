@@ -90,6 +90,18 @@ def test_ten_times_the_memory_limit_is_survived(start, load):
     figure(f"overload by {load.__name__}: {dict(answers)}, peak resident {peak // MIB} MiB")
 
 
+@pytest.mark.skipif(SANITIZED, reason="only the resident size is at stake")
+def test_tiny_tensors_up_to_the_memory_limit_leave_the_server_in_service(start):
+    server = start("--memory-limit", str(LIMIT), "--memory-wait", "0s")
+    client = server.client()
+    with refused("RESOURCE_EXHAUSTED", "bytes of memory"):
+        for first in range(0, LIMIT // 512, 250):
+            steps = [zeros(f"@{first + i}", [1])["steps"][0] for i in range(250)]
+            client.execute(steps=steps, ephemeral=True)
+    peak_within_bound(server)
+    assert client.download("@0").tolist() == [0]
+
+
 def test_a_message_far_past_the_memory_limit_is_refused_on_its_way_in(start):
     server = start("--memory-limit", str(LIMIT))
     client = server.client()

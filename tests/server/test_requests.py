@@ -90,7 +90,7 @@ def test_another_shape_needs_overwrite(client):
 
 def test_if_versions_guards_writes_and_deletes(client):
     version = client.upload("@t", TABLE, if_versions={"@t": 0}).versions["@t"]
-    with refused("FAILED_PRECONDITION", f"@t is at version {version}, but must be absent"):
+    with refused("FAILED_PRECONDITION", f'"@t" is at version {version}, but must be absent'):
         client.upload("@t", TABLE, if_versions={"@t": 0})
     newer = client.execute(**add("@t", [0], np.float32(1), if_versions={"@t": version})).versions
     with refused("FAILED_PRECONDITION"):
