@@ -115,8 +115,8 @@ class Backend {
                                        const Caller& caller) = 0;
 
   // The first `count` names that start with `prefix` and sort after `after`.
-  virtual absl::StatusOr<std::vector<Listed>> List(const Name& prefix, const Name& after,
-                                                   int count) = 0;
+  virtual absl::StatusOr<std::vector<Listed>> List(const Name& prefix, const Name& after, int count,
+                                                   const Caller& caller) = 0;
 
   virtual Usage GetUsage() = 0;
 };

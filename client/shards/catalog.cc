@@ -1,7 +1,6 @@
 #include "client/shards/catalog.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <utility>
 
@@ -84,26 +83,32 @@ void Catalog::Forget(const Name& name) {
   tables_.erase(name);
 }
 
-absl::StatusOr<TablePtr> Catalog::Fetch(const Name& name, Lanes& lanes, const Patience& patience) {
+absl::StatusOr<std::vector<Sighting>> Catalog::SurveySettled(const Name& name, Lanes& lanes,
+                                                             const Patience& patience) {
   const absl::Time give_up = absl::Now() + std::min(settle_time_, patience.remaining() / 2);
   while (true) {
-    ASSIGN_OR_RETURN(const std::vector<Sighting> sightings,
+    ASSIGN_OR_RETURN(std::vector<Sighting> sightings,
                      Survey(name, links_.count(), lanes, patience));
     Forget(name);
-    const Label* label = FirstLabel(sightings);
-    if (label == nullptr) return nullptr;
-    if (absl::Status status = CheckWhole(name, sightings); !status.ok()) {
-      if (absl::Now() + kSettlePause > give_up) return status;
-      absl::SleepFor(kSettlePause);
-      RETURN_IF_ERROR(patience.CheckInterrupt());
-      continue;
+    if (FirstLabel(sightings) == nullptr || CheckWhole(name, sightings).ok() ||
+        absl::Now() + kSettlePause > give_up) {
+      return sightings;
     }
-    auto table = std::make_shared<Table>(Table{name, label->type, label->creation});
-    for (const Sighting& sighting : sightings) table->label_versions.push_back(sighting.version);
-    const absl::MutexLock lock(&mutex_);
-    if (tables_.size() == kMostRemembered) tables_.clear();
-    return tables_[name] = std::move(table);
+    absl::SleepFor(kSettlePause);
+    RETURN_IF_ERROR(patience.CheckInterrupt());
   }
+}
+
+absl::StatusOr<TablePtr> Catalog::Fetch(const Name& name, Lanes& lanes, const Patience& patience) {
+  ASSIGN_OR_RETURN(const std::vector<Sighting> sightings, SurveySettled(name, lanes, patience));
+  const Label* label = FirstLabel(sightings);
+  if (label == nullptr) return nullptr;
+  RETURN_IF_ERROR(CheckWhole(name, sightings));
+  auto table = std::make_shared<Table>(Table{name, label->type, label->creation});
+  for (const Sighting& sighting : sightings) table->label_versions.push_back(sighting.version);
+  const absl::MutexLock lock(&mutex_);
+  if (tables_.size() == kMostRemembered) tables_.clear();
+  return tables_[name] = std::move(table);
 }
 
 absl::StatusOr<std::vector<Listing>> Catalog::List(const Name& prefix, const Name& after, int count,
@@ -142,46 +147,6 @@ absl::StatusOr<std::vector<Listing>> Catalog::List(const Name& prefix, const Nam
     if (seen < wanted) break;
   }
   return listings;
-}
-
-absl::StatusOr<bool> Catalog::Delete(const Name& name, const std::string& request_id, Lanes& lanes,
-                                     const Patience& patience) {
-  ASSIGN_OR_RETURN(const std::vector<Sighting> sightings,
-                   Survey(name, links_.count(), lanes, patience));
-  Forget(name);
-  const bool was_absent = FirstLabel(sightings) == nullptr;
-  absl::Status not_found = absl::NotFoundError("there is no stored tensor " + Quoted(name));
-  // With an id, only the shards can tell whether this is a repeat.
-  if (was_absent && request_id.empty()) return not_found;
-  Tally tally(RequestIdOrNew(request_id), links_.count());
-  tally.ExpectAll();
-  std::atomic<bool> found = false;
-  // A label outlasts its rows, so that what is left of a delete is still listed.
-  const auto remove = [&](int shard, const client::CallOptions& options) {
-    for (const auto& [stored, suffix] :
-         {std::pair(RowsName(name), "/rows"), std::pair(LabelName(name), "")}) {
-      const absl::Status status =
-          links_.Delete(shard, stored, tally.request_id() + suffix, options);
-      if (status.ok()) found = true;
-      if (!absl::IsNotFound(status)) RETURN_IF_ERROR(status);
-    }
-    return absl::OkStatus();
-  };
-  // The first shard goes last, since its label is what keeps a create from taking the name.
-  for (const bool first : {false, true}) {
-    const std::vector<absl::Status> outcomes =
-        links_.OnEach(patience, [&](int shard, const client::CallOptions& options) {
-          return (shard == 0) == first ? remove(shard, options) : absl::OkStatus();
-        });
-    for (int shard = 0; shard < links_.count(); ++shard) {
-      if ((shard == 0) == first) tally.Note(shard, outcomes[shard]);
-    }
-    if (const absl::Status failure = links_.FirstFailure(outcomes); !failure.ok()) {
-      return tally.Explain(failure);
-    }
-  }
-  if (!found) return not_found;
-  return was_absent;
 }
 
 }  // namespace tensorops::shards

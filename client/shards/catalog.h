@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -32,6 +31,10 @@ class Catalog {
   absl::StatusOr<std::vector<Sighting>> Survey(const Name& name, int count, Lanes& lanes,
                                                const Patience& patience) const;
 
+  // Every shard's label, once the tensor is whole or absent, or has had its time to become so.
+  absl::StatusOr<std::vector<Sighting>> SurveySettled(const Name& name, Lanes& lanes,
+                                                      const Patience& patience);
+
   // Null if it has not been seen.
   TablePtr Remembered(const Name& name) const;
   void Forget(const Name& name);
@@ -43,10 +46,6 @@ class Catalog {
   // them, so that they can be deleted, and no backup leaves them out in silence.
   absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
                                             Lanes& lanes, const Patience& patience) const;
-
-  // Whether an earlier try had done it all.
-  absl::StatusOr<bool> Delete(const Name& name, const std::string& request_id, Lanes& lanes,
-                              const Patience& patience);
 
   // Why a tensor that has labels is not whole; OK if it is.
   absl::Status CheckWhole(const Name& name, const std::vector<Sighting>& sightings) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/shards/delete.h"
 #include "client/shards/split.h"
 #include "core/tensor/status.h"
 
@@ -45,7 +46,7 @@ absl::StatusOr<bool> Cluster::Delete(const Name& name, const std::string& reques
                            "character");
   }
   if (!if_versions.empty()) return RefuseVersions();
-  return catalog_.Delete(name, request_id, *links_->Lend(), Patience(options));
+  return shards::Delete(name, request_id, *links_, catalog_, *links_->Lend(), Patience(options));
 }
 
 absl::StatusOr<int64_t> Cluster::CountTensors(const client::CallOptions& options) {

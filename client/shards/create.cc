@@ -51,7 +51,9 @@ class Creator {
 
   absl::Status CheckExisting(const std::vector<Sighting>& sightings) const {
     const Label* existing = FirstLabel(sightings);
-    if (existing == nullptr || existing->creation == label_.creation) return absl::OkStatus();
+    // A new name has no labels to show that the list is wrong, but any other tensor has.
+    if (existing == nullptr) return catalog_.List("@", "", 1, lanes_, patience_).status();
+    if (existing->creation == label_.creation) return absl::OkStatus();
     if (!job_.if_versions.empty()) {
       // The first shard knows whether this is a repeat, unless it has lost its part.
       if (sightings[0].label) return absl::OkStatus();

@@ -85,10 +85,26 @@ absl::Status Execution::Start(absl::Duration timeout) {
     Call& call = calls.emplace_back(GuardedCall(piece.shard, tables_));
     call.program.steps = std::move(piece.steps);
     call.inputs = std::move(piece.inputs);
-    call.request_id = tally_->request_id();
+    call.request_id = RequestIdFor(piece.shard);
   }
   flight_.emplace(lanes_, std::move(calls), timeout);
   return absl::OkStatus();
+}
+
+std::string Execution::RequestIdFor(int shard) const {
+  if (!completing_ || std::ranges::count(refusers_, shard) == 0) return tally_->request_id();
+  return absl::StrCat(tally_->request_id(), "/", tables_[0]->creation);
+}
+
+// Only an id that the caller chose can have been used before. A share includes its labels'
+// versions, so a refusal may also mean that those are out of date.
+bool Execution::NoteRefusers(const Answers& answers) {
+  if (!tally_ || job_.request_id.empty() || !may_repeat_ || completing_) return false;
+  refusers_.clear();
+  for (const auto& [shard, reply] : answers) {
+    if (absl::IsInvalidArgument(reply.status())) refusers_.push_back(shard);
+  }
+  return !refusers_.empty();
 }
 
 absl::StatusOr<client::Reply> Execution::Deliver(client::OutputSink* sink) {
@@ -123,7 +139,7 @@ Execution::Try Execution::TryOnce(const Patience& patience, client::OutputSink* 
   flight_.reset();
   if (tally_) tally_->Note(answers);
   if (absl::Status failure = FirstFailure(links, answers); !failure.ok()) {
-    return {failure, IsStale(failure)};
+    return {failure, NoteRefusers(answers) || IsStale(failure)};
   }
   const bool replayed = !answers.empty() && std::ranges::all_of(answers, [](const Answer& answer) {
     return answer.reply->replayed;
@@ -142,7 +158,9 @@ absl::Status Execution::Renew(const absl::Status& refusal, const Patience& patie
   RETURN_IF_ERROR(FetchTables(patience));
   const auto contents = [](const TablePtr& table) -> const Table& { return *table; };
   if (std::ranges::equal(old, tables_, {}, contents, contents)) {
-    return Catalog::Incomplete(old[0]->name, refusal.message());
+    if (IsStale(refusal)) return Catalog::Incomplete(old[0]->name, refusal.message());
+    completing_ = tally_->is_applied_somewhere();
+    return completing_ ? SplitAfresh() : refusal;
   }
   if (tally_ && tally_->may_be_applied() &&
       !std::ranges::equal(old, tables_, {}, &Table::creation, &Table::creation)) {

@@ -2,6 +2,10 @@
 //
 // It is split by what the catalogue remembers. If a shard then finds its label changed, the labels
 // are read again, and the request is split anew.
+//
+// A write that was left on some shards may be retried after its tensor has been replaced. Those
+// shards refuse the id, while the others apply it. The refused shares are then sent under an id
+// that is the new tensor's own, so that it has the whole write, once.
 #pragma once
 
 #include <optional>
@@ -47,6 +51,8 @@ class Execution {
   absl::Status FetchTables(const Patience& patience);
   absl::Status SplitAfresh();
   absl::Status Start(absl::Duration timeout);
+  std::string RequestIdFor(int shard) const;
+  bool NoteRefusers(const Answers& answers);
   Try TryOnce(const Patience& patience, client::OutputSink* sink);
   absl::StatusOr<client::Reply> Deliver(client::OutputSink* sink);
   absl::Status Renew(const absl::Status& refusal, const Patience& patience);
@@ -61,6 +67,8 @@ class Execution {
   Tables tables_;
   std::optional<Split> split_;
   std::optional<Tally> tally_;  // For an update.
+  std::vector<int> refusers_;   // The shards that had seen the id with another share.
+  bool completing_ = false;     // Those are sent the new tensor's id.
   std::vector<size_t> wanted_;  // The reads that are outputs.
   Gathering gathering_;
   std::optional<Flight> flight_;

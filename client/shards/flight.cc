@@ -72,6 +72,8 @@ void Tally::Note(int shard, const absl::Status& outcome) {
   states_[shard] = std::max(states_[shard], state);
 }
 
+bool Tally::is_applied_somewhere() const { return std::ranges::max(states_) == State::kHasIt; }
+
 bool Tally::may_be_applied() const { return std::ranges::max(states_) >= State::kMayHaveIt; }
 
 absl::Status Tally::Explain(const absl::Status& failure) const {
@@ -88,10 +90,11 @@ absl::Status Tally::Explain(const absl::Status& failure) const {
     clauses.push_back(absl::StrCat(words, shards.size() == 1 ? "shard " : "shards ",
                                    absl::StrJoin(shards, ", ")));
   }
+  const bool gave_up = absl::IsDeadlineExceeded(failure) || absl::IsCancelled(failure);
   return WithContext(
       absl::StrCat("the write ", absl::StrJoin(clauses, " and "),
                    "; send it again with request_id ", Quoted(request_id_), " to complete it"),
-      failure);
+      gave_up ? failure : absl::UnavailableError(failure.message()));
 }
 
 }  // namespace tensorops::shards

@@ -56,10 +56,11 @@ class Tally {
   void Note(int shard, const absl::Status& outcome);
   void Note(const Answers& answers);
 
-  bool has(int shard) const { return states_[shard] == State::kHasIt; }
+  bool is_applied_somewhere() const;
   bool may_be_applied() const;
 
-  // `failure`, with the shards that have the write, and how to complete it.
+  // `failure`, with the shards that have the write, and how to complete it. If any may have it, the
+  // code becomes one that tells a caller so.
   absl::Status Explain(const absl::Status& failure) const;
 
  private:

@@ -36,6 +36,11 @@ absl::StatusOr<std::vector<std::string>> ParseAddresses(absl::string_view list) 
   return addresses;
 }
 
+template <typename Message>
+void EncodeVersions(const Versions& if_versions, Message& message) {
+  for (const auto& [name, version] : if_versions) (*message.mutable_if_versions())[name] = version;
+}
+
 }  // namespace
 
 absl::Time Patience::NextPoll() { return absl::Now() + client::kInterruptPeriod; }
@@ -50,9 +55,7 @@ void Lanes::Send(Call call, absl::Duration timeout) {
   v1::ExecuteRequest& message = request.message;
   for (const Step& step : call.program.steps) EncodeStep(step, *message.add_steps());
   for (Name& name : call.program.outputs) message.add_outputs(std::move(name));
-  for (const auto& [name, version] : call.if_versions) {
-    (*message.mutable_if_versions())[name] = version;
-  }
+  EncodeVersions(call.if_versions, message);
   if (!call.request_id.empty()) message.set_request_id(std::move(call.request_id));
   message.set_overwrite(call.program.overwrite);
   message.set_ephemeral(call.ephemeral);
@@ -164,10 +167,11 @@ absl::StatusOr<std::vector<Listing>> Links::List(int shard, const Name& prefix, 
 }
 
 absl::Status Links::Delete(int shard, const Name& name, const std::string& request_id,
-                           const client::CallOptions& options) const {
+                           const Versions& if_versions, const client::CallOptions& options) const {
   v1::DeleteTensorRequest request;
   request.set_name(name);
   request.set_request_id(request_id);
+  EncodeVersions(if_versions, request);
   return server(shard).Delete(std::move(request), options);
 }
 

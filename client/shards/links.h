@@ -114,7 +114,7 @@ class Links {
                                             int64_t count,
                                             const client::CallOptions& options) const;
   absl::Status Delete(int shard, const Name& name, const std::string& request_id,
-                      const client::CallOptions& options) const;
+                      const Versions& if_versions, const client::CallOptions& options) const;
   absl::StatusOr<int64_t> StoredBytes(int shard, const client::CallOptions& options) const;
 
  private:

@@ -91,9 +91,9 @@ class Gateway final : public Backend {
     return Reply{.replayed = replayed};
   }
 
-  absl::StatusOr<std::vector<Listed>> List(const Name& prefix, const Name& after,
-                                           int count) override {
-    ASSIGN_OR_RETURN(const auto listings, cluster_->List(prefix, after, count, {}));
+  absl::StatusOr<std::vector<Listed>> List(const Name& prefix, const Name& after, int count,
+                                           const Caller& caller) override {
+    ASSIGN_OR_RETURN(const auto listings, cluster_->List(prefix, after, count, OptionsFor(caller)));
     std::vector<Listed> listed;
     listed.reserve(listings.size());
     for (const auto& [name, type, version, ephemeral] : listings) {

@@ -48,8 +48,9 @@ absl::StatusOr<grpc::ByteBuffer> ListTensors(grpc::ByteBuffer& buffer, Call& cal
   const int size =
       request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
   const Name prefix = IsStored(request.prefix()) ? request.prefix() : "@" + request.prefix();
-  ASSIGN_OR_RETURN(std::vector<Listed> page,
-                   call.service().backend.List(prefix, request.page_token(), size + 1));
+  ASSIGN_OR_RETURN(
+      std::vector<Listed> page,
+      call.service().backend.List(prefix, request.page_token(), size + 1, call.caller()));
   v1::ListTensorsResponse response;
   if (std::ssize(page) > size) {
     page.resize(size);

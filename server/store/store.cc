@@ -246,7 +246,8 @@ absl::Status Store::RunLocked(Job& job) {
   return job.result.status();
 }
 
-absl::StatusOr<std::vector<Listed>> Store::List(const Name& prefix, const Name& after, int count) {
+absl::StatusOr<std::vector<Listed>> Store::List(const Name& prefix, const Name& after, int count,
+                                                const Caller& /*caller*/) {
   return catalog_.List(prefix, after, count);
 }
 

@@ -98,7 +98,7 @@ class Harness {
     return absl::OkStatus();
   }
 
-  std::vector<Listed> List() { return store_->List("@", "", 10).value(); }
+  std::vector<Listed> List() { return store_->List("@", "", 10, {}).value(); }
 
   Contents Read() {
     Contents contents;

@@ -108,7 +108,7 @@ TEST_F(StoreTest, RequestsOnOverlappingTensorsAreWholeAndNeverDeadlock) {
       } else {
         const std::vector<Values> seen = Read({"@a", "@b", "@c"});
         EXPECT_EQ((seen[0][0] + seen[1][0] + seen[2][63]) % 2, 0);
-        EXPECT_EQ(store_->List("@", "", 9)->size(), 3);
+        EXPECT_EQ(store_->List("@", "", 9, {})->size(), 3);
       }
     }
   });
@@ -134,7 +134,7 @@ TEST_F(StoreTest, OneOfTheWritersAtAVersionWins) {
     InThreads(4,
               [&](int /*thread*/) { Add({"@n"}, {0}, {.if_versions = versions}).IgnoreError(); });
     ASSERT_EQ(Read({"@n"})[0][0], round);
-    versions = {{"@n", store_->List("@n", "", 1)->front().version}};
+    versions = {{"@n", store_->List("@n", "", 1, {})->front().version}};
   }
 }
 

@@ -1,6 +1,7 @@
 """Writes are applied once on every shard, whatever fails."""
 
 import asyncio
+import contextlib
 import os
 import subprocess
 import threading
@@ -83,6 +84,69 @@ def test_a_write_that_gives_up_names_the_shards_and_another_gateway_completes_it
         second.put("t", ALL, 5, combiner="add", request_id="id0")
 
 
+@pytest.mark.parametrize(("rows", "added"), [(9, [1] * 9), (12, [1] * 9 + [0] * 3)])
+def test_a_part_write_that_is_retried_on_a_new_tensor_is_applied_whole_and_once(
+    own_cluster, rows, added
+):
+    old = own_cluster.connect(retry_time=0).create("t", shape=9, dtype="i4")
+    old.take([0])
+    own_cluster.shards[1].kill()
+    with pytest.raises(tensorops.UnavailableError, match="may be on shard 1"):
+        old.put(ALL, 1, combiner="add", request_id="add")
+    own_cluster.shards[1].start()
+    own_cluster.connect().delete("t")
+    new = own_cluster.connect().create("t", shape=rows, dtype="i4")
+    for _ in range(2):
+        own_cluster.connect()["t"].put(ALL, 1, combiner="add", request_id="add")
+        assert new[:].tolist() == added
+
+
+def test_a_finished_write_is_not_applied_to_a_new_tensor(cluster, name):
+    table = cluster.connect().create(name, shape=9, dtype="i4")
+    table.put(ALL, 1, combiner="add", request_id=name)
+    cluster.connect().create(name, shape=9, dtype="i4", overwrite=True)
+    with pytest.raises(tensorops.InvalidArgumentError, match="a different request"):
+        cluster.connect().put(name, ALL, 1, combiner="add", request_id=name)
+    assert not table[:].any()
+
+
+def test_a_client_with_old_labels_recognises_a_retry(cluster, name):
+    outdated = cluster.connect().create(name, shape=9, dtype="i4")
+    outdated.take([0])
+    table = cluster.connect().create(name, shape=9, dtype="i4", overwrite=True)
+    for each in table, outdated:
+        each.put(ALL, 1, combiner="add", request_id=name)
+    assert table[:].tolist() == [1] * 9
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_part_delete_is_completed_unless_the_tensor_is_new(own_cluster, replaced):
+    gateway = own_cluster.gateway().client()
+    gateway.upload("@t", ALL)
+    # What a delete leaves that gave up after one shard.
+    reached = own_cluster.shards[1].client()
+    reached.delete("@.shard-rows/t")
+    reached.delete("@.shard-label/t", request_id="id/delete/@t")
+    if replaced:
+        gateway.upload("@t", -ALL, overwrite=True)
+    assert gateway.delete("@t", request_id="id").replayed == replaced
+    assert gateway.names() == ["@t"] * replaced
+    assert not replaced or np.array_equal(gateway.download("@t"), -ALL)
+
+
+def test_a_delete_that_races_with_an_overwrite_leaves_all_or_nothing(cluster, name):
+    creator, deleter = cluster.connect(), cluster.connect()
+    with ThreadPoolExecutor() as pool:
+        for _ in range(20):
+            creator.create(name, ALL, overwrite=True, ephemeral=True)
+            deleted = pool.submit(deleter.delete, name)
+            with contextlib.suppress(tensorops.NotFoundError):
+                creator.create(name, -ALL, overwrite=True, ephemeral=True)
+            deleted.result()
+            with contextlib.suppress(tensorops.NotFoundError):
+                assert np.array_equal(deleter.copy(name), -ALL)
+
+
 def test_a_shard_that_refuses_is_named_and_the_create_is_completed(own_cluster):
     small = own_cluster.shards[2]
     small.stop()
@@ -90,7 +154,7 @@ def test_a_shard_that_refuses_is_named_and_the_create_is_completed(own_cluster):
     small.start()
     client = own_cluster.connect(retry_time=0)
     fill = {"shape": (9, MIB), "dtype": "u1", "value": 7, "request_id": "create"}
-    with pytest.raises(tensorops.ResourceExhaustedError, match="shards 0, 1 and is not on shard 2"):
+    with pytest.raises(tensorops.UnavailableError, match="0, 1 and is not on shard 2.* of memory"):
         client.create("t", **fill)
     with pytest.raises(tensorops.ConflictError, match="incomplete"):
         client.take("t", [0])

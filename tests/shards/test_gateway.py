@@ -47,6 +47,26 @@ def test_large_outputs_come_in_order_among_others(gateway, name, readable):
     np.testing.assert_equal(reply.outputs, dict(zip(names, expected, strict=True)))
 
 
+@pytest.mark.parametrize("combiner", ["COMBINER_ADD", "COMBINER_MEAN"])
+def test_bf16_duplicates_round_as_on_one_server(cluster, gateway, name, combiner):
+    random, tensor = np.random.default_rng(0), "@" + name
+    inputs = {"ids": random.integers(0, 9, 500), "x": random.normal(size=(500, 3))}
+    put = {"operand": tensor, "indices": "ids", "updates": "halves", "combiner": combiner}
+    steps = [
+        {"convert": {"operand": "x", "dtype": "DTYPE_BF16"}, "results": ["halves"]},
+        {"put": put, "results": [tensor]},
+    ]
+    fill = {"fill": {"dtype": "DTYPE_BF16", "shape": [9, 3]}, "results": [tensor]}
+    bits = []
+    for client in gateway.client(), cluster.shards[0].client():
+        client.execute(steps=[fill])
+        client.execute(inputs=inputs, steps=steps)
+        bits.append(client.download(tensor))
+        client.delete(tensor)
+    assert bits[0].all()
+    assert np.array_equal(*bits)
+
+
 def test_it_starts_before_its_shards_and_is_healthy_without_them(own_cluster):
     for shard in own_cluster.shards:
         shard.stop()
@@ -137,8 +157,8 @@ def test_a_tensor_larger_than_any_process_is_stored_and_queried(tmp_path):
             tensorops.connect(cluster.addresses[0]).create("t", shape=shape, dtype="i4")
         gateway = cluster.gateway("--memory-limit", "32MiB")
         peaks = []
-        for address in cluster.address, gateway.address:
-            peaks.append(peak_of_cli(address, "upload", "t", tmp_path / "in.npy", "--ephemeral"))
+        for address, flags in (cluster.address, []), (gateway.address, ["--ephemeral"]):
+            peaks.append(peak_of_cli(address, "upload", "t", tmp_path / "in.npy", *flags))
             table = tensorops.connect(address)["t"]
             assert np.array_equal(table[ids], source[ids])
             assert np.array_equal(table.bag(ids, combiner="max"), source[ids].max(1))

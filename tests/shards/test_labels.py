@@ -24,7 +24,8 @@ def test_another_list_is_an_error(cluster, single, name, order):
     addresses = [[*cluster.addresses, single.address][i] for i in order]
     client = tensorops.connect(addresses)
     creates = lambda: client.create(name, ROWS, overwrite=True)  # noqa: E731
-    for call in *calls_on(client, name), creates, client.tensors, lambda: client.delete(name):
+    adds = lambda: client.create(name + "new", ROWS)  # noqa: E731
+    for call in *calls_on(client, name), creates, adds, client.tensors, lambda: client.delete(name):
         with pytest.raises(tensorops.ConflictError, match=r"as shard \d of 3.*same order"):
             call()
     assert np.array_equal(cluster.connect()[name], ROWS)
@@ -33,7 +34,7 @@ def test_another_list_is_an_error(cluster, single, name, order):
 def test_one_server_under_two_addresses_is_an_error(own_cluster):
     first, second, _ = own_cluster.addresses
     client = tensorops.connect([first, second, first.replace("127.0.0.1", "localhost")])
-    with pytest.raises(tensorops.ConflictError, match="as shard 0 of 3"):
+    with pytest.raises(tensorops.Error, match="as shard 0 of 3"):
         client.create("t", ROWS)
 
 

@@ -1,0 +1,18 @@
+// Removes a tensor from the shards.
+//
+// Each part goes only if its label is still the one that was seen, so a delete that races with a
+// creation, or is sent again after one, leaves the later tensor whole.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/shards/catalog.h"
+
+namespace tensorops::shards {
+
+// Whether an earlier try had done it.
+absl::StatusOr<bool> Delete(const Name& name, const std::string& request_id, const Links& links,
+                            Catalog& catalog, Lanes& lanes, const Patience& patience);
+
+}  // namespace tensorops::shards
