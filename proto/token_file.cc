@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/tensor/status.h"
+#include "proto/read_file.h"
 
 namespace tensorops::wire {
 namespace {
@@ -55,6 +56,13 @@ absl::StatusOr<std::vector<TokenLine>> ParseTokenFile(absl::string_view text) {
   }
   if (tokens.empty()) return InvalidArgument("it has no tokens");
   return tokens;
+}
+
+absl::StatusOr<std::string> ReadToken(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  const absl::StatusOr<std::vector<TokenLine>> lines = ParseTokenFile(text);
+  if (!lines.ok()) return WithContext(path, lines.status());
+  return std::ranges::min_element(*lines, {}, &TokenLine::read_only)->token;
 }
 
 }  // namespace tensorops::wire

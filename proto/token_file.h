@@ -24,4 +24,7 @@ struct TokenLine {
 // There must be a token. Errors give line numbers, and never a line's text.
 absl::StatusOr<std::vector<TokenLine>> ParseTokenFile(absl::string_view text);
 
+// A token file's first read-write token or, if all are read-only, its first.
+absl::StatusOr<std::string> ReadToken(const std::string& path);
+
 }  // namespace tensorops::wire

@@ -4,11 +4,12 @@
 #include <csignal>
 #include <iostream>
 
-#include "client/cpp/read_file.h"
 #include "core/kernels/context.h"
 #include "core/tensor/status.h"
 #include "proto/address.h"
 #include "proto/process.h"
+#include "proto/read_file.h"
+#include "proto/token_file.h"
 #include "server/base/log.h"
 #include "server/flags.h"
 #include "server/gateway/gateway.h"
@@ -24,7 +25,7 @@ namespace {
 // Empty if no file is named.
 absl::StatusOr<std::string> ReadFlagFile(absl::string_view flag, const std::string& path) {
   if (path.empty()) return "";
-  absl::StatusOr<std::string> text = client::ReadFile(path);
+  absl::StatusOr<std::string> text = wire::ReadFile(path);
   if (!text.ok()) return WithContext(flag, text.status());
   if (text->empty()) return InvalidArgument(flag, ": ", path, " is empty");
   return text;
@@ -72,7 +73,7 @@ absl::StatusOr<std::unique_ptr<Backend>> GatewayFrom(const Flags& flags, MemoryP
   // A shard that is not up yet is waited for like one that restarts.
   options.shards.connect_time = options.shards.retry_time;
   if (!flags.shard_token_file.empty()) {
-    absl::StatusOr<std::string> token = client::ReadToken(flags.shard_token_file);
+    absl::StatusOr<std::string> token = wire::ReadToken(flags.shard_token_file);
     if (!token.ok()) return WithContext("--shard-token-file", token.status());
     options.shards.token = *std::move(token);
   }

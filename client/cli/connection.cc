@@ -1,15 +1,15 @@
 #include "client/cli/connection.h"
 
 #include "client/cli/exit.h"
-#include "client/cpp/read_file.h"
 #include "core/tensor/status.h"
+#include "proto/token_file.h"
 
 namespace tensorops::cli {
 
 absl::StatusOr<std::unique_ptr<client::Client>> Connect(const GlobalArguments& global) {
   client::ConnectOptions options = global.connect;
   if (!global.token_file.empty()) {
-    ASSIGN_OR_RETURN(options.token, client::ReadToken(global.token_file));
+    ASSIGN_OR_RETURN(options.token, wire::ReadToken(global.token_file));
   }
   return client::Connect(options);
 }

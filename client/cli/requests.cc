@@ -10,10 +10,10 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/literal.h"
-#include "client/cpp/read_file.h"
 #include "client/files/json.h"
 #include "client/files/tensor_file.h"
 #include "core/tensor/status.h"
+#include "proto/read_file.h"
 #include "proto/tensors.h"
 
 namespace tensorops::cli {
@@ -96,7 +96,7 @@ absl::Status ParseMessage(const std::string& text, Message& message) {
   }
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
   if (type.field(0)->type() != FieldDescriptor::TYPE_DOUBLE) {
-    ASSIGN_OR_RETURN(const std::string json, client::ReadFile(text));
+    ASSIGN_OR_RETURN(const std::string json, wire::ReadFile(text));
     return files::ParseJson(json, message);
   }
   ASSIGN_OR_RETURN(const Tensor numbers, ParseLiteral(text, Dtype::kF64));
@@ -245,7 +245,7 @@ class StepBuilder {
 
 absl::StatusOr<client::Request> ReadRequest(const RequestFile& file, bool types_only) {
   ASSIGN_OR_RETURN(const std::string text,
-                   client::ReadFile(file.path == "-" ? "/dev/stdin" : file.path));
+                   wire::ReadFile(file.path == "-" ? "/dev/stdin" : file.path));
   client::Request request;
   if (const absl::Status status = files::ParseJson(text, request.message); !status.ok()) {
     return WithContext(file.path, status);

@@ -14,12 +14,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
-#include "client/cpp/read_file.h"
 #include "core/tensor/status.h"
 #include "proto/address.h"
 #include "proto/grpc_codec.h"
 #include "proto/poller.h"
 #include "proto/process.h"
+#include "proto/read_file.h"
 
 namespace tensorops::client {
 namespace {
@@ -59,7 +59,7 @@ absl::Status CheckOptions(const ConnectOptions& options) {
 
 absl::StatusOr<std::string> ReadPem(const std::string& path) {
   if (path.empty()) return "";
-  ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+  ASSIGN_OR_RETURN(std::string text, wire::ReadFile(path));
   if (absl::StrContains(text, "-----BEGIN ")) return text;
   return InvalidArgument(path, " is not a PEM file");
 }

@@ -14,11 +14,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
-#include "client/cpp/read_file.h"
 #include "client/files/npy.h"
 #include "client/files/safetensors.h"
 #include "core/kernels/copy.h"
 #include "core/tensor/status.h"
+#include "proto/read_file.h"
 #include "proto/tensors.h"
 
 namespace tensorops::files {
@@ -34,7 +34,7 @@ absl::StatusOr<Content> OpenContent(const std::string& path) {
   struct stat info {};
   if (stat(path.c_str(), &info) != 0) return absl::ErrnoToStatus(errno, path);
   if (!S_ISREG(info.st_mode) || info.st_size == 0) {
-    ASSIGN_OR_RETURN(std::string text, client::ReadFile(path));
+    ASSIGN_OR_RETURN(std::string text, wire::ReadFile(path));
     const auto owner = std::make_shared<std::string>(std::move(text));
     return Content{*owner, owner};
   }

@@ -9,7 +9,6 @@
 
 #include "client/cpp/client.h"
 #include "client/cpp/local.h"
-#include "client/cpp/read_file.h"
 #include "client/cpp/schema.h"
 #include "client/cpp/transport.h"
 #include "client/python/native/arrays.h"
@@ -17,6 +16,7 @@
 #include "client/shards/table.h"
 #include "core/tensor/status.h"
 #include "proto/process.h"
+#include "proto/token_file.h"
 
 namespace tensorops::python {
 namespace {
@@ -229,8 +229,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("infer_locally", [](py::handle message, const py::dict& inputs) {
     return Infer(nullptr, message, inputs, py::none());
   });
-  module.def("read_token",
-             [](const std::string& path) { return ValueOf(client::ReadToken(path)); });
+  module.def("read_token", [](const std::string& path) { return ValueOf(wire::ReadToken(path)); });
   module.def("rows_by_shard", &RowsByShard);
   module.def("operations", &Operations);
   module.def("notice_other_grpc_users", &client::NoticeOtherGrpcUsers);
