@@ -6,12 +6,10 @@
 #include <grpcpp/security/credentials.h>
 #include <pthread.h>
 
-#include <algorithm>
 #include <string>
 #include <thread>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "core/tensor/status.h"
@@ -20,6 +18,7 @@
 #include "proto/poller.h"
 #include "proto/process.h"
 #include "proto/read_file.h"
+#include "proto/token_file.h"
 
 namespace tensorops::client {
 namespace {
@@ -42,8 +41,9 @@ absl::Status CheckOptions(const ConnectOptions& options) {
     return InvalidArgument("the address is ", Quoted(options.address),
                            ", but must be HOST:PORT or unix:PATH");
   }
-  if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
-    return InvalidArgument("the token must be one word of printable ASCII");
+  if (!wire::IsToken(options.token)) {
+    return InvalidArgument("the token must be one word of at most ", wire::kMaxTokenBytes,
+                           " printable ASCII characters");
   }
   if (!options.token.empty() && !UsesTls(options) && !options.allow_clear_text_token &&
       !wire::IsLoopback(options.address)) {
