@@ -4,7 +4,6 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
-#include <pthread.h>
 
 #include <string>
 #include <thread>
@@ -22,13 +21,6 @@
 
 namespace tensorops::client {
 namespace {
-
-std::atomic<bool> forked_after_use = false;
-
-void WatchForForks() {
-  [[maybe_unused]] static const int kRegistered =
-      pthread_atfork(nullptr, nullptr, [] { forked_after_use = true; });
-}
 
 bool UsesTls(const ConnectOptions& options) {
   return options.tls || !options.tls_ca.empty() || !options.tls_cert.empty() ||
@@ -96,18 +88,6 @@ grpc::ChannelArguments Arguments(const ConnectOptions& options) {
 
 }  // namespace
 
-absl::Status CheckNotForked() {
-  if (!forked_after_use) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      "this process was forked after its parent used gRPC, which cannot survive that: start "
-      "workers with \"spawn\" or \"forkserver\" (in PyTorch, "
-      "DataLoader(multiprocessing_context=\"spawn\")), or fork before the first call");
-}
-
-void NoticeOtherGrpcUsers() {
-  if (!forked_after_use && grpc_is_initialized() != 0) WatchForForks();
-}
-
 struct Channel::Grpc {
   grpc::GenericStub stub;
 };
@@ -128,7 +108,7 @@ Channel::Channel(ConnectOptions options, std::unique_ptr<Grpc> grpc)
 
 Channel::~Channel() {
   // The parent's connections and locks are not ours to touch.
-  if (forked_after_use) std::ignore = grpc_.release();
+  if (ForkedAfterUse()) std::ignore = grpc_.release();
 }
 
 // Each `bool` says that an operation is pending, and its address is that operation's tag.
@@ -185,7 +165,7 @@ Stream::Stream(Channel& channel, const char* method, bool wait_for_ready)
 }
 
 Stream::~Stream() {
-  if (forked_after_use) {
+  if (ForkedAfterUse()) {
     std::ignore = grpc_.release();
     return;
   }

@@ -8,17 +8,11 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/cpp/fork.h"
 #include "client/cpp/options.h"
 #include "proto/messages.h"
 
 namespace tensorops::client {
-
-// FAILED_PRECONDITION in a child that was forked after its parent used gRPC, where a call would
-// hang.
-absl::Status CheckNotForked();
-
-// Counts another library's use of this process's gRPC as our own. Call it just before a fork.
-void NoticeOtherGrpcUsers();
 
 class Channel {
  public:

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "client/cpp/client.h"
+#include "client/cpp/fork.h"
 #include "client/cpp/local.h"
 #include "client/cpp/schema.h"
-#include "client/cpp/transport.h"
 #include "client/python/native/arrays.h"
 #include "client/python/native/messages.h"
 #include "client/shards/table.h"
