@@ -5,6 +5,7 @@
 #include "client/cli/connection.h"
 #include "client/cli/format.h"
 #include "client/cli/requests.h"
+#include "client/cli/terminal.h"
 #include "client/files/json.h"
 #include "core/tensor/status.h"
 #include "proto/program.h"

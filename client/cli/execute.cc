@@ -11,6 +11,7 @@
 #include "client/cli/format.h"
 #include "client/cli/progress.h"
 #include "client/cli/requests.h"
+#include "client/cli/terminal.h"
 #include "client/cpp/exchange.h"
 #include "client/cpp/local.h"
 #include "client/files/file_sink.h"

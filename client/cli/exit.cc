@@ -6,7 +6,7 @@
 #include <exception>
 
 #include "absl/strings/str_format.h"
-#include "client/cli/format.h"
+#include "client/cli/terminal.h"
 #include "client/files/json.h"
 
 namespace tensorops::cli {

@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "absl/strings/str_format.h"
-#include "client/cli/format.h"
+#include "client/cli/terminal.h"
 
 namespace tensorops::cli {
 

@@ -11,6 +11,7 @@
 #include "client/cli/connection.h"
 #include "client/cli/format.h"
 #include "client/cli/progress.h"
+#include "client/cli/terminal.h"
 #include "client/cpp/schema.h"
 #include "client/files/tensor_file.h"
 #include "core/tensor/status.h"

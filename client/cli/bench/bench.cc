@@ -10,7 +10,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
 #include "client/cli/exit.h"
-#include "client/cli/format.h"
+#include "client/cli/terminal.h"
 #include "client/files/json.h"
 #include "core/tensor/status.h"
 

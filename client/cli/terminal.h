@@ -1,0 +1,23 @@
+// Sizes, tables and lines for a terminal.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace tensorops::cli {
+
+// "1.5 MiB".
+std::string FormatBytes(double bytes);
+
+// Columns, padded to line up.
+std::string FormatTable(const std::vector<std::vector<std::string>>& rows);
+
+// With control characters escaped, so that a name cannot steer a terminal.
+std::string Printable(absl::string_view text);
+
+// Writes the text and a newline to standard output.
+void PrintLine(absl::string_view text);
+
+}  // namespace tensorops::cli
