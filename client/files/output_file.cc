@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "client/cpp/retry.h"
+#include "absl/random/random.h"
 #include "core/tensor/status.h"
 
 namespace tensorops::files {
@@ -32,8 +32,10 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string
     std::error_code error;
     output->target_ = std::filesystem::weakly_canonical(path, error);
     if (error) return absl::ErrnoToStatus(error.value(), path);
-    output->temporary_ = std::filesystem::path(output->target_)
-                             .replace_filename(".tensorops-" + client::NewRequestId());
+    output->temporary_ =
+        std::filesystem::path(output->target_)
+            .replace_filename(
+                absl::StrCat(".tensorops-", absl::Hex(absl::Uniform<uint64_t>(absl::BitGen()))));
     output->file_ = std::fopen(output->temporary_.c_str(), "wbxe");
   }
   RETURN_IF_ERROR(output->Check(output->file_ != nullptr));
