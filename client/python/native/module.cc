@@ -127,12 +127,11 @@ py::tuple Execute(Client* server, py::handle message, const py::dict& inputs, py
   return py::make_tuple(outputs, versions, reply.replayed);
 }
 
-py::object Infer(Client* server, py::handle message, const py::dict& inputs, py::handle timeout) {
-  if (server != nullptr) CheckNotForked();
+py::object Infer(Client& server, py::handle message, const py::dict& inputs, py::handle timeout) {
+  CheckNotForked();
   client::Request request = ToRequest(message, inputs);
   return FromMessage(ValueOf(Blocking(timeout, [&](const CallOptions& options) {
-    client::Request sent = std::move(request);
-    return server == nullptr ? client::InferLocally(sent) : server->Infer(std::move(sent), options);
+    return server.Infer(std::move(request), options);
   })));
 }
 
@@ -225,9 +224,6 @@ PYBIND11_MODULE(_native, module) {
       .def("info", &Info);
   module.def("execute_locally", [](py::handle message, const py::dict& inputs, py::handle timeout) {
     return Execute(nullptr, message, inputs, timeout);
-  });
-  module.def("infer_locally", [](py::handle message, const py::dict& inputs) {
-    return Infer(nullptr, message, inputs, py::none());
   });
   module.def("read_token", [](const std::string& path) { return ValueOf(wire::ReadToken(path)); });
   module.def("rows_by_shard", &RowsByShard);
