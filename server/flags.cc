@@ -13,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "core/tensor/status.h"
+#include "proto/duration.h"
 #include "proto/protocol.h"
 #include "server/host.h"
 
@@ -79,12 +80,9 @@ class FlagSet {
   void Time(const std::string& name, absl::Duration& value, absl::Duration least,
             const char* help) {
     const auto parse = [=, &value](const std::string& text) {
-      if (absl::ParseDuration(text, &value) && value >= least && value <= absl::Hours(24 * 365)) {
-        return;
-      }
-      throw CLI::ValidationError(name, Quoted(text) + " is not a time with a unit, such as 30s " +
-                                           "or 10m, from " + absl::FormatDuration(least) +
-                                           " to a year");
+      const auto time = wire::ParseDuration(text, least, absl::Hours(24 * 365));
+      if (!time.ok()) throw CLI::ValidationError(name, std::string(time.status().message()));
+      value = *time;
     };
     Parsed(name, parse, "TIME", absl::FormatDuration(value), help);
   }

@@ -13,6 +13,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/exit.h"
 #include "client/cpp/schema.h"
+#include "proto/duration.h"
 #include "proto/process.h"
 
 namespace tensorops::cli {
@@ -33,14 +34,16 @@ std::string Spellings(const std::string& name) {
   return "--" + dashed + (dashed == name ? "" : ",--" + name);
 }
 
+// A number alone is in seconds.
 CLI::Option* AddDuration(CLI::App& app, const std::string& flag, absl::Duration& duration,
-                         const std::string& help) {
-  const auto parse = [&duration, flag](const std::string& text) {
+                         const std::string& help, absl::Duration least = absl::ZeroDuration(),
+                         absl::Duration most = absl::InfiniteDuration()) {
+  const auto parse = [=, &duration](const std::string& text) {
     double seconds = 0;
-    const bool parsed =
-        absl::ParseDuration(absl::SimpleAtod(text, &seconds) ? text + "s" : text, &duration);
-    if (parsed && duration >= absl::ZeroDuration()) return;
-    throw CLI::ValidationError(flag, "must be a time such as 2, 1.5s, 250ms or 10m");
+    const auto time =
+        wire::ParseDuration(absl::SimpleAtod(text, &seconds) ? text + "s" : text, least, most);
+    if (!time.ok()) throw CLI::ValidationError(flag, std::string(time.status().message()));
+    duration = *time;
   };
   CLI::Option* option = app.add_option_function<std::string>(flag, parse, help)->type_name("TIME");
   if (duration != absl::InfiniteDuration()) option->default_str(absl::FormatDuration(duration));
@@ -241,8 +244,11 @@ class CommandLine {
     CLI::Option* pipeline = add("--pipeline", bench_.pipeline, "Calls in flight for each caller");
     bench.add_option("--rate", bench_.rate, "Open loop: send this many calls a second in all")
         ->excludes(pipeline);
-    AddDuration(bench, "-d,--duration", bench_.duration, "How long to measure");
-    AddDuration(bench, "--warmup", bench_.warmup, "How long to run before that");
+    constexpr absl::Duration kLongest = absl::Seconds(10'000'000);
+    AddDuration(bench, "-d,--duration", bench_.duration, "How long to measure",
+                absl::Milliseconds(1), kLongest);
+    AddDuration(bench, "--warmup", bench_.warmup, "How long to run before that",
+                absl::ZeroDuration(), kLongest);
     AddDuration(bench, "--max-p99", bench_.max_p99, "Fail if the 99th percentile is slower");
   }
 

@@ -48,8 +48,6 @@ absl::Status CheckArguments(const BenchArguments& bench) {
   status.Update(CheckRange("--hot-fraction", bench.hot_fraction, 0, 1));
   status.Update(CheckRange("--pipeline", bench.pipeline, 1, 4096));
   status.Update(CheckRange("--rate", bench.rate, 0, 1e7));
-  status.Update(CheckRange("--duration", absl::ToDoubleSeconds(bench.duration), 0.001, 1e7));
-  status.Update(CheckRange("--warmup", absl::ToDoubleSeconds(bench.warmup), 0, 1e7));
   for (const int callers : bench.concurrency) {
     status.Update(CheckRange("--concurrency", callers, 1, 1024));
   }
