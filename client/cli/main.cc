@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/commands.h"
@@ -48,6 +49,17 @@ CLI::Option* AddDuration(CLI::App& app, const std::string& flag, absl::Duration&
   CLI::Option* option = app.add_option_function<std::string>(flag, parse, help)->type_name("TIME");
   if (duration != absl::InfiniteDuration()) option->default_str(absl::FormatDuration(duration));
   return option;
+}
+
+// CLI::Range lets NaN through.
+CLI::Validator RealRange(double least, double most) {
+  const std::string range = absl::StrCat("[", least, " - ", most, "]");
+  const auto check = [=](const std::string& text) {
+    double value = 0;
+    const bool inside = absl::SimpleAtod(text, &value) && value >= least && value <= most;
+    return inside ? "" : absl::StrCat("Value ", text, " not in range ", range);
+  };
+  return {check, "FLOAT in " + range};
 }
 
 // One value each time that the flag is given, which CLI11 must not split at brackets or commas.
@@ -221,28 +233,37 @@ class CommandLine {
       return bench.add_option(flag, value, help)->capture_default_str();
     };
     CLI::Option* workload =
-        add("workload,--workload", bench_.workload, "lookup, push, bag, histogram or mix");
+        add("workload,--workload", bench_.workload, "What each call does")
+            ->check(CLI::IsMember({"lookup", "push", "bag", "histogram", "mix"}));
     bench.add_option("--request", bench_.request.path, "Send this JSON request instead")
         ->excludes(workload);
     AddRepeated(bench, "--input", bench_.request.inputs, "An input of that request")
         ->type_name("NAME=FILE");
-    add("--rows", bench_.rows, "The table's rows, or the histogram's bins");
-    add("--width", bench_.width, "The f32 values in a row");
-    add("--batch", bench_.batch, "The indices, or bags, in a call");
-    add("--bag-size", bench_.bag_size, "The rows in a bag");
-    add("--write-fraction", bench_.write_fraction, "In mix: the share of calls that push");
+    const CLI::Range rows(int64_t{1}, int64_t{1} << 40);
+    add("--rows", bench_.rows, "The table's rows, or the histogram's bins")->check(rows);
+    add("--width", bench_.width, "The f32 values in a row")->check(CLI::Range(1, 1 << 20));
+    add("--batch", bench_.batch, "The indices, or bags, in a call")->check(CLI::Range(1, 1 << 24));
+    // Larger sums would not be exact in f32.
+    add("--bag-size", bench_.bag_size, "The rows in a bag")->check(CLI::Range(1, 1024));
+    add("--write-fraction", bench_.write_fraction, "In mix: the share of calls that push")
+        ->check(RealRange(0, 1));
     bench.add_flag("--durable", bench_.durable,
                    "Keep the table on disk, so that writes are synced");
-    add("--distribution", bench_.distribution, "Of the indices: uniform, zipf or hot");
-    add("--zipf-exponent", bench_.zipf_exponent, "More than 1");
-    add("--hot-rows", bench_.hot_rows, "In hot: how many rows are hot");
-    add("--hot-fraction", bench_.hot_fraction, "In hot: their share of the indices");
+    add("--distribution", bench_.distribution, "Of the indices")
+        ->check(CLI::IsMember({"uniform", "zipf", "hot"}));
+    add("--zipf-exponent", bench_.zipf_exponent, "In zipf: the skew")->check(RealRange(1.001, 100));
+    add("--hot-rows", bench_.hot_rows, "In hot: how many rows are hot")->check(rows);
+    add("--hot-fraction", bench_.hot_fraction, "In hot: their share of the indices")
+        ->check(RealRange(0, 1));
     add("--seed", bench_.seed, "Of the indices");
     add("-c,--concurrency", bench_.concurrency, "Callers; a list such as 1,4,16 is a sweep")
+        ->check(CLI::Range(1, 1024))
         ->delimiter(',')
         ->allow_extra_args(false);
-    CLI::Option* pipeline = add("--pipeline", bench_.pipeline, "Calls in flight for each caller");
+    CLI::Option* pipeline = add("--pipeline", bench_.pipeline, "Calls in flight for each caller")
+                                ->check(CLI::Range(1, 4096));
     bench.add_option("--rate", bench_.rate, "Open loop: send this many calls a second in all")
+        ->check(RealRange(0, 1e7))
         ->excludes(pipeline);
     constexpr absl::Duration kLongest = absl::Seconds(10'000'000);
     AddDuration(bench, "-d,--duration", bench_.duration, "How long to measure",

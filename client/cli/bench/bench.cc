@@ -20,47 +20,19 @@ namespace {
 constexpr std::array kPercentiles = {50.0, 90.0, 99.0, 99.9};
 constexpr absl::Duration kDefaultTimeout = absl::Seconds(10);
 
-template <typename T>
-absl::Status CheckRange(absl::string_view flag, T value, std::type_identity_t<T> least,
-                        std::type_identity_t<T> most) {
-  if (value >= least && value <= most) return absl::OkStatus();
-  return InvalidArgument(flag, " is ", value, ", but must be from ", least, " to ", most);
-}
-
-absl::Status CheckChoice(absl::string_view flag, const std::string& value, const Strings& choices) {
-  if (std::ranges::count(choices, value) > 0) return absl::OkStatus();
-  return InvalidArgument(flag, " is ", Quoted(value), ", but must be one of ",
-                         absl::StrJoin(choices, ", "));
-}
-
+// Each flag's own range is checked as it is parsed.
 absl::Status CheckArguments(const BenchArguments& bench) {
-  absl::Status status =
-      CheckChoice("the workload", bench.workload, {"lookup", "push", "bag", "histogram", "mix"});
-  status.Update(CheckChoice("--distribution", bench.distribution, {"uniform", "zipf", "hot"}));
-  status.Update(CheckRange("--rows", bench.rows, 1, int64_t{1} << 40));
-  status.Update(CheckRange("--width", bench.width, 1, 1 << 20));
-  status.Update(CheckRange("--batch", bench.batch, 1, 1 << 24));
-  // Larger sums would not be exact in f32.
-  status.Update(CheckRange("--bag-size", bench.bag_size, 1, 1024));
-  status.Update(CheckRange("--write-fraction", bench.write_fraction, 0, 1));
-  status.Update(CheckRange("--zipf-exponent", bench.zipf_exponent, 1.001, 100));
-  status.Update(CheckRange("--hot-rows", bench.hot_rows, 1, int64_t{1} << 40));
-  status.Update(CheckRange("--hot-fraction", bench.hot_fraction, 0, 1));
-  status.Update(CheckRange("--pipeline", bench.pipeline, 1, 4096));
-  status.Update(CheckRange("--rate", bench.rate, 0, 1e7));
-  for (const int callers : bench.concurrency) {
-    status.Update(CheckRange("--concurrency", callers, 1, 1024));
-  }
-  RETURN_IF_ERROR(status);
-  const int64_t per_item = std::max(bench.width, bench.workload == "bag" ? bench.bag_size : 1);
-  if (bench.workload != "histogram") {
-    status.Update(
-        CheckRange("--batch times --width or --bag-size", bench.batch * per_item, 1, 1 << 28));
+  constexpr int64_t kMostValues = 1 << 28;
+  const int64_t values =
+      bench.batch * std::max(bench.width, bench.workload == "bag" ? bench.bag_size : 1);
+  if (bench.workload != "histogram" && values > kMostValues) {
+    return InvalidArgument("--batch times --width or --bag-size is ", values,
+                           ", but must be at most ", kMostValues);
   }
   if (bench.request.path.empty() && !bench.request.inputs.empty()) {
-    status.Update(InvalidArgument("--input needs --request"));
+    return InvalidArgument("--input needs --request");
   }
-  return status;
+  return absl::OkStatus();
 }
 
 double PerSecond(int64_t count, const Measurement& run) {

@@ -97,6 +97,19 @@ def test_a_users_request_writes_only_to_a_copy(cli, name):
     assert cli.json("ls", name) == before
 
 
-@pytest.mark.parametrize("flags", ["nothing", "--rows 0", "-c 0", "--zipf-exponent 1", "--rate -1"])
-def test_bad_settings_are_refused(cli, flags):
-    assert "must be" in cli.fails(2, "bench", *flags.split())
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--workload=nothing",
+        "--distribution=normal",
+        "--rows=0",
+        "--concurrency=1,0",
+        "--zipf-exponent=1",
+        "--rate=-1",
+        "--write-fraction=nan",
+        "--duration=0",
+        "--batch=16777216",
+    ],
+)
+def test_a_bad_setting_is_refused_by_name(cli, flag):
+    assert flag.partition("=")[0] in cli.fails(2, "bench", flag)
