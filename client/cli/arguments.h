@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@ using Strings = std::vector<std::string>;
 
 struct GlobalArguments {
   client::ConnectOptions connect;
+  std::optional<std::string> token;
   std::string token_file;
   absl::Duration timeout = absl::InfiniteDuration();
   bool json = false;

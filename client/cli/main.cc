@@ -122,9 +122,14 @@ class CommandLine {
     };
     text("address", connect.address, "The server, as HOST:PORT or unix:PATH; or shards, as A,B,C")
         ->capture_default_str();
-    text("token", connect.token, "A bearer token; other users can see it if it is given as a flag");
-    text("token-file", global_.token_file,
-         "In place of --token: a file that holds it, or a server's token file");
+    // Connect reads these two variables, since either flag overrides both.
+    CLI::Option* token = app_.add_option_function<std::string>(
+        "--token", [this](const std::string& given) { global_.token = given; },
+        "A bearer token, which other users can see; $TENSOROPS_TOKEN hides it");
+    app_.add_option(
+            "--token-file", global_.token_file,
+            "A file that holds the token, or a server's token file; or $TENSOROPS_TOKEN_FILE")
+        ->excludes(token);
     app_.add_flag("--allow-clear-text-token", connect.allow_clear_text_token,
                   "Send the token without TLS, even to another machine")
         ->envname("TENSOROPS_ALLOW_CLEAR_TEXT_TOKEN");

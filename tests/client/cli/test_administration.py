@@ -126,3 +126,17 @@ def test_a_token_goes_in_clear_text_only_to_loopback(cli, server):
     error = cli.fails(2, *elsewhere, environment=no_proxy)
     assert "clear text" in error and "secret" not in error
     cli(*elsewhere, "--allow-clear-text-token", environment=no_proxy)
+
+
+def test_a_token_flag_of_either_kind_overrides_both_variables(cli, tmp_path):
+    right, wrong = "r" * 32, "w" * 32
+    (cli.folder / "right").write_text(right)
+    (cli.folder / "wrong").write_text(wrong)
+    misled = {"TENSOROPS_TOKEN": wrong, "TENSOROPS_TOKEN_FILE": "wrong"}
+    with Server(tmp_path / "data", f"--token-file={cli.folder / 'right'}") as server:
+        cli.address = server.address
+        cli("ls", "--token", right, environment=misled)
+        cli("ls", "--token-file", "right", environment=misled)
+        cli("ls", environment=misled | {"TENSOROPS_TOKEN_FILE": "right"})
+        cli.fails(7, "ls", "--token", "", environment={"TENSOROPS_TOKEN_FILE": "right"})
+        assert "excludes" in cli.fails(2, "ls", "--token", right, "--token-file", "right")
