@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/status/status.h"
 #include "core/tensor/layout.h"
 
 namespace tensorops::files {
@@ -14,6 +15,8 @@ struct Entry {
   int64_t offset = 0;  // Of its bytes, all of which lie inside the file.
   bool fortran_order = false;
   bool big_endian = false;
+  // Not OK for a dtype that we lack. Then `type` is just the tensor's bytes.
+  absl::Status supported;
 };
 
 }  // namespace tensorops::files

@@ -43,12 +43,21 @@ absl::StatusOr<Dims> Sizes(const Value& object, const std::string& key) {
 absl::StatusOr<Entry> ReadEntry(const std::string& key, const Value& value, int64_t start) {
   const std::string dtype_name = Member(value, "dtype").string_value();
   const std::optional<Dtype> dtype = DtypeNamed(absl::AsciiStrToLower(dtype_name));
-  if (!dtype) return InvalidArgument("dtype ", Quoted(dtype_name), " is not supported");
   ASSIGN_OR_RETURN(const Dims shape, Sizes(value, "shape"));
   ASSIGN_OR_RETURN(const Dims range, Sizes(value, "data_offsets"));
+  if (range.size() != 2 || range[1] < range[0]) {
+    return InvalidArgument("data_offsets is ", ToString(range), ", but must be a start and an end");
+  }
+  if (!dtype) {
+    return Entry{.key = key,
+                 .type = {Dtype::kU8, {range[1] - range[0]}},
+                 .offset = start + range[0],
+                 .supported = InvalidArgument("tensor ", Quoted(key), ": dtype ",
+                                              Quoted(dtype_name), " is not supported")};
+  }
   const TensorType type{*dtype, shape};
   ASSIGN_OR_RETURN(const int64_t size, ByteSize(type));
-  if (range.size() != 2 || range[1] - range[0] != size) {
+  if (range[1] - range[0] != size) {
     return InvalidArgument("data_offsets is ", ToString(range), ", but ", ToString(type), " needs ",
                            size, " bytes");
   }

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -23,6 +24,8 @@
 
 namespace tensorops::files {
 namespace {
+
+constexpr char kBeforeKey[] = ".safetensors:";
 
 struct Content {
   absl::string_view bytes;
@@ -140,28 +143,33 @@ client::Input InputOf(const Entry& entry, const Content& content) {
   return input;
 }
 
-absl::StatusOr<std::vector<client::Input>> OpenFile(const std::string& path) {
-  ASSIGN_OR_RETURN(const Content content, OpenContent(path));
-  const absl::StatusOr<std::vector<Entry>> entries = ReadEntries(content.bytes);
-  if (!entries.ok()) return WithContext(path, entries.status());
-  std::vector<client::Input> inputs;
-  for (const Entry& entry : *entries) inputs.push_back(InputOf(entry, content));
-  return inputs;
+struct Source {
+  std::string file;
+  std::optional<std::string> key;
+};
+
+Source SourceOf(const std::string& path) {
+  const size_t found = path.find(kBeforeKey);
+  if (found == std::string::npos || access(path.c_str(), F_OK) == 0) return {path, std::nullopt};
+  const size_t key = found + std::strlen(kBeforeKey);
+  return {path.substr(0, key - 1), path.substr(key)};
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<client::Input>> OpenTensors(const std::string& path) {
-  constexpr absl::string_view kBeforeKey = ".safetensors:";
-  const size_t found = path.find(kBeforeKey.data());
-  if (found == std::string::npos || access(path.c_str(), F_OK) == 0) return OpenFile(path);
-
-  const std::string file = path.substr(0, found + kBeforeKey.size() - 1);
-  const std::string key = path.substr(found + kBeforeKey.size());
-  ASSIGN_OR_RETURN(std::vector<client::Input> inputs, OpenFile(file));
-  std::erase_if(inputs, [&](const client::Input& input) { return input.name != key; });
-  if (!inputs.empty()) return inputs;
-  return absl::NotFoundError(absl::StrCat(file, " has no tensor ", Quoted(key)));
+  const auto [file, key] = SourceOf(path);
+  ASSIGN_OR_RETURN(const Content content, OpenContent(file));
+  const absl::StatusOr<std::vector<Entry>> entries = ReadEntries(content.bytes);
+  if (!entries.ok()) return WithContext(file, entries.status());
+  std::vector<client::Input> inputs;
+  for (const Entry& entry : *entries) {
+    if (key && entry.key != *key) continue;
+    if (!entry.supported.ok()) return WithContext(file, entry.supported);
+    inputs.push_back(InputOf(entry, content));
+  }
+  if (!key || !inputs.empty()) return inputs;
+  return absl::NotFoundError(absl::StrCat(file, " has no tensor ", Quoted(*key)));
 }
 
 absl::StatusOr<client::Input> OpenTensor(const std::string& path) {

@@ -103,6 +103,18 @@ def test_safetensors_go_up_and_come_down(cli, name):
     assert (end % 8, written[end:]) == (0, data)
 
 
+def test_an_unsupported_dtype_is_refused_only_when_it_is_wanted(cli, name):
+    header = {
+        "scale": {"dtype": "F8_E4M3", "shape": [3], "data_offsets": [0, 3]},
+        "embed": ENTRY | {"data_offsets": [3, 7]},
+    }
+    (cli.folder / "m.safetensors").write_bytes(safetensors(header, b"abc\5\0\6\0"))
+    assert cli.values("copy", "--operand", "m.safetensors:embed") == [5, 6]
+    assert "F8_E4M3" in cli.fails(2, "copy", "--operand", "m.safetensors:scale")
+    assert "F8_E4M3" in cli.fails(2, "upload", "m.safetensors", "--prefix", name)
+    assert cli.json("ls", name) == []
+
+
 def test_upload_replaces_only_when_told_to(cli, name):
     cli("upload", name, cli.save("a.npy", [1, 2]))
     assert "--overwrite" in cli.fails(4, "upload", name, cli.save("b.npy", [3, 4]))
