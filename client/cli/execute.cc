@@ -4,7 +4,6 @@
 #include <cstdio>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
@@ -16,6 +15,7 @@
 #include "client/cpp/local.h"
 #include "client/files/file_sink.h"
 #include "client/files/json.h"
+#include "client/files/tensor_file.h"
 #include "core/tensor/status.h"
 #include "proto/program.h"
 
@@ -180,7 +180,7 @@ absl::Status Download(const GlobalArguments& global, const Strings& names, const
   ExecuteArguments execute{.output_files = files};
   Request request;
   for (const std::string& name : names) {
-    const bool is_file = absl::EndsWith(name, ".npy") || absl::EndsWith(name, ".safetensors");
+    const bool is_file = files::LooksLikeTensorFile(name);
     if (files.empty() && names.size() > 1 && &name == &names.back() && is_file && !IsStored(name)) {
       execute.output_files = {name};
     } else {

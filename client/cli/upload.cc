@@ -101,6 +101,12 @@ absl::Status Upload(const GlobalArguments& global, const UploadArguments& argume
     std::string name = arguments.name_and_file[0];
     std::string path = arguments.name_and_file[1];
     if (IsStored(path) && !IsStored(name)) std::swap(name, path);
+    // As `upload *.npy` gives, when there are two files.
+    if (!IsStored(name) && files::LooksLikeTensorFile(name)) {
+      return InvalidArgument(Quoted(name),
+                             " looks like a file: upload one file at a time, or write ",
+                             Quoted("@" + name), " if it is the tensor's name");
+    }
     ASSIGN_OR_RETURN(inputs.emplace_back(), files::OpenTensor(path));
     inputs[0].name = absl::StrCat(absl::StripPrefix(name, "@"));
   } else {

@@ -180,4 +180,9 @@ absl::StatusOr<client::Input> OpenTensor(const std::string& path) {
                          inputs[0].name);
 }
 
+bool LooksLikeTensorFile(absl::string_view text) {
+  return absl::EndsWithIgnoreCase(text, ".npy") || absl::EndsWithIgnoreCase(text, ".safetensors") ||
+         absl::StrContains(text, kBeforeKey);
+}
+
 }  // namespace tensorops::files

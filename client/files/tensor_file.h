@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "client/cpp/input.h"
 
 namespace tensorops::files {
@@ -15,5 +16,8 @@ absl::StatusOr<std::vector<client::Input>> OpenTensors(const std::string& path);
 
 // The same, for a path that must give just one tensor.
 absl::StatusOr<client::Input> OpenTensor(const std::string& path);
+
+// Whether the text is spelt as a .npy or .safetensors file, or as a key of one.
+bool LooksLikeTensorFile(absl::string_view text);
 
 }  // namespace tensorops::files

@@ -125,6 +125,14 @@ def test_upload_replaces_only_when_told_to(cli, name):
     assert cli.json("ls", name) == []
 
 
+@pytest.mark.parametrize("ending", [".npy", ".NPY", ".safetensors", ".safetensors:key"])
+def test_upload_does_not_take_a_first_file_for_a_name(cli, name, ending):
+    assert "one file at a time" in cli.fails(2, "upload", name + ending, cli.save("b.npy", [3]))
+    assert cli.json("ls", name) == []
+    cli("upload", f"@{name}{ending}", "b.npy")
+    assert cli.values("download", f"@{name}{ending}") == [3]
+
+
 def test_many_tensors_go_up_in_order_and_a_failure_names_its_tensor(cli, name):
     flags = {
         f"{n:02}": {"dtype": "BOOL", "shape": [1], "data_offsets": [n, n + 1]} for n in range(20)
