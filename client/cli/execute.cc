@@ -99,6 +99,14 @@ absl::Status ApplyFlags(const ExecuteArguments& arguments, v1::ExecuteRequest& m
   return AddVersions(arguments.if_versions, *message.mutable_if_versions());
 }
 
+absl::Status CheckNoneLost(const std::string& input, const ExecuteArguments& arguments) {
+  if (arguments.infer) return absl::OkStatus();
+  for (const std::string& output : arguments.output_files) {
+    RETURN_IF_ERROR(files::CheckNoneLost(input, output));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Reply> Send(Client* server, Request request, files::FileSink* sink,
                            const client::CallOptions& options) {
   Progress sending("sending");
@@ -157,6 +165,9 @@ absl::StatusOr<std::unique_ptr<Client>> ServerFor(const GlobalArguments& global,
 absl::Status Run(const GlobalArguments& global, const RequestFile& file,
                  const ExecuteArguments& execute) {
   ASSIGN_OR_RETURN(Request request, ReadRequest(file, execute.infer));
+  for (const std::string& input : file.inputs) {
+    RETURN_IF_ERROR(CheckNoneLost(input.substr(input.find('=') + 1), execute));
+  }
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> server, ServerFor(global, execute));
   return Execute(global, server.get(), std::move(request), execute);
 }
@@ -166,6 +177,9 @@ absl::Status RunOperation(const GlobalArguments& global, const client::Operation
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> server, ServerFor(global, execute));
   ASSIGN_OR_RETURN(Request request,
                    BuildRequest(operation, arguments, server.get(), CallOptionsOf(global)));
+  for (const auto& [field, texts] : arguments.fields) {
+    for (const std::string& text : texts) RETURN_IF_ERROR(CheckNoneLost(text, execute));
+  }
   const bool writes = client::Writes(request.message);
   RETURN_IF_ERROR(Execute(global, server.get(), std::move(request), execute));
   const auto operands = arguments.fields.find(operation.fields[0].name);

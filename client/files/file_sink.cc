@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "client/files/npy.h"
@@ -38,6 +39,9 @@ absl::StatusOr<FileSink> FileSink::Create(const std::vector<std::string>& paths,
   FileSink sink;
   for (const std::string& path : paths) {
     if (std::ranges::count(paths, path) > 1) return InvalidArgument(path, " is named twice");
+    if (absl::StrContains(absl::AsciiStrToLower(path), ".safetensors:")) {
+      return InvalidArgument(path, ": a .safetensors file is written whole, so give no key");
+    }
     if (NamesAnotherFormat(path))
       return InvalidArgument(path, ": only .npy and .safetensors files can be written");
     ASSIGN_OR_RETURN(sink.files_.emplace_back(), OutputFile::Create(path, options));

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -178,6 +179,18 @@ absl::StatusOr<client::Input> OpenTensor(const std::string& path) {
   if (inputs.empty()) return InvalidArgument(path, " holds no tensor");
   return InvalidArgument(path, " holds ", inputs.size(), " tensors: pick one, as in ", path, ":",
                          inputs[0].name);
+}
+
+absl::Status CheckNoneLost(const std::string& input, const std::string& output) {
+  const auto [file, key] = SourceOf(input);
+  std::error_code error;
+  if (!key || !std::filesystem::equivalent(file, output, error)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Content content, OpenContent(file));
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, ReadEntries(content.bytes));
+  if (entries.size() <= 1) return absl::OkStatus();
+  return InvalidArgument("writing ", output,
+                         " would replace it whole, and lose its tensors other than ", Quoted(*key),
+                         ": write to another file");
 }
 
 bool LooksLikeTensorFile(absl::string_view text) {

@@ -164,6 +164,21 @@ def test_fortran_order_is_indexed_and_printed_by_rows(cli, where):
     assert np.array_equal(cli.load("out.npy"), array)
 
 
+def test_one_tensor_of_a_checkpoint_cannot_replace_the_others(cli):
+    file = cli.folder / "m.safetensors"
+    content = safetensors({"a": ENTRY, "b": ENTRY | {"data_offsets": [4, 8]}}, bytes(8))
+    file.write_bytes(content)
+    (cli.folder / "r.json").write_text('{"steps": [{"copy": {"operand": "x"}}]}')
+    for command in ["copy", "--operand", "m.safetensors:a"], ["run", "r.json", "x=m.safetensors:a"]:
+        assert "another file" in cli.fails(2, *command, "-o", "./m.safetensors")
+        assert "no key" in cli.fails(2, *command, "-o", "m.safetensors:a")
+    assert (sorted(os.listdir(cli.folder)), file.read_bytes()) == ([file.name, "r.json"], content)
+
+    file.write_bytes(safetensors({"a": ENTRY}, b"\5\0\6\0"))
+    cli("take", "--operand", "m.safetensors:a", "--indices", [1], "-o", "m.safetensors")
+    assert cli.values("copy", "--operand", "m.safetensors") == [6]
+
+
 def test_a_dash_is_standard_output(cli):
     assert cli("copy", "--operand", "u8:[7]", "-o", "-", text=False) == npy(np.array([7], "u1"))
 
