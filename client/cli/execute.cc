@@ -133,6 +133,9 @@ absl::Status Execute(const GlobalArguments& global, Client* server, Request requ
     return absl::OkStatus();
   }
 
+  if (global.json && std::ranges::any_of(arguments.output_files, files::IsStandardOutput)) {
+    return InvalidArgument("--json and -o cannot both write to standard output: give -o a file");
+  }
   std::optional<files::FileSink> sink;
   if (!arguments.output_files.empty()) {
     ASSIGN_OR_RETURN(sink, files::FileSink::Create(arguments.output_files));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -24,6 +26,15 @@ bool NamesAnotherFormat(const std::string& path) {
       kEndings, [&](const char* ending) { return absl::EndsWithIgnoreCase(path, ending); });
 }
 
+// The same for every spelling of a path.
+std::filesystem::path Canonical(const std::string& path) {
+  if (IsStandardOutput(path)) return "-";
+  std::error_code error;
+  auto canonical = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  if (error) return path;
+  return canonical;
+}
+
 absl::StatusOr<std::string> HeaderFor(const std::string& path,
                                       absl::Span<const NamedType> tensors) {
   if (!WantsSafetensors(path)) return NpyHeader(tensors[0].type);
@@ -37,8 +48,9 @@ absl::StatusOr<std::string> HeaderFor(const std::string& path,
 absl::StatusOr<FileSink> FileSink::Create(const std::vector<std::string>& paths,
                                           const OutputOptions& options) {
   FileSink sink;
+  std::set<std::filesystem::path> taken;
   for (const std::string& path : paths) {
-    if (std::ranges::count(paths, path) > 1) return InvalidArgument(path, " is named twice");
+    if (!taken.insert(Canonical(path)).second) return InvalidArgument(path, " is named twice");
     if (absl::StrContains(absl::AsciiStrToLower(path), ".safetensors:")) {
       return InvalidArgument(path, ": a .safetensors file is written whole, so give no key");
     }

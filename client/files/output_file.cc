@@ -13,6 +13,16 @@
 
 namespace tensorops::files {
 
+bool IsStandardOutput(const std::string& path) {
+  if (path == "-" || path == "/dev/stdout") return true;
+  struct stat named {};
+  struct stat out {};
+  // Two writers to /dev/null spoil nothing.
+  return stat(path.c_str(), &named) == 0 && !S_ISCHR(named.st_mode) &&
+         fstat(STDOUT_FILENO, &out) == 0 && named.st_dev == out.st_dev &&
+         named.st_ino == out.st_ino;
+}
+
 OutputFile::OutputFile(std::string path, const OutputOptions& options)
     : path_(std::move(path)), sync_(options.sync) {
   if (options.checksum) checksum_.emplace();
@@ -24,7 +34,7 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string
   struct stat old {};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (exists && S_ISDIR(old.st_mode)) return InvalidArgument(path, " is a folder, not a file");
-  if (path == "-" || path == "/dev/stdout") {
+  if (IsStandardOutput(path)) {
     output->file_ = fdopen(dup(STDOUT_FILENO), "wb");
   } else if (exists && !S_ISREG(old.st_mode)) {
     output->file_ = std::fopen(path.c_str(), "wbe");

@@ -17,6 +17,9 @@ struct OutputOptions {
   bool checksum = false;
 };
 
+// Whether the path is "-", or another name for what standard output is.
+bool IsStandardOutput(const std::string& path);
+
 // Bytes go to a temporary file beside the target, which is removed unless Commit renames it. A
 // pipe, a device or "-", for standard output, is written directly.
 class OutputFile {

@@ -183,6 +183,22 @@ def test_a_dash_is_standard_output(cli):
     assert cli("copy", "--operand", "u8:[7]", "-o", "-", text=False) == npy(np.array([7], "u1"))
 
 
+@pytest.mark.parametrize("path", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_json_and_an_output_cannot_share_standard_output(cli, path):
+    out, error = cli.expect(2, "--json", "copy", "--operand", 7, "-o", path)
+    assert out == "" and "standard output" in error
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("a.npy", "./a.npy"), ("a.npy", "here/a.npy"), ("-", "/dev/stdout")]
+)
+def test_two_spellings_of_one_output_are_refused(cli, first, second):
+    (cli.folder / "here").symlink_to(".")
+    outputs = ["-o", first, "-o", second]
+    assert "named twice" in cli.fails(2, "dense-to-sparse", "--operand", [0, 7], *outputs)
+    assert os.listdir(cli.folder) == ["here"]
+
+
 def test_a_second_name_to_download_is_no_file(cli, name):
     for suffix in "ab":
         cli("fill", "--dtype", "u8", "--result", f"@{name}{suffix}")
