@@ -18,6 +18,7 @@
 #include "client/files/tensor_file.h"
 #include "core/tensor/status.h"
 #include "proto/program.h"
+#include "proto/tensors.h"
 
 namespace tensorops::cli {
 namespace {
@@ -99,6 +100,21 @@ absl::Status ApplyFlags(const ExecuteArguments& arguments, v1::ExecuteRequest& m
   return AddVersions(arguments.if_versions, *message.mutable_if_versions());
 }
 
+// What depends on data stands in as empty, which any file can hold.
+absl::StatusOr<std::vector<NamedType>> OutputTypes(const v1::InferResponse& inferred) {
+  std::vector<NamedType> outputs;
+  for (const v1::InferredTensor& output : inferred.outputs()) {
+    TensorType type{Dtype::kU8, {0}};
+    if (!output.unknown()) {
+      ASSIGN_OR_RETURN(type.dtype, wire::DecodeDtype(output.dtype()));
+      type.shape.assign(output.shape().begin(), output.shape().end());
+      std::ranges::replace(type.shape, kUnknownSize, 0);
+    }
+    outputs.push_back({output.name(), type});
+  }
+  return outputs;
+}
+
 absl::Status CheckNoneLost(const std::string& input, const ExecuteArguments& arguments) {
   if (arguments.infer) return absl::OkStatus();
   for (const std::string& output : arguments.output_files) {
@@ -142,7 +158,8 @@ absl::Status Execute(const GlobalArguments& global, Client* server, Request requ
     // A mistake in -o must not come to light only after the write.
     if (server != nullptr && client::Writes(request.message)) {
       ASSIGN_OR_RETURN(const v1::InferResponse inferred, server->Infer(request, options));
-      RETURN_IF_ERROR(sink->CheckCount(inferred.outputs_size()));
+      ASSIGN_OR_RETURN(const std::vector<NamedType> outputs, OutputTypes(inferred));
+      RETURN_IF_ERROR(sink->Check(outputs));
     }
   }
   files::FileSink* files = sink ? &*sink : nullptr;

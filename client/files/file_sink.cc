@@ -71,6 +71,19 @@ absl::Status FileSink::CheckCount(size_t outputs) const {
                          ": give one file for each, or one .safetensors file for all");
 }
 
+absl::Span<const NamedType> FileSink::ShareOf(size_t file,
+                                              absl::Span<const NamedType> outputs) const {
+  return files_.size() == 1 ? outputs : outputs.subspan(file, 1);
+}
+
+absl::Status FileSink::Check(absl::Span<const NamedType> outputs) const {
+  RETURN_IF_ERROR(CheckCount(outputs.size()));
+  for (size_t i = 0; i < files_.size(); ++i) {
+    RETURN_IF_ERROR(HeaderFor(files_[i]->path(), ShareOf(i, outputs)).status());
+  }
+  return absl::OkStatus();
+}
+
 const OutputFile& FileSink::FileOf(size_t output) const {
   return *files_[std::min(output, files_.size() - 1)];
 }
@@ -82,7 +95,7 @@ absl::Status FileSink::Begin(absl::Span<const NamedType> outputs) {
   current_ = 0;
   written_ = 0;
   for (size_t i = 0; i < files_.size(); ++i) {
-    const auto share = files_.size() == 1 ? outputs : outputs.subspan(i, 1);
+    const auto share = ShareOf(i, outputs);
     int64_t size = 0;
     for (const NamedType& output : share) size += *ByteSize(output.type);
     ends_.push_back(size + (i == 0 ? 0 : ends_.back()));

@@ -19,8 +19,8 @@ class FileSink final : public client::OutputSink {
   static absl::StatusOr<FileSink> Create(const std::vector<std::string>& paths,
                                          const OutputOptions& options = {});
 
-  // Whether the paths suit this many outputs.
-  absl::Status CheckCount(size_t outputs) const;
+  // Whether the files can hold these outputs. It writes nothing.
+  absl::Status Check(absl::Span<const NamedType> outputs) const;
 
   absl::Status Begin(absl::Span<const NamedType> outputs) override;
   absl::Status Append(const wire::Pieces& bytes) override;
@@ -35,6 +35,9 @@ class FileSink final : public client::OutputSink {
   std::function<void(int64_t, int64_t)> on_progress;
 
  private:
+  absl::Status CheckCount(size_t outputs) const;
+  absl::Span<const NamedType> ShareOf(size_t file, absl::Span<const NamedType> outputs) const;
+
   std::vector<std::unique_ptr<OutputFile>> files_;
   std::vector<NamedType> outputs_;
   std::vector<int64_t> ends_;  // Where each file's share of the payload ends.

@@ -120,6 +120,19 @@ def test_a_mistake_in_the_output_stops_the_write(cli, table):
     assert cli.values("download", table) == TABLE.tolist()
 
 
+def test_an_output_that_its_file_cannot_hold_stops_the_write(cli, name):
+    steps = [
+        {"copy": {"operand": "x"}, "results": [f"@{name}"]},
+        {"filter_by_mask": {"operand": "x", "mask": "mask"}},
+    ]
+    (cli.folder / "r.json").write_text(json.dumps({"steps": steps}))
+    run = ["run", "r.json", "mask=[false,true]", "-o", "out.safetensors"]
+    assert "cannot hold c128" in cli.fails(2, *run, "x=c128:[1,2]")
+    assert cli.json("ls", name) == []
+    cli(*run, "x=[1,2]")
+    assert cli.values("copy", "--operand", "out.safetensors") == [2]
+
+
 @pytest.mark.parametrize("where", [[], ["--local"]])
 def test_a_request_file_may_come_from_windows(cli, where):
     text = json.dumps(LOOKUP, indent=1).replace("\n", "\r\n")
