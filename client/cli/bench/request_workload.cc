@@ -39,10 +39,9 @@ void Rename(const std::map<Name, Name>& renamed, Message& message) {
   }
 }
 
-absl::Status RedirectWrites(v1::ExecuteRequest& message, Scratch& scratch) {
-  ASSIGN_OR_RETURN(const Program program, wire::DecodeProgram(message));
+absl::Status RedirectWrites(const Names& written, v1::ExecuteRequest& message, Scratch& scratch) {
   std::map<Name, Name> renamed;
-  for (const Name& name : StoredNamesOf(program).written) {
+  for (const Name& name : written) {
     renamed[name] = scratch.NewName();
     client::Request copy;
     v1::Step& step = *copy.message.add_steps();
@@ -68,16 +67,18 @@ bool SameValues(const NamedTensor& a, const NamedTensor& b) {
 // Results are exact, so the same request on the same versions must give the same bytes.
 class RequestWorkload final : public Workload {
  public:
-  RequestWorkload(client::Request request, client::Reply first)
-      : request_(std::move(request)), first_(std::move(first)) {}
+  RequestWorkload(client::Request request, client::Reply first, bool uses_stored)
+      : request_(std::move(request)), first_(std::move(first)), uses_stored_(uses_stored) {}
 
   client::Request MakeCall(uint64_t) override { return request_; }
 
   absl::Status CheckCall(uint64_t, const absl::StatusOr<client::Reply>& reply) override {
     if (!reply.ok() || reply->replayed) return absl::OkStatus();
+    // Shards give no versions, so there a stored tensor may have changed unseen.
+    const bool unchanged =
+        !uses_stored_ || (!reply->versions.empty() && reply->versions == first_.versions);
     if (reply->outputs.size() != first_.outputs.size() ||
-        (reply->versions == first_.versions &&
-         !std::ranges::equal(reply->outputs, first_.outputs, SameValues))) {
+        (unchanged && !std::ranges::equal(reply->outputs, first_.outputs, SameValues))) {
       return absl::DataLossError("an answer differs from the first, though no tensor had changed");
     }
     return absl::OkStatus();
@@ -88,6 +89,7 @@ class RequestWorkload final : public Workload {
  private:
   const client::Request request_;
   const client::Reply first_;
+  const bool uses_stored_;
 };
 
 }  // namespace
@@ -100,9 +102,12 @@ absl::StatusOr<std::unique_ptr<Workload>> MakeRequestWorkload(const RequestFile&
     ASSIGN_OR_RETURN(input.tensor, client::Load(input, input.tensor));
     input.load = nullptr;
   }
-  RETURN_IF_ERROR(RedirectWrites(request.message, scratch));
+  ASSIGN_OR_RETURN(const Program program, wire::DecodeProgram(request.message));
+  const StoredNames stored = StoredNamesOf(program);
+  RETURN_IF_ERROR(RedirectWrites(stored.written, request.message, scratch));
   ASSIGN_OR_RETURN(client::Reply first, scratch.Create(request));
-  return std::make_unique<RequestWorkload>(std::move(request), std::move(first));
+  const bool uses_stored = !stored.read_only.empty() || !stored.written.empty();
+  return std::make_unique<RequestWorkload>(std::move(request), std::move(first), uses_stored);
 }
 
 }  // namespace tensorops::cli

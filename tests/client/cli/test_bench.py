@@ -5,6 +5,8 @@ import threading
 import numpy as np
 import pytest
 
+from support.server import Server
+
 SHORT = ["--duration", "0.15", "--warmup", "20ms", "--rows", "500", "--width", "8", "--batch", "16"]
 
 
@@ -95,6 +97,22 @@ def test_a_users_request_writes_only_to_a_copy(cli, name):
     report = cli.json("bench", "--request", "r.json", "--input", "i=[1,2]", *SHORT)
     assert report["runs"][0]["calls"] > 0
     assert cli.json("ls", name) == before
+
+
+@pytest.mark.parametrize("route", ["shards", "gateway"])
+def test_another_writer_on_shards_is_no_wrong_answer(cli, own_server, tmp_path, route):
+    (cli.folder / "r.json").write_text('{"outputs": ["@t"]}')
+    with Server(tmp_path / "unused", "--shards", f"{own_server.address},") as gateway:
+        there = ["--address", gateway.address if route == "gateway" else f"{own_server.address},"]
+        cli(*there, "upload", "t", cli.save("t.npy", [0]), "--ephemeral")
+        bench = cli.start(
+            *there, "--json", "bench", "--request", "r.json", "-d", 0.5, "--warmup", 0
+        )
+        add = ["--indices", 0, "--updates", 1, "--combiner", "add", "--in-place"]
+        while bench.poll() is None:
+            cli(*there, "put", "--operand", "@t", *add)
+        (run,) = json.loads(bench.communicate()[0])["runs"]
+    assert (run["wrong_answers"], bench.returncode) == (0, 0)
 
 
 @pytest.mark.parametrize(
