@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -257,3 +257,26 @@ class StoredTensor(Named, TensorOperations[Array]):
 
     def __itruediv__(self, value: Any) -> StoredTensor:
         return self._combine(value, np.true_divide)
+
+    def __iand__(self, value: Any) -> StoredTensor:
+        return self._combine(value, np.bitwise_and)
+
+    def __ior__(self, value: Any) -> StoredTensor:
+        return self._combine(value, np.bitwise_or)
+
+    def __ixor__(self, value: Any) -> StoredTensor:
+        return self._combine(value, np.bitwise_xor)
+
+    def __ilshift__(self, value: Any) -> StoredTensor:
+        return self._combine(value, np.left_shift)
+
+    def __irshift__(self, value: Any) -> StoredTensor:
+        return self._combine(value, np.right_shift)
+
+    def _refuse_in_place(self, value: Any) -> NoReturn:
+        # Left undefined, they would rebind the name to an array, and write nothing.
+        raise TypeError(
+            "//=, %=, **= and @= cannot run on the server: read(), compute, and then write()"
+        )
+
+    __ifloordiv__ = __imod__ = __ipow__ = __imatmul__ = _refuse_in_place

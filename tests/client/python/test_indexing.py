@@ -1,3 +1,4 @@
+import operator
 import threading
 import warnings
 
@@ -181,6 +182,26 @@ def test_a_threads_own_writes_are_no_conflict(client, name):
     tensor[0], tensor[1] = tensor[1], tensor[0]
     tensor += 10
     assert np.asarray(tensor).tolist() == [[12], [11]]
+
+
+@pytest.mark.parametrize(
+    ("operation", "dtype"),
+    [(name, "i4") for name in ("iadd", "isub", "imul", "iand", "ior", "ixor", "ilshift", "irshift")]
+    + [("itruediv", "f4"), ("iand", "?"), ("ior", "?"), ("ixor", "?")],
+)
+def test_an_in_place_operator_writes_to_the_server(client, name, operation, dtype):
+    array, other = np.array([[12, -7], [0, 5]]).astype(dtype), np.array([2, 1]).astype(dtype)
+    tensor, apply = client.create(name, array), getattr(operator, operation)
+    assert apply(tensor, other) is tensor
+    assert np.array_equal(client[name], apply(array, other))
+
+
+@pytest.mark.parametrize("operation", ["ifloordiv", "imod", "ipow", "imatmul"])
+def test_an_in_place_operator_that_the_server_lacks_raises(client, name, operation):
+    tensor = client.create(name, [[5]])
+    with pytest.raises(TypeError, match="cannot run on the server"):
+        getattr(operator, operation)(tensor, np.array([[2]]))
+    assert tensor[0, 0] == 5
 
 
 @pytest.mark.parametrize("shape", [(3, 2), (4, 4), (1, 1), (6,)])
