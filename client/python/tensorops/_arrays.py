@@ -57,10 +57,15 @@ def dtype_name(dtype: Any) -> str:
     text = str(dtype).removeprefix("torch.")
     if text not in _NUMPY_NAMES.values():
         text = np.dtype(dtype).name
-    for name, numpy_name in _NUMPY_NAMES.items():
-        if numpy_name == text:
+    for name in _NAMES:
+        if numpy_name(name) == text:
             return name
     raise TypeError(f"dtype {np.dtype(dtype)} is not one of {', '.join(_NUMPY_NAMES.values())}")
+
+
+def numpy_name(name: str) -> str:
+    """From the protocol's name, with no need for ml_dtypes."""
+    return _NUMPY_NAMES[name]
 
 
 def dtype_named(name: str) -> Dtype:

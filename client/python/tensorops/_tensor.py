@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 import numpy as np
 
 from ._aio import AsyncTensor
-from ._arrays import Array, Dtype, as_array, cast, dtype_named, is_torch
+from ._arrays import Array, Dtype, as_array, cast, dtype_named, is_torch, numpy_name
 from ._computation import COMBINER_OF_UFUNC, trace_computation
 from ._dask import to_dask
 from ._indexing import broadcast_value, read_steps, shape_guard, write_steps
@@ -43,7 +43,7 @@ class StoredTensor(Named, TensorOperations[Array]):
 
     def __repr__(self) -> str:
         entry = self._entry
-        described = f": {entry['dtype']}{entry['shape']}" if entry else ""
+        described = f": {numpy_name(entry['dtype'])}{entry['shape']}" if entry else ""
         return f"<tensorops.StoredTensor {self._name}{described} on {self._client.address}>"
 
     def refresh(self) -> StoredTensor:

@@ -212,3 +212,8 @@ def test_a_handle_follows_a_change_of_shape(client, name, shape):
     assert np.array_equal(reader[::-1], array[::-1])
     writer[-1] = array[-1] = 50
     assert np.array_equal(reader, array)
+
+
+@pytest.mark.parametrize(("dtype", "shown"), [("i8", "int64"), ("i1", "int8")])
+def test_a_handle_shows_numpys_name_for_its_dtype(client, name, dtype, shown):
+    assert f"@{name}: {shown}[2, 3] on" in repr(client.create(name, shape=(2, 3), dtype=dtype))
