@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import uuid
 
@@ -7,8 +8,9 @@ from proxy import Proxy
 
 from support.server import Server
 
-for variable in ("TENSOROPS_ADDRESS", "TENSOROPS_TOKEN", "TENSOROPS_TOKEN_FILE"):
-    os.environ.pop(variable, None)
+for variable in list(os.environ):
+    if re.match("TENSOROPS_(ADDRESS|ALLOW|TLS|TOKEN)", variable):
+        del os.environ[variable]
 
 
 @pytest.fixture(scope="session")

@@ -53,6 +53,25 @@ def _token_from(token: str | None, token_file: Path | None) -> str:
     return (os.environ.get("TENSOROPS_TOKEN", "") if token is None else token).strip()
 
 
+def _text_from(given: Path | None, variable: str) -> str:
+    return os.environ.get(variable, "") if given is None else os.fspath(given)
+
+
+def _switch_from(given: bool | None, variable: str) -> bool:
+    """Takes the command line's spellings."""
+    if given is not None:
+        return bool(given)
+    text = os.environ.get(variable, "").lower()
+    if text in ("true", "t", "yes", "y", "on", "enable"):
+        return True
+    if text in ("false", "f", "no", "n", "off", "disable", ""):
+        return False
+    try:
+        return int(text) > 0
+    except ValueError:
+        raise ValueError(f"${variable} is {text!r}, but must be true or false") from None
+
+
 @functools.lru_cache(16)
 def _shared_connection(settings: tuple[tuple[str, Any], ...]) -> _native.Connection:
     return _native.Connection(dict(settings))
@@ -63,12 +82,12 @@ def connect(
     *,
     token: str | None = None,
     token_file: Path | None = None,
-    allow_clear_text_token: bool = False,
-    tls: bool = False,
-    tls_ca: Path = "",
-    tls_cert: Path = "",
-    tls_key: Path = "",
-    tls_server_name: str = "",
+    allow_clear_text_token: bool | None = None,
+    tls: bool | None = None,
+    tls_ca: Path | None = None,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+    tls_server_name: str | None = None,
     timeout: float | None = None,
     connect_time: float = 1,
     retry_time: float = 30,
@@ -79,7 +98,8 @@ def connect(
         A list, or a string with commas, names shards: every tensor is split over them by rows.
     token, token_file: by default $TENSOROPS_TOKEN_FILE, or else $TENSOROPS_TOKEN. Without TLS a
         token goes only to this machine, unless allowed.
-    tls_ca, tls_cert, tls_key: PEM files. Any of the `tls_` settings turns TLS on.
+    tls_ca, tls_cert, tls_key: PEM files. Any of the `tls_` settings turns TLS on. They, `tls` and
+        `allow_clear_text_token` default to variables such as $TENSOROPS_TLS_CA.
     timeout: the seconds that a call may take, unless it is given a `timeout` of its own.
     connect_time: how long a call waits for a server that this client has never reached.
     retry_time: how long a call is retried after it loses the server. A write is applied once.
@@ -87,12 +107,14 @@ def connect(
     settings = {
         "address": _address_from(address),
         "token": _token_from(token, token_file),
-        "allow_clear_text_token": bool(allow_clear_text_token),
-        "tls": bool(tls),
-        "tls_ca": os.fspath(tls_ca),
-        "tls_cert": os.fspath(tls_cert),
-        "tls_key": os.fspath(tls_key),
-        "tls_server_name": tls_server_name,
+        "allow_clear_text_token": _switch_from(
+            allow_clear_text_token, "TENSOROPS_ALLOW_CLEAR_TEXT_TOKEN"
+        ),
+        "tls": _switch_from(tls, "TENSOROPS_TLS"),
+        "tls_ca": _text_from(tls_ca, "TENSOROPS_TLS_CA"),
+        "tls_cert": _text_from(tls_cert, "TENSOROPS_TLS_CERT"),
+        "tls_key": _text_from(tls_key, "TENSOROPS_TLS_KEY"),
+        "tls_server_name": _text_from(tls_server_name, "TENSOROPS_TLS_SERVER_NAME"),
         "connect_time": float(connect_time),
         "retry_time": float(retry_time),
     }

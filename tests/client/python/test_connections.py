@@ -144,6 +144,39 @@ def test_mutual_tls_and_tokens(secure, name):
     assert pickle.loads(pickle.dumps(caught.value)).code == "UNAUTHENTICATED"
 
 
+def test_tls_is_set_by_variables_unless_keywords_override_them(secure, monkeypatch):
+    server, keys = secure
+    for setting, file in {"CA": "server.crt", "CERT": "client.crt", "KEY": "client.key"}.items():
+        monkeypatch.setenv(f"TENSOROPS_TLS_{setting}", str(keys / file))
+    monkeypatch.setenv("TENSOROPS_TOKEN", "r" * 32)
+    assert tensorops.connect(server.address).take([4, 5], 1) == 5
+    monkeypatch.setenv("TENSOROPS_TLS_SERVER_NAME", "other.test")
+    with pytest.raises(ConnectionError):
+        tensorops.connect(server.address, connect_time=0).info()
+    assert tensorops.connect(server.address, tls_server_name="tensors.test").take([4, 5], 1) == 5
+
+
+def test_the_switches_are_read_from_variables(server, monkeypatch):
+    monkeypatch.setenv("TENSOROPS_TLS", "1")
+    with pytest.raises(ConnectionError, match=r"\(TLS\)"):
+        tensorops.connect(server.address, connect_time=0).info()
+    assert tensorops.connect(server.address, tls=False).take([4, 5], 1) == 5
+    monkeypatch.setenv("TENSOROPS_TLS", "maybe")
+    with pytest.raises(ValueError, match="TENSOROPS_TLS"):
+        tensorops.connect(server.address)
+    monkeypatch.setenv("TENSOROPS_TLS", "off")
+
+    # This spelling reaches the same server, but is not one that the client takes for loopback.
+    elsewhere = f"ipv4:{server.address}"
+    monkeypatch.setenv("no_grpc_proxy", "127.0.0.1")
+    monkeypatch.setenv("grpc_proxy", "")
+    monkeypatch.setenv("TENSOROPS_ALLOW_CLEAR_TEXT_TOKEN", "false")
+    with pytest.raises(ValueError, match="clear text"):
+        tensorops.connect(elsewhere, token="secret").info()
+    monkeypatch.setenv("TENSOROPS_ALLOW_CLEAR_TEXT_TOKEN", "True")
+    assert tensorops.connect(elsewhere, token="secret").take([4, 5], 1) == 5
+
+
 def test_it_works_beside_grpcio(client, server, name):
     server.client().upload(f"@{name}", np.arange(3))
     client[name][0] = 9
