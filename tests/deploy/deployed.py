@@ -103,10 +103,12 @@ def base_image():
 
 
 @contextlib.contextmanager
-def serving(*command):
+def serving(*command, **options):
     """Runs a command that ends in a server, on a free port of loopback, and gives its address."""
     flags = ["--listen", "127.0.0.1:0", "--metrics-listen", "off"]
-    with subprocess.Popen([*command, *flags], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*command, *flags], stdout=subprocess.PIPE, text=True, **options
+    ) as process:
         try:
             line = process.stdout.readline()
             assert line.startswith("listening on ")

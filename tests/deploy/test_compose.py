@@ -4,16 +4,22 @@ import json
 import re
 
 import pytest
-from deployed import BUILD, DEPLOY, ROOT, TOOLS, run
+from deployed import BUILD, DEPLOY, ROOT, TOOLS, run, serving
 from monitoring import check_panels_and_alerts, prometheus
 
+from support.pages import blocks_of, run_script, shell_environment
 from support.server import Refused, Server
+
+
+def configured(*more_files):
+    files = [word for file in ("deploy/compose.yaml", *more_files) for word in ("-f", file)]
+    command = [TOOLS / "docker-compose", *files, "--profile", "*", "config", "--format", "json"]
+    return json.loads(run(*command, cwd=ROOT, env=shell_environment()))["services"]
 
 
 @pytest.fixture(scope="module")
 def services():
-    command = [TOOLS / "docker-compose", "-f", "deploy/compose.yaml", "--profile", "*", "config"]
-    return json.loads(run(*command, "--format", "json", cwd=ROOT))["services"]
+    return configured()
 
 
 def test_every_service_is_confined_and_published_only_on_loopback(services):
@@ -35,6 +41,22 @@ def test_every_variable_is_one_that_the_programs_read(services):
     files = [ROOT / "Dockerfile", DEPLOY / "entrypoint.sh", DEPLOY / "debian/tensorops.service"]
     used = set(re.findall(r"TENSOROPS_\w+", "".join(file.read_text() for file in files)))
     assert {*used, *services["server"]["environment"], *services["bench"]["environment"]} <= known
+
+
+def test_the_health_check_passes_with_the_manuals_client_certificates(tmp_path):
+    page = "docs/deployment.md"
+    (recipe,) = blocks_of(page, "yaml", "Client certificates with Compose")
+    (tmp_path / "tls.yaml").write_text(recipe)
+    keys = blocks_of(page, "sh", "Tokens and TLS")[0]
+    run_script(keys + keys.replace("server.", "client."), tmp_path)
+    given = configured(tmp_path / "tls.yaml")["server"]["environment"]
+    settings = {name: value.replace("/tls/", f"{tmp_path}/") for name, value in given.items()}
+    environment = shell_environment(**settings, TENSOROPS_SERVER_DATA_DIR=str(tmp_path / "data"))
+    with serving(DEPLOY / "entrypoint.sh", env=environment) as address:
+        assert (
+            run("tensorops", "health", env=environment | {"TENSOROPS_ADDRESS": address})
+            == "SERVING"
+        )
 
 
 def test_every_panel_and_alert_has_data_from_a_loaded_server(tmp_path):
