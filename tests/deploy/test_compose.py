@@ -29,6 +29,40 @@ def test_every_service_is_confined_and_published_only_on_loopback(services):
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
 
 
+def test_the_server_is_limited_restarted_and_keeps_its_data_in_a_volume(services):
+    server = services["server"]
+    assert (int(server["mem_limit"]), server["restart"]) == (4 << 30, "unless-stopped")
+    (data_dir,) = re.findall(r"TENSOROPS_SERVER_DATA_DIR=(\S+)", (ROOT / "Dockerfile").read_text())
+    (volume,) = [each for each in server["volumes"] if data_dir.startswith(each["target"] + "/")]
+    assert (volume["type"], volume["source"], volume.get("read_only")) == ("volume", "data", None)
+
+
+def test_compose_refuses_to_scale_the_server(tmp_path, capfd):
+    (tmp_path / "two.yaml").write_text("services: {server: {scale: 2}}")
+    with pytest.raises(pytest.fail.Exception):
+        configured(tmp_path / "two.yaml")
+    assert "container name must be unique" in capfd.readouterr().err
+
+
+def test_the_bench_profile_loads_a_server_with_the_shared_token(services, tmp_path):
+    bench, token_file = services["bench"], tmp_path / "token"
+    (volume,) = bench["volumes"]
+    assert volume | {"read_only": None} in [
+        each | {"read_only": None} for each in services["server"]["volumes"]
+    ]
+    given = bench["environment"].items()
+    settings = {name: value.replace(volume["target"], str(tmp_path)) for name, value in given}
+    command = ["200ms" if word == "30s" else word for word in bench["command"]]
+    assert "200ms" in command
+    environment = shell_environment(TENSOROPS_SERVER_TOKEN_FILE=str(token_file))
+    with serving(
+        DEPLOY / "entrypoint.sh", "--data-dir", tmp_path / "data", env=environment
+    ) as address:
+        environment = shell_environment(**settings | {"TENSOROPS_ADDRESS": address})
+        report = json.loads(run(*bench["entrypoint"], *command, "--json", env=environment))
+    assert (report["workload"], report["passed"]) == ("mix", True)
+
+
 def test_the_mounted_files_exist(services):
     volumes = [volume for service in services.values() for volume in service["volumes"]]
     sources = [volume["source"] for volume in volumes if volume["type"] == "bind"]
