@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from helpers import MIB, add, eventually, refused, take
+from helpers import MIB, add, eventually, refused, take, zeros
 
 from support.server import StartFailed, binary
 
@@ -96,6 +96,17 @@ def test_metrics_count_requests_bytes_memory_and_syncs(start):
     for name in ("received_bytes_total", "sent_bytes_total", "stored_bytes", "memory_used_bytes"):
         assert 4 * MIB <= metrics[name] < 7 * MIB, name
     assert (metrics["memory_limit_bytes"], metrics["sync_duration_seconds_count"]) == (64 * MIB, 2)
+
+
+def test_the_open_calls_metric_follows_the_sessions(start):
+    server = start(metrics="127.0.0.1:0")
+    client = server.client()
+    assert server.metrics()["tensorops_open_calls"] == 0
+    with client.session() as first, client.session() as second:
+        for session in first, second:
+            session.execute(**zeros("@t", [1], ephemeral=True))
+        assert server.metrics()["tensorops_open_calls"] == 2
+    eventually(lambda: server.metrics()["tensorops_open_calls"] == 0)
 
 
 def test_a_metrics_address_in_use_is_an_error(start, tmp_path):
