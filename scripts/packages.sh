@@ -23,6 +23,7 @@ build_packages=(
   pybind11-dev
   python3-dev
   python3-numpy
+  python3-venv
   zlib1g-dev
 )
 
