@@ -44,7 +44,8 @@ int64_t ParseSize(const std::string& flag, const std::string& text, int64_t leas
   return static_cast<int64_t>(value);
 }
 
-// Adds each flag with its environment variable.
+// Adds each flag with its environment variable. Values are checked as they are parsed, because
+// newer CLI11 silently ignores a variable that fails a validator.
 class FlagSet {
  public:
   explicit FlagSet(CLI::App& app) : app_(app) {}
