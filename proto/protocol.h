@@ -29,6 +29,9 @@ inline constexpr int64_t kChunkBytes = 1 << 20;
 // The most that a request holds besides its inputs' values. Parsing multiplies these bytes.
 inline constexpr int64_t kMaxProgramBytes = 1 << 20;
 
+// The most tensors in one page of a listing.
+inline constexpr int kMaxPageSize = 1000;
+
 // Either side pings a silent peer this often, and drops it if no answer comes in time. The server
 // accepts pings as often as kMinPingInterval, with or without open calls.
 inline constexpr absl::Duration kKeepaliveTime = absl::Seconds(20);

@@ -2,7 +2,6 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 #include <vector>
 
@@ -168,7 +167,6 @@ void AddAccess(FlagSet& set, Flags& flags) {
 void AddGateway(FlagSet& set, Flags& flags) {
   client::ConnectOptions& shards = flags.shards;
   set.Group("Gateway");
-  if (const char* list = std::getenv("TENSOROPS_SHARDS")) shards.address = list;
   // An empty list must not give a server that keeps the tensors itself.
   set.Text("--shards", shards.address, "ADDRESS,...",
            "Keep nothing, and split every tensor over these servers, always in this order")

@@ -4,11 +4,12 @@
 #include <deque>
 #include <utility>
 
+#include "client/cpp/fork.h"
 #include "client/cpp/schema.h"
-#include "client/cpp/transport.h"
 #include "client/shards/execution.h"
 #include "core/tensor/status.h"
 #include "proto/program.h"
+#include "proto/protocol.h"
 #include "proto/tensors.h"
 
 namespace tensorops::shards {
@@ -17,8 +18,6 @@ namespace {
 using client::CallOptions;
 using client::Reply;
 using client::Request;
-
-constexpr int kMaxPageSize = 1000;
 
 template <typename Message>
 Versions VersionsIn(const Message& message) {
@@ -132,8 +131,8 @@ class ShardedClient final : public client::Client {
   absl::StatusOr<v1::ListTensorsResponse> ListPage(const v1::ListTensorsRequest& request,
                                                    const CallOptions& options) override {
     RETURN_IF_ERROR(client::CheckNotForked());
-    const int size =
-        request.page_size() > 0 ? std::min(request.page_size(), kMaxPageSize) : kMaxPageSize;
+    const int size = request.page_size() > 0 ? std::min(request.page_size(), wire::kMaxPageSize)
+                                             : wire::kMaxPageSize;
     ASSIGN_OR_RETURN(const std::vector<Listing> listings,
                      cluster_->List(client::StoredName(request.prefix()), request.page_token(),
                                     size + 1, options));

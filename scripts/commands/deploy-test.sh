@@ -21,6 +21,6 @@ done
 configure ON
 build tensorops-server tensorops-cli
 # Settings for the user's own server must not reach the tests' servers.
-unset "${!TENSOROPS_SERVER_@}" TENSOROPS_{ADDRESS,SHARDS,TOKEN,TOKEN_FILE} "${!TENSOROPS_TLS@}"
+unset "${!TENSOROPS_SERVER_@}" TENSOROPS_{ADDRESS,TOKEN,TOKEN_FILE} "${!TENSOROPS_TLS@}"
 export TENSOROPS_BIN_DIR=$bin_dir TENSOROPS_CACHE_DIR=$cache_dir
 PYTHONPATH=$root/tests exec "$python" -m pytest "${tests[@]}"

@@ -5,6 +5,7 @@
 #include "core/tensor/status.h"
 #include "proto/grpc_codec.h"
 #include "proto/program.h"
+#include "proto/protocol.h"
 #include "server/rpc/request_head.h"
 #include "server/rpc/request_reader.h"
 #include "server/rpc/unary_handler.h"
@@ -13,8 +14,6 @@ namespace tensorops::server {
 namespace {
 
 // With the longest names and shapes, a page still fits a default client's message limit.
-constexpr int kMaxPageSize = 1000;
-
 template <typename Message>
 absl::StatusOr<Message> DecodeKnown(const grpc::ByteBuffer& buffer) {
   if (buffer.Length() > wire::kMaxProgramBytes) {
@@ -45,8 +44,8 @@ absl::StatusOr<grpc::ByteBuffer> ListTensors(grpc::ByteBuffer& buffer, Call& cal
   if (!request.page_token().empty() && !IsStored(request.page_token())) {
     return InvalidArgument("page_token is not the next_page_token of an earlier page");
   }
-  const int size =
-      request.page_size() == 0 ? kMaxPageSize : std::min(request.page_size(), kMaxPageSize);
+  const int size = request.page_size() == 0 ? wire::kMaxPageSize
+                                            : std::min(request.page_size(), wire::kMaxPageSize);
   const Name prefix = IsStored(request.prefix()) ? request.prefix() : "@" + request.prefix();
   ASSIGN_OR_RETURN(
       std::vector<Listed> page,

@@ -1,16 +1,12 @@
-import os
-import re
 import subprocess
 import uuid
 
 import pytest
 from proxy import Proxy
 
-from support.server import Server
+from support.server import Server, forget_client_settings
 
-for variable in list(os.environ):
-    if re.match("TENSOROPS_(ADDRESS|ALLOW|TLS|TOKEN)", variable):
-        del os.environ[variable]
+forget_client_settings()
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,12 @@
-import os
 import uuid
 
 import pytest
 from clusters import Cluster
 
 import tensorops
-from support.server import Server
+from support.server import Server, forget_client_settings
 
-for variable in ("TENSOROPS_ADDRESS", "TENSOROPS_TOKEN", "TENSOROPS_TOKEN_FILE"):
-    os.environ.pop(variable, None)
+forget_client_settings()
 
 
 @pytest.fixture(scope="session")

@@ -131,10 +131,11 @@ def test_a_bad_list_stops_the_start(tmp_path, shards, reason):
         Server(tmp_path / "data", "--shards", shards).start()
 
 
-@pytest.mark.parametrize("variable", ["TENSOROPS_SHARDS", "TENSOROPS_SERVER_SHARDS"])
-def test_the_list_may_come_from_the_environment(cluster, tmp_path, name, variable):
+def test_the_list_may_come_from_the_environment(cluster, tmp_path, name):
     cluster.connect().create(name, ROWS)
-    with Server(tmp_path / "data", environment={variable: cluster.address}) as gateway:
+    with Server(
+        tmp_path / "data", environment={"TENSOROPS_SERVER_SHARDS": cluster.address}
+    ) as gateway:
         assert np.array_equal(gateway.client().download("@" + name), ROWS)
 
 

@@ -26,6 +26,13 @@ __all__ = ["Client", "Refused", "Reply", "Server", "StartFailed", "binary"]
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def forget_client_settings() -> None:
+    """Those for the user's own server must not reach the tests' clients."""
+    for variable in list(os.environ):
+        if re.match("TENSOROPS_(ADDRESS|ALLOW|TLS|TOKEN)", variable):
+            del os.environ[variable]
+
+
 def binary(name: str) -> str:
     return str(Path(os.environ.get("TENSOROPS_BIN_DIR", ROOT / "build" / "bin")) / name)
 
