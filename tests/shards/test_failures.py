@@ -154,7 +154,7 @@ def test_a_shard_that_refuses_is_named_and_the_create_is_completed(own_cluster):
     small.start()
     client = own_cluster.connect(retry_time=0)
     fill = {"shape": (9, MIB), "dtype": "u1", "value": 7, "request_id": "create"}
-    with pytest.raises(tensorops.UnavailableError, match="0, 1 and is not on shard 2.* of memory"):
+    with pytest.raises(tensorops.UnavailableError, match=r"0, 1 and is not on shard 2.* of memory"):
         client.create("t", **fill)
     with pytest.raises(tensorops.ConflictError, match="incomplete"):
         client.take("t", [0])
