@@ -76,8 +76,8 @@ struct Context {
   // Whether a tensor's elements are spread over more than the cache holds.
   bool IsCold(const Tensor& tensor) const;
 
-  // The same for runs of this length. The processor itself overlaps enough reads of single elements
-  // to hide the wait for the shared cache.
+  // The same for runs of this length. Prefetching single elements costs as much as moving them, so
+  // it pays only once most of them miss the core's cache.
   bool IsCold(const Tensor& tensor, int64_t run_length) const;
 
   // Whether a result should bypass the cache, as it would not fit beside what is read for it.

@@ -26,8 +26,7 @@ struct Runs {
   int64_t step = 0;  // In bytes.
   const int64_t* offsets = nullptr;
   bool cold = false;  // Not likely to be in cache: prefetch when reading, bypass it when writing.
-  bool fleeting =
-      false;  // Read once, and too large to keep: it should not push out what is cached.
+  bool fleeting = false;             // Read once, and too large to keep in the cache.
   std::array<Upcoming, 2> upcoming;  // The next batch's indices, and its part of a swept table.
 
   std::byte* operator[](int64_t i) const { return base + step * (offsets ? offsets[i] : i); }

@@ -238,6 +238,23 @@ HWY_INLINE void HalveFixed(std::byte* sums, int64_t bytes) {
   }
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// Leaves one lane for each of `rows` adjacent rows of `bytes`, a power of two. Combining neighbours
+// keeps every vector full. It reads up to a multiple of two vectors.
+template <typename Op>
+HWY_INLINE void CombineNeighbours(std::byte* sums, int64_t rows, int64_t bytes) {
+  using C = Chunk<Op, HWY_MAX_BYTES>;
+  const typename C::D d;
+  for (; bytes > static_cast<int64_t>(sizeof(typename Op::Lane)); bytes /= 2) {
+    for (int64_t at = 0; at < rows * bytes; at += 2 * C::kBytes) {
+      const auto low = C::Load(sums + at);
+      const auto high = C::Load(sums + at + C::kBytes);
+      C::Store(Op::Apply(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low)), sums + at / 2);
+    }
+  }
+}
+#endif
+
 template <typename Op>
 void FoldDealt(const Deal& deal) {
   constexpr int64_t kLane = sizeof(typename Op::Lane);
@@ -249,7 +266,7 @@ void FoldDealt(const Deal& deal) {
   const auto combine = [](std::byte* to, const std::byte* from, int64_t size)
                            HWY_ATTR { CombineRun<Op>(to, from, size, [](int64_t /*at*/) {}); };
   // A vector that is read straight after narrower stores to it has to wait, so rows go in groups.
-  const int64_t most_rows = std::min<int64_t>(Deal::kMostBytes / bytes, 16);
+  const int64_t most_rows = std::min<int64_t>(Deal::kMostBytes / bytes, Op::kPicks ? 64 : 16);
   for (int64_t first = 0; first < deal.rows; first += most_rows) {
     const int64_t rows = std::min(most_rows, deal.rows - first);
     for (int64_t r = 0; r < rows; ++r) {
@@ -258,6 +275,16 @@ void FoldDealt(const Deal& deal) {
       FoldOne<Op>({sums + r * bytes, from, from + bytes, bytes, rounds - 1, bytes});
       combine(sums + r * bytes, from + rounds * bytes, rest);
     }
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (Op::kPicks) {
+      if (deal.length == 1) {
+        CombineNeighbours<Op>(sums, rows, bytes);
+        for (int64_t r = 0; r < rows; ++r)
+          std::memcpy(deal.target[first + r], sums + r * kLane, kLane);
+        continue;
+      }
+    }
+#endif
     for (int64_t r = 0; r < rows; ++r) {
       std::byte* const row = sums + r * bytes;
       std::byte* const to = deal.target.base + (first + r) * deal.target.step;

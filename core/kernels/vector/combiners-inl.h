@@ -26,6 +26,8 @@ struct Over {
   static constexpr bool kPlain = kIsPlain;
   // A lone integer is quicker in an ordinary register.
   static constexpr bool kPlainAlone = kIsPlainAlone;
+  // Whether it picks one of the two, so that order does not matter.
+  static constexpr bool kPicks = false;
 };
 
 template <typename T>
@@ -77,6 +79,8 @@ struct Xor : Over<T> {
 // The greater or the lesser value. A NaN wins, and -0 is below +0.
 template <typename T, bool kMax>
 struct Extreme : Over<T> {
+  static constexpr bool kPicks = true;
+
   static HWY_INLINE auto Apply(auto a, auto b) {
     if constexpr (std::is_integral_v<decltype(a)>) {
       return kMax == (a < b) ? b : a;
@@ -103,6 +107,8 @@ struct Extreme : Over<T> {
 // Halves are compared as integers: with a negative one's magnitude inverted, those order alike.
 template <HalfElement T, bool kMax>
 struct Extreme<T, kMax> : Over<int16_t, false, false> {
+  static constexpr bool kPicks = true;
+
   static HWY_INLINE auto Apply(auto a, auto b) {
     const hn::DFromV<decltype(a)> d;
     const auto magnitude = hn::Set(d, 0x7fff);

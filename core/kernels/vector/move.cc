@@ -17,7 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int64_t kLongRun = 4096;  // From here on, memcpy's start-up does not matter.
+constexpr int64_t kLongRun = 4096;  // From here on, it pays to align the stores.
 constexpr int64_t kStageBytes = 16 << 10;
 
 // For each byte, the places of its set bits.
@@ -75,12 +75,14 @@ HWY_NOINLINE void MoveShortRuns(const Runs& target, const Runs& source, int64_t 
                          });
 }
 
-// Whole cache lines bypass the cache, which spares reading them first.
-HWY_INLINE void StreamRun(std::byte* to, const std::byte* from, int64_t bytes) {
+// Stores whole cache lines. With kStream they bypass the cache, which spares reading them first.
+// Without, it stands in for memcpy, which takes up to three times as long at some alignments.
+template <bool kStream>
+HWY_INLINE void MoveLongRun(std::byte* to, const std::byte* from, int64_t bytes) {
   int64_t at = std::min(bytes, (kCacheLine - Misalignment(to)) % kCacheLine);
   if (at > 0) MoveShort<kCacheLine / 2>(to, from, at);
   for (; at + kCacheLine <= bytes; at += kCacheLine)
-    MoveFixed<kCacheLine, true>(to + at, from + at);
+    MoveFixed<kCacheLine, kStream>(to + at, from + at);
   if (at < bytes) MoveShort<kCacheLine / 2>(to + at, from + at, bytes - at);
 }
 
@@ -107,8 +109,7 @@ HWY_NOINLINE void MoveAnyRuns(const Runs& target, const Runs& source, int64_t co
                            [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
                              // A few lines set the hardware off.
                              for (int64_t at = 0; at < 8 * kCacheLine; at += kCacheLine) fetch(at);
-                             kStream ? StreamRun(to, from, bytes)
-                                     : void(std::memcpy(to, from, bytes));
+                             MoveLongRun<kStream>(to, from, bytes);
                            });
   }
 }
@@ -133,7 +134,7 @@ HWY_INLINE void Pick(D d, int64_t ahead, std::byte* target, const std::byte* sou
   const auto pick = [&](int64_t i) HWY_ATTR {
     const T* const from = reinterpret_cast<const T*>(source) + i * kStride;
     for (size_t at = 0; ahead != 0 && at < kStride * kLanes * sizeof(T); at += kCacheLine) {
-      Prefetch<Cache::kSecond>(reinterpret_cast<const std::byte*>(from) + ahead + at);
+      Prefetch(reinterpret_cast<const std::byte*>(from) + ahead + at);
     }
     hn::Vec<D> picked, second, third;  // NOLINT(readability-isolate-declaration)
     if constexpr (kStride == 2) {
@@ -242,9 +243,11 @@ void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t byt
   const bool packed = target.offsets == nullptr && target.step == bytes;
   if (count * bytes == 0) return;
   if (target.IsPacked(count, bytes) && source.IsPacked(count, bytes)) {
-    const bool streams = target.cold && target.offsets == nullptr && count * bytes >= kLongRun / 4;
-    return streams ? StreamRun(target[0], source[0], count * bytes)
-                   : void(std::memcpy(target[0], source[0], count * bytes));
+    const int64_t total = count * bytes;
+    if (total < kLongRun / 4) return void(std::memcpy(target[0], source[0], total));
+    return target.cold && target.offsets == nullptr
+               ? MoveLongRun<true>(target[0], source[0], total)
+               : MoveLongRun<false>(target[0], source[0], total);
   }
   if (packed && source.step == 0 && IsElement(bytes) && !target.cold && count * bytes >= kLongRun &&
       std::equal(source.base + 1, source.base + bytes, source.base)) {
@@ -261,7 +264,7 @@ void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t byt
     for (int64_t first = 0, most = kStageBytes / bytes; first < count; first += most) {
       const int64_t runs = std::min(most, count - first);
       MoveCached({stage, bytes}, source.From(first), runs, bytes);
-      StreamRun(target[first], stage, runs * bytes);
+      MoveLongRun<true>(target[first], stage, runs * bytes);
     }
   } else {
     MoveCached(target, source, count, bytes);
@@ -329,7 +332,7 @@ int64_t CompressElements(std::byte* target, const std::byte* source, const uint8
     }();
     // A source that is not being compressed in place is read in bursts, which the hardware does not
     // follow.
-    if (source != target) Prefetch<Cache::kSecond>(source + i * sizeof(T) + kBytesInFlight);
+    if (source != target) Prefetch(source + i * sizeof(T) + kBytesInFlight);
     const auto values = hn::LoadU(lanes, reinterpret_cast<const Lane*>(source) + i * kParts);
     Lane* const to = reinterpret_cast<Lane*>(target) + kept * kParts;
     if constexpr (sizeof(Lane) == 4) {

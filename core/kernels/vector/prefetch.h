@@ -14,22 +14,12 @@ namespace tensorops {
 // Enough to hide the latency of memory. The hardware follows longer runs by itself.
 inline constexpr int64_t kBytesInFlight = 160 * kCacheLine;
 
-enum class Cache : uint8_t {
-  kPassing = 0,  // The first level, and no other.
-  kFirst = 3,
-  kSecond = 2,  // It can wait for more lines at once.
-};
-
-template <Cache kInto = Cache::kFirst>
-[[gnu::always_inline]] inline void Prefetch(const std::byte* address) {
-  __builtin_prefetch(address, 0, static_cast<int>(kInto));
+// Into the second level of cache, which can wait for twice as many lines at once as the first. What
+// is `fleeting` goes into the first level and no other.
+[[gnu::always_inline]] inline void Prefetch(const std::byte* address, bool fleeting = false) {
+  fleeting ? __builtin_prefetch(address, 0, 0) : __builtin_prefetch(address, 0, 2);
   // GCC takes a function that only prefetches to have no effect, and deletes its calls.
   asm volatile("");
-}
-
-template <Cache kInto>
-[[gnu::always_inline]] inline void Prefetch(const std::byte* address, bool fleeting) {
-  fleeting ? Prefetch<Cache::kPassing>(address) : Prefetch<kInto>(address);
 }
 
 [[gnu::always_inline]] inline void PrefetchRun(const std::byte* run, int64_t bytes) {
@@ -55,7 +45,7 @@ template <typename Use>
 [[gnu::always_inline]] inline void PrefetchAhead(const Runs& runs, int64_t i) {
   if (!runs.cold || runs.step > kBytesInFlight / 4) return;
   const std::byte* const ahead = runs.base + i * runs.step + kBytesInFlight;
-  for (int64_t at = 0; at < runs.step; at += kCacheLine) Prefetch<Cache::kSecond>(ahead + at);
+  for (int64_t at = 0; at < runs.step; at += kCacheLine) Prefetch(ahead + at);
 }
 
 // A list of runs that always has offsets, so that a loop over it has no branch.
@@ -90,7 +80,6 @@ template <bool kBothSides, typename Use>
 [[gnu::always_inline]] inline void ForEachRun(const Runs& target, const Runs& source, int64_t count,
                                               int64_t bytes, Use use) {
   const Runs& one = target.cold && target.offsets != nullptr ? target : source;
-  const bool fleeting = source.fleeting;
   const bool cold = one.cold && bytes <= kBytesInFlight;
   const int64_t distance = cold ? std::min(count, kBytesInFlight / std::max(bytes, kCacheLine)) : 0;
   for (int64_t ahead = 0; ahead < distance; ++ahead) {
@@ -106,10 +95,10 @@ template <bool kBothSides, typename Use>
       const ListedRuns one_ahead(one, first + distance);
       const ListedRuns other_ahead(source.cold ? source : one, first + distance);
       for (const int64_t fetched = std::min(count - first - distance, end); i < fetched; ++i) {
-        const auto fetch = [ a = one_ahead[i], b = other_ahead[i], fleeting ](int64_t at)
-            __attribute__((always_inline)) {
+        const auto fetch =
+            [ a = one_ahead[i], b = other_ahead[i] ](int64_t at) __attribute__((always_inline)) {
           Prefetch(a + at);
-          if (kBothSides) Prefetch<Cache::kFirst>(b + at, fleeting);
+          if (kBothSides) Prefetch(b + at);
         };
         use(to[i], from[i], fetch);
         fetch(bytes - 1);
@@ -146,7 +135,7 @@ template <typename Address, typename Use>
   const std::array<Upcoming, 2> upcoming = scattered.upcoming;
   const int64_t fetched = scattered.cold ? count - kDistance - kBlock : -1;
   for (int64_t ahead = 0; scattered.cold && ahead < std::min(kDistance, count); ++ahead) {
-    Prefetch<Cache::kSecond>(address(ahead));
+    Prefetch(address(ahead));
   }
   int64_t first = 0;
   const bool fetches = scattered.cold || upcoming[0].step > 0 || upcoming[1].step > 0;
@@ -155,15 +144,15 @@ template <typename Address, typename Use>
       const Upcoming& stream = upcoming[k];
       for (int64_t at = first * stream.step; at < (first + kBlock) * stream.step;
            at += kCacheLine) {
-        Prefetch<Cache::kSecond>(stream.data + at, stream.fleeting);
+        Prefetch(stream.data + at, stream.fleeting);
       }
     }
     const int64_t end = std::min(count & -4, fetches ? first + kBlock : count);
     if (first <= fetched) {
 #pragma GCC unroll 1
       for (; first < end; first += 2) {
-        Prefetch<Cache::kSecond>(address(first + kDistance)), use(first);
-        Prefetch<Cache::kSecond>(address(first + kDistance + 1)), use(first + 1);
+        Prefetch(address(first + kDistance)), use(first);
+        Prefetch(address(first + kDistance + 1)), use(first + 1);
       }
     }
 #pragma GCC unroll 1
