@@ -38,14 +38,12 @@ Batch BatchStorage::Keep(const Batch& batch, const uint8_t* mask) {
   if (batch.dense == nullptr) Iota(dense, batch.dense_origin, batch.dense_step, batch.count);
   compress(dense, batch.dense != nullptr ? batch.dense : dense);
   const int64_t count = compress(table, batch.table);
-  return {
-      .count = count,
-      .length = batch.length,
-      .table = table,
-      .dense = dense,
-      .next_indices = {batch.next_indices.data,
-                       CeilDiv(batch.next_indices.step * batch.count, std::max<int64_t>(count, 1)),
-                       batch.next_indices.fleeting}};
+  return {.count = count,
+          .length = batch.length,
+          .table = table,
+          .dense = dense,
+          .next_indices = {batch.next_indices.data, CeilDiv(batch.next_indices.step * batch.count,
+                                                            std::max<int64_t>(count, 1))}};
 }
 
 struct IndexWalk::Buffers : BatchStorage {
@@ -125,7 +123,7 @@ void IndexWalk::ForEachBatch(Range units, absl::FunctionRef<void(const Batch&)> 
       if (space_.index_bytes > Tuning().cache_bytes / 2 && steps_[kIndex] > 0 &&
           steps_[kIndex] < kCacheLine && unit + taken < units.end) {
         batch.next_indices = {space_.indices + start[kIndex] + count * steps_[kIndex],
-                              steps_[kIndex], space_.index_bytes > Tuning().stream_bytes / 2};
+                              steps_[kIndex]};
       }
       unit += taken;
       if ((along += taken) == line_.size) along = 0, cursor.Next();

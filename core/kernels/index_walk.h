@@ -28,10 +28,10 @@ struct Batch {
   Runs TableRuns(const Tensor& tensor, bool cold) const {
     return {tensor.data(), tensor.element_size(), table, cold, false, {next_indices}};
   }
-  Runs DenseRuns(const Tensor& tensor, bool cold, bool fleeting = false) const {
+  Runs DenseRuns(const Tensor& tensor, bool cold) const {
     const int64_t size = tensor.element_size();
-    if (dense != nullptr) return {tensor.data(), size, dense, cold, fleeting};
-    return {tensor.data() + dense_origin * size, dense_step * size, nullptr, cold, fleeting};
+    if (dense != nullptr) return {tensor.data(), size, dense, cold};
+    return {tensor.data() + dense_origin * size, dense_step * size, nullptr, cold};
   }
   int64_t DenseAt(int64_t i) const { return dense ? dense[i] : dense_origin + i * dense_step; }
 };

@@ -16,8 +16,7 @@ inline constexpr int64_t kCacheLine = 64;
 // the hardware does not keep up with a stream that is read in bursts.
 struct Upcoming {
   const std::byte* data = nullptr;
-  int64_t step = 0;       // For each element of the loop.
-  bool fleeting = false;  // As in Runs.
+  int64_t step = 0;  // For each element of the loop.
 };
 
 // A list of runs of adjacent elements. Run i starts at base + step * (offsets ? offsets[i] : i).

@@ -32,11 +32,10 @@ absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& 
     };
     RETURN_IF_ERROR(router.Run(clear, context).status());
   }
-  const bool fleeting = updates.byte_size() > context.tuning.stream_bytes;
   const bool cold_updates = job.context.IsCold(updates);
   const auto combine = [&](const Batch& batch, int /*worker*/) {
     const Runs to = AsSweepIfClose(batch.TableRuns(sums, cold), batch.count, batch.length * size);
-    const Runs from = batch.DenseRuns(updates, batch.length > 1 && cold_updates, fleeting);
+    const Runs from = batch.DenseRuns(updates, batch.length > 1 && cold_updates);
     if (reducer == nullptr) return MoveRuns(to, from, batch.count, batch.length * size);
     reducer->Accumulate(to, from, batch.count, batch.length);
   };
@@ -63,7 +62,6 @@ absl::Status ScatterIntoCopies(const ScatterJob& job, const Reducer& reducer, In
       reducer.Fill(copies[worker], reducer.neutral(), target.element_count());
     return copies[worker];
   };
-  const bool fleeting = updates.byte_size() > context.tuning.stream_bytes;
   std::atomic<bool> dropped = false;
   RETURN_IF_ERROR(context.ParallelFor(
       walk.units(), walk.unit_positions() * run_cost, [&](Range units, int worker) {
@@ -74,8 +72,8 @@ absl::Status ScatterIntoCopies(const ScatterJob& job, const Reducer& reducer, In
           const Batch batch = storage.KeepInside(decoded);
           Runs to = batch.TableRuns(target, cold);
           to.base = table;
-          reducer.Accumulate(to, batch.DenseRuns(updates, cold && batch.length > 1, fleeting),
-                             batch.count, batch.length);
+          reducer.Accumulate(to, batch.DenseRuns(updates, cold && batch.length > 1), batch.count,
+                             batch.length);
         });
       }));
   RETURN_IF_ERROR(job.Finish(dropped.load()));

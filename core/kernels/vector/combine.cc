@@ -110,7 +110,7 @@ HWY_NOINLINE void CombineElements(const Runs& target, const Runs& source, int64_
   const int64_t end = (places ? places[count - 1] + 1 : count) * step;
   const int64_t spacing = places ? (end - places[0] * step) / count + 1 : step;
   if (scattered.upcoming[0].step > 0 && scattered.upcoming[1].step == 0 && spacing <= 16)
-    scattered.upcoming[1] = {values + end, spacing, source.fleeting};
+    scattered.upcoming[1] = {values + end, spacing};
   if (RepeatsOften(offsets, count)) {
     // Going through memory would treble the wait for each result.
     for (int64_t i = 0; i < count;) {

@@ -14,10 +14,9 @@ namespace tensorops {
 // Enough to hide the latency of memory. The hardware follows longer runs by itself.
 inline constexpr int64_t kBytesInFlight = 160 * kCacheLine;
 
-// Into the second level of cache, which can wait for twice as many lines at once as the first. What
-// is `fleeting` goes into the first level and no other.
-[[gnu::always_inline]] inline void Prefetch(const std::byte* address, bool fleeting = false) {
-  fleeting ? __builtin_prefetch(address, 0, 0) : __builtin_prefetch(address, 0, 2);
+// Into the second level of cache, which can wait for twice as many lines at once as the first.
+[[gnu::always_inline]] inline void Prefetch(const std::byte* address) {
+  __builtin_prefetch(address, 0, 2);
   // GCC takes a function that only prefetches to have no effect, and deletes its calls.
   asm volatile("");
 }
@@ -144,7 +143,7 @@ template <typename Address, typename Use>
       const Upcoming& stream = upcoming[k];
       for (int64_t at = first * stream.step; at < (first + kBlock) * stream.step;
            at += kCacheLine) {
-        Prefetch(stream.data + at, stream.fleeting);
+        Prefetch(stream.data + at);
       }
     }
     const int64_t end = std::min(count & -4, fetches ? first + kBlock : count);
