@@ -25,6 +25,7 @@ dependencies:
   - xxhash=0.8
   - zlib=1.3
   - python=3.11
+  - distributed=2026
   - grpcio=1.83
   - hypothesis=6
   - numpy=2.4

@@ -117,7 +117,8 @@ class TableWorkload final : public Workload {
     // A write that failed may have been applied all the same.
     std::vector<Range> pushes(rows_);
     for (int64_t batch = 0; batch < batches_.count(); ++batch) {
-      for (const int64_t id : batches_[batch].span<const int64_t>()) {
+      const Tensor ids = batches_[batch];
+      for (const int64_t id : ids.span<const int64_t>()) {
         pushes[id].begin += acknowledged_[batch];
         pushes[id].end += acknowledged_[batch] + failed_[batch];
       }
