@@ -145,12 +145,13 @@ absl::Status Serve(const Flags& flags) {
 
 int main(int argc, char** argv) {
   namespace server = tensorops::server;
+  tensorops::wire::PollOnWaitingThreads();
+  tensorops::wire::SkipLockOrderChecks();
   const std::variant<server::Flags, int> parsed = server::ParseFlags(argc, argv);
   if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;
   const auto& flags = std::get<server::Flags>(parsed);
   server::ConfigureLog(flags.log_format, flags.log_level);
   server::CaptureLibraryLogs();
-  tensorops::wire::SkipLockOrderChecks();
   const absl::Status status = server::Serve(flags);
   if (!status.ok()) Log(server::LogLevel::kError, "cannot start", {{"error", status.message()}});
   return status.ok() ? 0 : 1;

@@ -345,6 +345,7 @@ class CommandLine {
 }  // namespace tensorops::cli
 
 int main(int argc, char** argv) {
+  tensorops::wire::PollOnWaitingThreads();
   tensorops::wire::SkipLockOrderChecks();
   return tensorops::cli::CommandLine().Main(argc, argv);
 }

@@ -127,6 +127,7 @@ int StartBareServer() {
 
 void Main(const std::string& address, const std::string& name) {
   // The settings that our own client and server have.
+  wire::PollOnWaitingThreads();
   wire::SkipLockOrderChecks();
   wire::KeepHeapWarm();
   const std::string bare_address = absl::StrCat("127.0.0.1:", StartBareServer());
