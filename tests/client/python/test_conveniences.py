@@ -73,3 +73,11 @@ def test_the_token_may_come_from_a_file(tmp_path, monkeypatch):
         assert tensorops.connect(server.address).tensors() == []
         with pytest.raises(tensorops.AccessError):
             tensorops.connect(server.address, token="other").tensors()
+
+
+def test_of_two_complex_nans_the_first_wins_however_the_updates_are_shared_out():
+    indices = np.arange(1 << 21) % (1 << 18)
+    updates = np.ones(len(indices), "c8")
+    updates[0], updates[-(1 << 18)] = complex(np.nan, 1), complex(2, np.nan)
+    result = tensorops.local.put(np.zeros(1 << 18, "c8"), indices, updates, combiner="max")
+    assert np.isnan(result[0].real) and result[0].imag == 1
