@@ -212,10 +212,9 @@ absl::Status CopyInto(const Tensor& target, const Tensor& source, const Context&
   }
   if (context.dry_run || target.element_count() == 0) return absl::OkStatus();
   const int64_t bytes = std::min(source.byte_size(), source.buffer()->size());
-  const bool fleeting =
-      context.IsCold(source) && source.buffer()->size() > context.tuning.stream_bytes / 2;
-  const Source from{source.dtype(), source.data(),          source.layout(),
-                    bytes,          context.IsCold(source), fleeting};
+  const bool cold = context.IsCold(source);
+  const bool fleeting = cold && source.buffer()->size() > context.tuning.stream_bytes / 2;
+  const Source from{source.dtype(), source.data(), source.layout(), bytes, cold, fleeting};
   return StridedCopy(target, from, context).Run(context);
 }
 
