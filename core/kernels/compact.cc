@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "core/kernels/copy.h"
 #include "core/kernels/gather.h"
@@ -68,18 +69,16 @@ class CountedMask {
   absl::InlinedVector<int64_t, 8> starts_;
 };
 
-// Divides by multiplying, which is exact for positions below 2^50: more than memory holds.
+// For a block of positions, which it spoils.
 void Unravel(int64_t* coordinates, int64_t* positions, int64_t count, DimSpan shape) {
   const auto rank = static_cast<int64_t>(shape.size());
-  for (int64_t d = rank - 1; d > 0; --d) {
+  alignas(kCacheLine) int64_t spare[kBlock];
+  int64_t* quotients = spare;
+  for (int64_t d = rank - 1; d > 0; --d, std::swap(positions, quotients)) {
     const int64_t size = shape[d];
-    const double inverse = 1.0 / static_cast<double>(size);
-    for (int64_t i = 0; i < count; ++i) {
-      const auto quotient =
-          static_cast<int64_t>((static_cast<double>(positions[i]) + 0.5) * inverse);
-      coordinates[i * rank + d] = positions[i] - quotient * size;
-      positions[i] = quotient;
-    }
+    DivideAll(quotients, positions, size, count);
+    for (int64_t i = 0; i < count; ++i)
+      coordinates[i * rank + d] = positions[i] - quotients[i] * size;
   }
   for (int64_t i = 0; i < count; ++i) coordinates[i * rank] = positions[i];
 }

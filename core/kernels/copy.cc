@@ -95,11 +95,14 @@ class StridedCopy {
  private:
   bool converts() const { return target_.dtype() != source_.dtype; }
 
+  bool MovesInVectors() const {
+    return line_.strides[kTo] == target_.element_size() &&
+           std::abs(line_.strides[kFrom]) <= 3 * source_.element_size();
+  }
+
   int64_t RunCost() const {
     const int64_t from = std::abs(line_.strides[kFrom]);
-    const bool in_vectors =
-        line_.strides[kTo] == target_.element_size() && from <= 3 * source_.element_size();
-    if (in_vectors || shuffles_)
+    if (MovesInVectors() || shuffles_)
       return std::max(run_bytes_, std::min(from, 3 * run_bytes_)) * (converts() ? 2 : 1);
     return run_bytes_ + kRunCost / 2;
   }
@@ -120,8 +123,9 @@ class StridedCopy {
         rows_.strides[kFrom] == (converts() ? source_.element_size() : run_bytes_);
     shuffles_ = transposes && adjacent && !converts() && line_.strides[kTo] == run_bytes_ &&
                 CanTranspose(rows_.size, line_.size, run_bytes_);
-    if (line_.size < kShortLine && line_.size < rows_.size && run_bytes_ < kCacheLine &&
-        !shuffles_) {
+    const bool picks = MovesInVectors() && line_.strides[kFrom] > source_.element_size();
+    const bool is_short = line_.size < (picks ? kFewestPicked : kShortLine);
+    if (is_short && line_.size < rows_.size && run_bytes_ < kCacheLine && !shuffles_) {
       std::swap(line_, rows_);
       transposes = false;
       tile_line_ = staged / rows_.size;

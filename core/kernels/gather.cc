@@ -1,6 +1,7 @@
 #include "core/kernels/gather.h"
 
 #include <atomic>
+#include <utility>
 
 #include "core/kernels/copy.h"
 #include "core/kernels/element.h"
@@ -10,6 +11,20 @@
 #include "core/tensor/status.h"
 
 namespace tensorops {
+namespace {
+
+// The elements that are moved for each position. Besides a run, that may be a row of every second
+// or third element, which is then taken out of the space.
+Axis TakeRow(IndexSpace& space) {
+  if (space.run_length == 1 && !space.axes.empty()) {
+    const Axis& last = space.axes.back();
+    const bool close = last.strides == Offsets{2, 1, 0} || last.strides == Offsets{3, 1, 0};
+    if (close && last.size >= kFewestPicked) return PopAxis(space.axes);
+  }
+  return {space.run_length, {1, 1}};
+}
+
+}  // namespace
 
 absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& addressing,
                                   const Tensor& fill_value, const Context& context) {
@@ -22,9 +37,12 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
     return result;
   }
 
-  const IndexWalk walk(IndexSpace::Of(addressing, table.layout(), result.layout().strides));
+  IndexSpace space = IndexSpace::Of(addressing, table.layout(), result.layout().strides);
+  const Axis row = TakeRow(space);
+  const IndexWalk walk(std::move(space));
   const int64_t size = table.element_size();
-  const int64_t length = walk.space().run_length;
+  const int64_t length = row.size;
+  const int64_t step = row.strides[kTable] * size;
   const bool cold = context.IsCold(table, length);
   const bool stream = context.Streams(result.byte_size(), table.byte_size());
   Scalar zero;
@@ -34,9 +52,14 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
   const auto move = [&](Range units, Range columns) {
     walk.ForEachBatch(units, [&](const Batch& batch) {
       const Runs to = batch.DenseRuns(result, stream).From(0, columns.begin * size);
-      const Runs from = batch.TableRuns(table, cold).From(0, columns.begin * size);
+      const Runs from = batch.TableRuns(table, cold).From(0, columns.begin * step);
       const int64_t bytes = columns.size() * size;
-      MoveRuns(to, AsSweepIfClose(from, batch.count, bytes), batch.count, bytes);
+      if (step == size) {
+        MoveRuns(to, AsSweepIfClose(from, batch.count, bytes), batch.count, bytes);
+      } else {
+        MoveLines({to.base, size, nullptr, stream}, {from.base, step, nullptr, cold},
+                  columns.size(), size, {batch.count, to.step, size, batch.table});
+      }
       if (batch.inside == nullptr) return;
       if (addressing.rule.out_of_bounds == OutOfBounds::kError) return refused.store(true);
       for (int64_t i = 0; i < batch.count; ++i) {
@@ -46,7 +69,7 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
   };
   // Long runs are cut into pieces, so that a few of them still keep every thread busy.
   const int64_t pieces = std::clamp<int64_t>(length * size / context.tuning.task_bytes, 1, length);
-  const int64_t run_cost = Context::RunCost(length * size / pieces, cold);
+  const int64_t run_cost = Context::RunCost(length * step / pieces, cold);
   RETURN_IF_ERROR(context.ParallelFor(
       walk.units() * pieces, walk.unit_positions() * run_cost, [&](Range range, int /*worker*/) {
         if (pieces == 1) return move(range, {0, length});

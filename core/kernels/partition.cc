@@ -16,7 +16,7 @@ Ownership::Ownership(const IndexSpace& space, int64_t granule, int owners)
 
 const int64_t* Ownership::Keys(const Batch& batch, int64_t* storage) const {
   if (stretch_ == 0) return batch.table;
-  for (int64_t i = 0; i < batch.count; ++i) storage[i] = batch.table[i] / stretch_;
+  DivideAll(storage, batch.table, stretch_, batch.count);
   return storage;
 }
 

@@ -33,12 +33,14 @@ Router::Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Co
     workers_ = static_cast<int>(std::min<int64_t>(context.threads->threads(), tasks_));
     return;
   }
+  tries_bands_ = context.IsLong(work_);
   const int64_t granule = GranuleBytes(tuning) / table.element_size();
   // Choosing among short runs in a cached table costs as much as applying them.
   const bool choosing_costs_more = !cold && run_effort < kCacheLine / 2;
-  if (!context.IsLong(work_) || (workers_ <= kMostScanningThreads && choosing_costs_more)) {
+  if (!tries_bands_) {
     workers_ = 1;
   } else if (workers_ <= kMostScanningThreads) {
+    if (choosing_costs_more) return;
     tasks_ = workers_;
     ownership_.emplace(merged, granule, workers_);
   } else {
@@ -49,11 +51,17 @@ Router::Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Co
   }
 }
 
-absl::Status Router::Reserve(const Context& context) {
-  if (round_units_ == 0) return absl::OkStatus();
+absl::StatusOr<bool> Router::Prepare(const Context& context) {
+  bool all_inside = false;
+  if (tries_bands_ && !context.dry_run && Bands::SeemToSuit(walk_)) {
+    ASSIGN_OR_RETURN(Bands bands, Bands::Survey(walk_, workers_, context));
+    all_inside = !bands.any_outside();
+    if (bands.Suit()) bands_ = std::move(bands);
+  }
+  if (bands_ || round_units_ == 0) return all_inside;
   ASSIGN_OR_RETURN(
       partition_, Partition::Allocate(round_units_ * walk_.unit_positions(), *ownership_, context));
-  return absl::OkStatus();
+  return all_inside;
 }
 
 void Router::ChooseSplit(int64_t element_size, const Tuning& tuning) {
@@ -81,6 +89,7 @@ void Router::ChooseSplit(int64_t element_size, const Tuning& tuning) {
 }
 
 absl::StatusOr<bool> Router::Run(Sink sink, const Context& context) {
+  if (bands_) return RunBands(sink, context);
   if (partition_) return RunPartitioned(sink, context);
   std::atomic<bool> dropped = false;
   const auto apply = [&](const IndexWalk& walk, int64_t task, int worker) {
@@ -107,6 +116,13 @@ absl::StatusOr<bool> Router::Run(Sink sink, const Context& context) {
       },
       work_));
   return dropped.load();
+}
+
+absl::StatusOr<bool> Router::RunBands(Sink sink, const Context& context) {
+  RETURN_IF_ERROR(context.TryTasks(bands_->count(), [&](int64_t band, int worker) {
+    return bands_->Traverse(band, context, [&](const Batch& batch) { sink(batch, worker); });
+  }));
+  return bands_->any_outside();
 }
 
 absl::StatusOr<bool> Router::RunPartitioned(Sink sink, const Context& context) {

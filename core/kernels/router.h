@@ -1,11 +1,11 @@
 // Spreads a scatter over threads so that it gives the bits that one thread would.
 //
 // Each table element has one owner, which meets that element's updates in index order. There are
-// three ways to divide the table, tried in turn:
+// four ways to divide the table, tried in turn:
 // - Along an axis whose positions never meet, such as a batch or the columns. This costs nothing.
+// - In bands, if the indices are sorted or nearly so.
 // - By a hash of the place in the table, with each of a few threads reading every index.
-// - By that hash, after partitioning the indices. The work then does not grow with the thread
-// count.
+// - By that hash, after partitioning the indices, so that the work does not grow with the threads.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "core/kernels/bands.h"
 #include "core/kernels/index_walk.h"
 #include "core/kernels/partition.h"
 
@@ -26,8 +27,8 @@ class Router {
   // `effort` is a sink's work on an element, in bytes moved.
   Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Context& context);
 
-  // Allocates all that Run needs.
-  absl::Status Reserve(const Context& context);
+  // Does all that may fail before Run. Returns whether it has found every pair inside the table.
+  absl::StatusOr<bool> Prepare(const Context& context);
 
   int workers() const { return workers_; }
   int64_t run_length() const { return walk_.space().run_length; }
@@ -37,6 +38,7 @@ class Router {
 
  private:
   void ChooseSplit(int64_t element_size, const Tuning& tuning);
+  absl::StatusOr<bool> RunBands(Sink sink, const Context& context);
   absl::StatusOr<bool> RunPartitioned(Sink sink, const Context& context);
 
   IndexWalk walk_;
@@ -44,6 +46,8 @@ class Router {
   int workers_ = 1;
   int64_t tasks_ = 1;
   std::optional<size_t> split_axis_;
+  bool tries_bands_ = false;
+  std::optional<Bands> bands_;
   std::optional<Ownership> ownership_;
   std::optional<Partition> partition_;
   int64_t round_units_ = 0;

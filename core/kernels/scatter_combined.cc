@@ -99,7 +99,7 @@ absl::Status ScatterIntoWideCopy(const ScatterJob& job, const Reducer& reducer) 
   ASSIGN_OR_RETURN(const Tensor sums, CloneAs(Dtype::kF32, job.target(), job.context));
   Router router(job.Space(sums.layout(), /*runs_may_overlap=*/true), sums, reducer.size(),
                 job.context);
-  RETURN_IF_ERROR(router.Reserve(job.context));
+  RETURN_IF_ERROR(router.Prepare(job.context).status());
   RETURN_IF_ERROR(Route(job, &reducer, sums, router, job.context));
   return job.targets.front().Assign(sums, job.context);
 }
@@ -109,8 +109,7 @@ absl::Status CombineOnce(const ScatterJob& job, const Reducer& reducer) {
   const Tensor& target = job.target();
   Router router(job.Space(target.layout(), /*runs_may_overlap=*/false), target, 4 * reducer.size(),
                 job.context);
-  RETURN_IF_ERROR(router.Reserve(job.context));
-  ASSIGN_OR_RETURN(const Context& writing, job.Begin());
+  ASSIGN_OR_RETURN(const Context& writing, job.Begin(router));
   const auto combine = [&](const Batch& batch, int /*worker*/) {
     alignas(kCacheLine) std::byte sums[2][8 << 10];
     ForEachTile(
@@ -181,8 +180,7 @@ absl::Status ScatterDirectly(const ScatterJob& job, const Reducer* reducer) {
     }
   }
   Router router(std::move(space), target, target.element_size(), context);
-  RETURN_IF_ERROR(router.Reserve(context));
-  ASSIGN_OR_RETURN(const Context& writing, job.Begin());
+  ASSIGN_OR_RETURN(const Context& writing, job.Begin(router));
   return Route(job, reducer, target, router, writing);
 }
 

@@ -97,9 +97,8 @@ absl::Status ScatterWithFunction(const ScatterJob& job, const Function& function
   constexpr int64_t kEffort = 32;
   IndexSpace space = job.Space(job.target().layout(), /*runs_may_overlap=*/false);
   Router router(std::move(space), job.target(), kEffort, context);
-  RETURN_IF_ERROR(router.Reserve(context));
   ASSIGN_OR_RETURN(const Scratch registers, function.AllocateRegisters(router.workers(), context));
-  ASSIGN_OR_RETURN(const Context writing, job.Begin());
+  ASSIGN_OR_RETURN(const Context writing, job.Begin(router));
   const auto apply = [&](const Batch& batch, int worker) {
     ApplyInRounds(job, function, registers[worker], batch, nullptr, slots[worker]);
   };

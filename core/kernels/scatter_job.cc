@@ -24,6 +24,11 @@ absl::StatusOr<Context> ScatterJob::Begin(bool checked) const {
   return shared ? context.Uninterrupted() : context;
 }
 
+absl::StatusOr<Context> ScatterJob::Begin(Router& router) const {
+  ASSIGN_OR_RETURN(const bool checked, router.Prepare(context));
+  return Begin(checked);
+}
+
 absl::Status ScatterJob::Finish(absl::StatusOr<bool> dropped) const {
   if (!dropped.ok() || !*dropped) return std::move(dropped).status();
   return CheckIndices(addressing, target().shape(), context);

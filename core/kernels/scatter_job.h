@@ -7,6 +7,7 @@
 #include "core/kernels/index_space.h"
 #include "core/kernels/partition.h"
 #include "core/kernels/reducer.h"
+#include "core/kernels/router.h"
 #include "core/kernels/scatter.h"
 #include "core/kernels/target_slots.h"
 
@@ -29,6 +30,9 @@ struct ScatterJob {
   // The last step before a first write. Returns the context to write with. `checked` says that
   // Finish has already seen every index.
   absl::StatusOr<Context> Begin(bool checked = false) const;
+
+  // Prepares the router, and begins.
+  absl::StatusOr<Context> Begin(Router& router) const;
 
   // Given whether any pair was outside the table: the error, if the rule makes that one.
   absl::Status Finish(absl::StatusOr<bool> dropped) const;

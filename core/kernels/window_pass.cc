@@ -1,8 +1,10 @@
 #include "core/kernels/window_pass.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdlib>
+#include <optional>
 #include <utility>
 
 #include "core/kernels/loop_nest.h"
@@ -19,15 +21,15 @@ constexpr int64_t kMostStreams = 8;  // That the hardware prefetches well.
 
 }  // namespace
 
-WindowPass::WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner,
-                       bool first, bool cold)
+WindowPass::WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner)
     : reducer_(&reducer),
       dim_(dim),
       outer_(outer),
       inner_(inner),
-      cold_(cold),
-      widens_(first && reducer.widens()),
-      source_size_(first ? SizeOf(reducer.dtype()) : reducer.size()) {
+      source_size_(reducer.size()),
+      element_step_(source_size_),
+      row_step_(SaturatingProduct(inner, element_step_)),
+      line_step_(SaturatingProduct(dim.size, row_step_)) {
   PlanSlide();
   // Windows that are dealt out have their own order.
   const bool is_short = dim.window > 1 && dim.window < kLongWindow && dim.count >= 8;
@@ -41,6 +43,26 @@ WindowPass::WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& d
   const int64_t size = (dim.count - 1) * dim.stride + dim.window;
   if (dim.padding_low < size && size * inner * reducer.size() <= kTileBytes / 2)
     padded_size_ = size;
+}
+
+bool WindowPass::ReadElements(const Layout& layout, bool cold) {
+  std::array<int64_t, 3> strides = {dim_.size * inner_, inner_, 1};
+  if (!layout.IsContiguous()) {
+    const std::optional<Layout> lines = layout.Reshaped({outer_, dim_.size, inner_});
+    if (!lines) return false;
+    strides[2] = lines->strides[inner_ > 1 ? 2 : 1];
+    strides[1] = dim_.size > 1 ? lines->strides[1] : inner_ * strides[2];
+    strides[0] = outer_ > 1 ? lines->strides[0] : dim_.size * strides[1];
+    if (std::abs(strides[0]) < std::abs(strides[1]) || std::abs(strides[1]) < std::abs(strides[2]))
+      return false;
+  }
+  cold_ = cold;
+  widens_ = reducer_->widens();
+  source_size_ = SizeOf(reducer_->dtype());
+  line_step_ = strides[0] * source_size_;
+  row_step_ = strides[1] * source_size_;
+  element_step_ = strides[2] * source_size_;
+  return true;
 }
 
 // A complex 1 does not leave an infinity as it is, so it cannot stand in for padding.
@@ -58,10 +80,10 @@ void WindowPass::RunPadded(std::byte* tile, std::byte* source, int64_t lines) co
   const int64_t line = padded_size_ * row;
   const int64_t real = std::min(dim_.size, padded_size_ - dim_.padding_low);
   const int64_t most = std::min<int64_t>(sizeof(padded) / line, lines);
-  const bool as_it_is = real == padded_size_ && real == dim_.size && !widens_;
+  const bool as_it_is = real == padded_size_ && real == dim_.size && line_step_ == line && RowsAreAccumulators();
   if (real < padded_size_)
     reducer_->Fill(padded, reducer_->neutral(), most * padded_size_ * inner_);
-  const Runs input{source, dim_.size * inner_ * source_size_};
+  const Runs input{source, line_step_};
   for (int64_t first = 0; first < lines; first += most) {
     const int64_t count = std::min(most, lines - first);
     if (!as_it_is)
@@ -89,11 +111,10 @@ void WindowPass::Run(std::byte* tile, std::byte* source, Range rows, Range colum
     const bool whole_lines = outputs.size() == dim_.count && !slides_;
     const int64_t lines = whole_lines ? (rows.end - row) / dim_.count : 1;
     std::byte* const to = tile + (row - rows.begin) * width * reducer_->size();
-    std::byte* const from =
-        source + (row / dim_.count * dim_.size * inner_ + columns.begin) * source_size_;
+    std::byte* const from = source + row / dim_.count * line_step_ + columns.begin * element_step_;
     if (slides_) {
       Slide(to, from, outputs, width, scratch);
-    } else if (whole_lines && padded_size_ > 0) {
+    } else if (whole_lines && padded_size_ > 0 && RowsAdjoin()) {
       RunPadded(to, from, lines);
     } else {
       RunLines(to, from, lines, outputs, width);
@@ -105,7 +126,6 @@ void WindowPass::Run(std::byte* tile, std::byte* source, Range rows, Range colum
 void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Range outputs,
                           int64_t width) const {
   const int64_t to_row = width * reducer_->size();
-  const int64_t from_row = inner_ * source_size_;
   // Where order cannot matter, taps are dealt out wherever that is quicker.
   const bool any_order = reducer_->is_exact() && width == inner_;
   const int64_t row_bytes = inner_ * reducer_->size();
@@ -118,14 +138,14 @@ void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Ran
                                                                      : 256;
   dim_.ForEachSegment(outputs, [&](const Segment& segment) {
     const bool across = narrow && segment.tap_step == 1 && segment.taps >= long_window;
-    Axis loop{lines, {dim_.count * to_row, dim_.size * from_row}};
-    Axis rows{segment.outputs, {segment.output_step * to_row, segment.input_step * from_row}};
+    Axis loop{lines, {dim_.count * to_row, line_step_}};
+    Axis rows{segment.outputs, {segment.output_step * to_row, segment.input_step * row_step_}};
     if (loop.strides == Offsets{rows.size * rows.strides[0], rows.size * rows.strides[1]}) {
       rows.size *= std::exchange(loop.size, 1);
     }
     int64_t length = width;
-    const bool adjacent = segment.output_step == 1 &&
-                          (segment.taps == 0 || (segment.input_step == 1 && width == inner_));
+    const bool inputs_adjoin = segment.input_step == 1 && width == inner_ && RowsAdjoin();
+    const bool adjacent = segment.output_step == 1 && (segment.taps == 0 || inputs_adjoin);
     if (adjacent && !across) length *= std::exchange(rows.size, 1);
     if (loop.size > rows.size) std::swap(loop, rows);
     for (int64_t i = 0; i < loop.size; ++i) {
@@ -136,57 +156,82 @@ void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Ran
           reducer_->Fill(to[row], reducer_->neutral(), length);
         continue;
       }
-      const Taps taps{{source + segment.input * from_row + i * loop.strides[1], rows.strides[1],
+      const Taps taps{{source + segment.input * row_step_ + i * loop.strides[1], rows.strides[1],
                        nullptr, cold_},
                       rows.size,
                       length,
                       segment.taps,
-                      segment.tap_step * from_row};
-      across ? FoldAcross(to, taps) : FoldTaps(to, taps, /*resume=*/false);
+                      segment.tap_step * row_step_};
+      across ? FoldAcross(to, taps) : FoldTaps(to, taps);
     }
   });
 }
 
+// Turns rows of the source into rows of accumulators.
 void WindowPass::Read(const Runs& to, const Runs& from, int64_t rows, int64_t length) const {
-  widens_ ? reducer_->Load(to, from, rows, length)
-          : MoveRuns(to, from, rows, length * source_size_);
+  if (element_step_ == source_size_ || length == 1) {
+    return widens_ ? reducer_->Load(to, from, rows, length)
+                   : MoveRuns(to, from, rows, length * source_size_);
+  }
+  if (!widens_) return ReadSpaced(to, from, rows, length);
+  alignas(kCacheLine) std::byte tile[kTileBytes / 2];
+  ForEachTile(rows, length, sizeof(tile) / source_size_, [&](Range part, Range columns) {
+    const Runs packed{tile, columns.size() * source_size_};
+    ReadSpaced(packed, from.From(part.begin, columns.begin * element_step_), part.size(),
+               columns.size());
+    reducer_->Load(to.From(part.begin, columns.begin * reducer_->size()), packed, part.size(),
+                   columns.size());
+  });
 }
 
-// Combines the taps in order. With `resume`, they go on from what `to` holds.
-void WindowPass::FoldTaps(const Runs& to, const Taps& taps, bool resume) const {
-  if (!resume && taps.taps == 1) return Read(to, taps.from, taps.rows, taps.length);
+void WindowPass::ReadSpaced(const Runs& to, const Runs& from, int64_t rows, int64_t length) const {
+  if (to.IsPacked(rows, length * source_size_) && from.IsPacked(rows, length * element_step_))
+    length *= std::exchange(rows, 1);
+  MoveLines({to.base, source_size_}, {.base = from.base, .step = element_step_, .fleeting = cold_},
+            length, source_size_, {rows, to.step, rows > 1 ? from.step : 0});
+}
+
+// Combines the taps in order.
+void WindowPass::FoldTaps(const Runs& to, const Taps& taps) const {
+  if (taps.taps == 1) return Read(to, taps.from, taps.rows, taps.length);
   // Single wide elements are quicker to combine where they lie than to pack.
   const bool in_place = taps.length == 1 && source_size_ >= 4 &&
                         (source_size_ >= 8 || std::abs(taps.from.step) > 3 * source_size_);
-  if (widens_ || (taps.length * source_size_ < kNarrowBytes && taps.rows >= 32 && !in_place)) {
-    return FoldPacked(to, taps, resume);
-  }
+  const bool narrow = taps.length * source_size_ < kNarrowBytes && taps.rows >= 32 && !in_place;
+  if (widens_ || narrow || (taps.length > 1 && element_step_ != source_size_))
+    return FoldPacked(to, taps);
   const int64_t group = taps.tap_step > 4 * kLanesBytes ? kMostStreams : taps.taps;
-  for (int64_t tap = resume ? 0 : 1; tap < taps.taps; tap += group, resume = true) {
-    reducer_->loops().fold({to, resume ? to : taps.from, taps.from.From(0, tap * taps.tap_step),
+  for (int64_t tap = 1; tap < taps.taps; tap += group) {
+    reducer_->loops().fold({to, tap > 1 ? to : taps.from, taps.from.From(0, tap * taps.tap_step),
                             taps.rows, taps.length, std::min(group, taps.taps - tap),
                             taps.tap_step});
   }
 }
 
-// The same, with each tap's rows first packed together, and widened.
-void WindowPass::FoldPacked(const Runs& to, const Taps& taps, bool resume) const {
+// The same, with the rows of as many taps as fit first packed together, and widened.
+void WindowPass::FoldPacked(const Runs& to, const Taps& taps) const {
   alignas(kCacheLine) std::byte sums[kTileBytes / 2];
   alignas(kCacheLine) std::byte next[kTileBytes / 2];
   const int64_t size = reducer_->size();
   ForEachTile(taps.rows, taps.length, sizeof(sums) / size, [&](Range rows, Range columns) {
     const int64_t bytes = columns.size() * size;
-    const Runs place = to.From(rows.begin, columns.begin * size);
-    if (resume) MoveRuns({sums, bytes}, place, rows.size(), bytes);
-    for (int64_t tap = 0; tap < taps.taps; ++tap) {
-      const bool starts = tap == 0 && !resume;
-      Read({starts ? sums : next, bytes},
-           taps.from.From(rows.begin, columns.begin * source_size_ + tap * taps.tap_step),
-           rows.size(), columns.size());
-      if (!starts)
-        reducer_->loops().fold({{sums}, {sums}, {next}, 1, rows.size() * columns.size()});
+    const Runs packed{next, rows.size() * bytes};
+    const Runs first = taps.from.From(rows.begin, columns.begin * element_step_);
+    Read({sums, bytes}, first, rows.size(), columns.size());
+    for (int64_t tap = 1, count = 0; tap < taps.taps; tap += count) {
+      count = std::min<int64_t>(sizeof(next) / packed.step, taps.taps - tap);
+      const Runs from = first.From(0, tap * taps.tap_step);
+      for (int64_t i = 0; i < std::min(count, rows.size()); ++i) {
+        if (count > rows.size()) {
+          Read(packed.From(0, i * bytes), {from[i], taps.tap_step}, count, columns.size());
+        } else {
+          Read({packed[i], bytes}, from.From(0, i * taps.tap_step), rows.size(), columns.size());
+        }
+      }
+      reducer_->loops().fold(
+          {{sums}, {sums}, {next}, 1, rows.size() * columns.size(), count, packed.step});
     }
-    MoveRuns(place, {sums, bytes}, rows.size(), bytes);
+    MoveRuns(to.From(rows.begin, columns.begin * size), {sums, bytes}, rows.size(), bytes);
   });
 }
 
@@ -196,26 +241,33 @@ void WindowPass::FoldAcross(const Runs& to, const Taps& taps) const {
   const int64_t most_lanes = reducer_->is_exact() ? taps.taps : taps.taps / 2;
   const auto lanes =
       static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(most_lanes, kLanesBytes / size)));
-  const auto deal = reducer_->loops().deal;
-  if (!widens_) return deal({to, taps.from, taps.rows, taps.length, taps.taps, lanes});
+  const CombineLoops& loops = reducer_->loops();
+  if (RowsAreAccumulators() && RowsAdjoin())
+    return loops.deal({to, taps.from, taps.rows, taps.length, taps.taps, lanes});
 
-  alignas(kCacheLine) std::byte wide[kTileBytes];
-  const bool fits = taps.taps * taps.length * size <= kTileBytes;
-  const int64_t held = fits ? taps.taps : lanes;
-  const Runs sums{wide, held * taps.length * size};
-  const int64_t dealt = taps.taps / held * held;
-  for (int64_t first = 0, most = kTileBytes / sums.step; first < taps.rows; first += most) {
-    const int64_t rows = std::min(most, taps.rows - first);
-    FoldTaps(sums,
-             {taps.from.From(first), rows, held * taps.length, dealt / held, held * taps.tap_step},
-             /*resume=*/false);
-    if (dealt < taps.taps) {
-      FoldTaps(sums,
-               {taps.from.From(first, dealt * taps.tap_step), rows,
-                (taps.taps - dealt) * taps.length, 1, 0},
-               /*resume=*/true);
+  // Rows are packed, several at a time or a part of one. The first round keeps the sums so far.
+  alignas(kCacheLine) std::byte tile[2 * Deal::kMostBytes];
+  const int64_t tap = taps.length * size;
+  const int64_t round = lanes * tap;
+  const int64_t rounds = std::max<int64_t>(kTileBytes / round, 2);
+  const Runs packed{tile, std::min(taps.taps, rounds * lanes) * tap};
+  const int64_t most_rows = std::max<int64_t>(kTileBytes / packed.step, 1);
+  for (int64_t first = 0; first < taps.rows; first += most_rows) {
+    const int64_t rows = std::min(most_rows, taps.rows - first);
+    for (int64_t done = 0, held = 0;; held = lanes) {
+      const int64_t count = std::min(rounds * lanes - held, taps.taps - done);
+      const Runs into = packed.From(0, held * tap);
+      const Runs from = taps.from.From(first, done * taps.tap_step);
+      if (RowsAdjoin()) Read(into, from, rows, count * taps.length);
+      for (int64_t row = 0; !RowsAdjoin() && row < rows; ++row)
+        Read({into[row], tap}, {from[row], taps.tap_step}, count, taps.length);
+      if ((done += count) == taps.taps) {
+        loops.deal({to.From(first), packed, rows, taps.length, held + count, lanes});
+        break;
+      }
+      loops.fold(
+          {packed, packed, packed.From(0, round), rows, lanes * taps.length, rounds - 1, round});
     }
-    deal({to.From(first), sums, rows, taps.length, held, lanes});
   }
 }
 

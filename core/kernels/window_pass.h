@@ -1,4 +1,4 @@
-// Reduces windows along one dimension of a row-major array.
+// Reduces windows along one dimension of an array.
 //
 // The order of the arithmetic follows from the shapes alone, so it is the same for every
 // instruction set, and however the output is cut into tiles.
@@ -17,9 +17,12 @@ namespace tensorops {
 // dimensions are the output's `rows`.
 class WindowPass {
  public:
-  // The source holds elements if `first`, and accumulators otherwise.
-  WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner, bool first,
-             bool cold);
+  // The source holds accumulators, in row-major order.
+  WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner);
+
+  // Makes the source elements instead, laid out like this. It declines, and returns false, unless
+  // three strides describe them and a tile can be read in the order of memory.
+  bool ReadElements(const Layout& layout, bool cold);
 
   int64_t inner() const { return inner_; }
   int64_t line_rows() const { return dim_.count; }
@@ -47,10 +50,13 @@ class WindowPass {
   void RunLines(std::byte* tile, std::byte* source, int64_t lines, Range outputs,
                 int64_t width) const;
   bool HasNeutral() const;
+  bool RowsAdjoin() const { return row_step_ == inner_ * element_step_; }
+  bool RowsAreAccumulators() const { return !widens_ && element_step_ == source_size_; }
   void RunPadded(std::byte* tile, std::byte* source, int64_t lines) const;
   void Read(const Runs& to, const Runs& from, int64_t rows, int64_t length) const;
-  void FoldTaps(const Runs& to, const Taps& taps, bool resume) const;
-  void FoldPacked(const Runs& to, const Taps& taps, bool resume) const;
+  void ReadSpaced(const Runs& to, const Runs& from, int64_t rows, int64_t length) const;
+  void FoldTaps(const Runs& to, const Taps& taps) const;
+  void FoldPacked(const Runs& to, const Taps& taps) const;
   void FoldAcross(const Runs& to, const Taps& taps) const;
 
   // In window_slide.cc.
@@ -63,9 +69,13 @@ class WindowPass {
   WindowDim dim_;
   int64_t outer_;
   int64_t inner_;
-  bool cold_;
-  bool widens_;
+
+  bool cold_ = false;
+  bool widens_ = false;
   int64_t source_size_;
+  int64_t element_step_;  // These three are the source's, in bytes.
+  int64_t row_step_;
+  int64_t line_step_;
 
   int64_t padded_size_ = 0;  // Of a line, if RunPadded suits it.
   bool slides_ = false;

@@ -39,7 +39,7 @@ struct Stage {
 
 using Stages = absl::InlinedVector<Stage, 3>;
 
-Stages PlanStages(const Window& window, const Reducer& reducer, bool cold) {
+Stages PlanStages(const Window& window, const Reducer& reducer) {
   absl::InlinedVector<size_t, 6> order;
   // A dimension that padding makes much longer waits until the others have shrunk.
   for (const bool grows : {false, true}) {
@@ -60,11 +60,11 @@ Stages PlanStages(const Window& window, const Reducer& reducer, bool cold) {
     if (dim.IsWhole() && outer * inner < (1 << 16) && outer < 256 && dim.size >= 4 * piece) {
       const WindowDim pieces{dim.size, CeilDiv(dim.size, piece), piece, piece};
       stages.push_back(
-          {WindowPass(reducer, outer, pieces, inner, stages.empty(), cold && stages.empty()), d});
+          {WindowPass(reducer, outer, pieces, inner), d});
       dim = WindowDim::Whole(pieces.count);
     }
     stages.push_back(
-        {WindowPass(reducer, outer, dim, inner, stages.empty(), cold && stages.empty()), d});
+        {WindowPass(reducer, outer, dim, inner), d});
     shape[d] = dim.count;
   }
   return stages;
@@ -244,10 +244,13 @@ absl::StatusOr<Tensor> ReduceWindows(const Tensor& operand, const Window& window
   ASSIGN_OR_RETURN(Tensor result,
                    Tensor::Allocate({operand.dtype(), OutputShape(window)}, *context.allocator));
   if (result.element_count() == 0) return result;
-  ASSIGN_OR_RETURN(Tensor source, Contiguous(operand, context));
   const Window merged =
       operand.element_count() > 0 ? Merged(window) : Window{{0, result.element_count()}};
-  const Stages plan = PlanStages(merged, reducer, context.IsCold(source, 1));
+  Stages plan = PlanStages(merged, reducer);
+  Tensor source = operand;
+  while (!plan.front().pass.ReadElements(source.layout(), context.IsCold(source, 1))) {
+    ASSIGN_OR_RETURN(source, Clone(operand, context));
+  }
   absl::Span<const Stage> stages = plan;
   for (; stages.size() > 1 && !CanFuse(stages, reducer, context.tuning); stages.remove_prefix(1)) {
     const WindowPass& pass = stages.front().pass;

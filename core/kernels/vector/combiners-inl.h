@@ -104,20 +104,23 @@ struct Extreme : Over<T> {
   }
 };
 
-// Halves are compared as integers: with a negative one's magnitude inverted, those order alike.
+// Halves are compared as integers. Those of one sign are in order of magnitude, with the NaNs last,
+// and a positive one is the greater as signed but the lesser as unsigned.
 template <HalfElement T, bool kMax>
 struct Extreme<T, kMax> : Over<int16_t, false, false> {
   static constexpr bool kPicks = true;
 
   static HWY_INLINE auto Apply(auto a, auto b) {
     const hn::DFromV<decltype(a)> d;
-    const auto magnitude = hn::Set(d, 0x7fff);
-    const auto rank = [&](auto bits) HWY_ATTR {
-      const auto is_nan = hn::Gt(hn::And(bits, magnitude), hn::Set(d, T::kInfinity));
-      const auto ordered = hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits), magnitude));
-      return hn::IfThenElse(is_nan, hn::Set(d, kMax ? INT16_MAX : INT16_MIN), ordered);
-    };
-    return hn::IfThenElse(kMax ? hn::Gt(rank(a), rank(b)) : hn::Lt(rank(a), rank(b)), a, b);
+    const hn::RebindToUnsigned<decltype(d)> bits;
+    const auto positive = hn::Max(a, b);
+    const auto negative = hn::BitCast(d, hn::Max(hn::BitCast(bits, a), hn::BitCast(bits, b)));
+    const auto wanted = kMax ? positive : negative;
+    const auto picked = hn::IfThenElse(
+        kMax ? hn::Gt(wanted, hn::Set(d, -1)) : hn::Lt(wanted, hn::Zero(d)), wanted, hn::Min(a, b));
+    const auto other = kMax ? negative : positive;
+    const auto magnitude = kMax ? hn::Xor(other, hn::Set(d, INT16_MIN)) : other;
+    return hn::IfThenElse(hn::Gt(magnitude, hn::Set(d, T::kInfinity)), other, picked);
   }
 };
 

@@ -177,7 +177,9 @@ HWY_NOINLINE void Convert(To* to, const From* from, int64_t count) {
     }
   } else if constexpr (IntegerElement<To> && sizeof(To) <= 2 && std::is_floating_point_v<From>) {
     ConvertThrough<int32_t>(to, from, count, SaturateAll<To, From>);
-  } else if constexpr (HalfElement<To> && sizeof(From) <= 2) {
+  } else if constexpr (HalfElement<To> &&
+                       (sizeof(From) <= 2 || (std::is_same_v<To, F16> && IntegerElement<From>))) {
+    // An integer that a float would round is past the greatest f16.
     ConvertThrough<float>(to, from, count, Convert<float, From>);
   } else if constexpr (HalfElement<To> && !kFromFloat) {
     ConvertThrough<float>(to, from, count, RoundAllToOdd<From>);

@@ -25,7 +25,6 @@ void LoadIndicesOf(int64_t* HWY_RESTRICT values, Runs indices, int64_t count) {
     for (int64_t i = 0; i < count; ++i) values[i] = value_at(indices.base + i * sizeof(T));
   } else if (indices.step == 0) {
     std::fill_n(values, count, value_at(indices.base));
-
   } else {
     for (int64_t i = 0; i < count; ++i) values[i] = value_at(indices[i]);
   }
@@ -158,6 +157,22 @@ void MarkOwned(uint8_t* HWY_RESTRICT mask, const int64_t* offsets, int shift, in
   }
 }
 
+void Enclose(Range& extent, const int64_t* offsets, int64_t count) {
+  int64_t least = extent.begin;
+  int64_t greatest = extent.end - 1;
+  for (int64_t i = 0; i < count; ++i) {
+    least = std::min(least, offsets[i]);
+    greatest = std::max(greatest, offsets[i]);
+  }
+  extent = {least, greatest + 1};
+}
+
+void DivideAll(int64_t* quotients, const int64_t* values, int64_t divisor, int64_t count) {
+  const double inverse = 1.0 / static_cast<double>(divisor);
+  for (int64_t i = 0; i < count; ++i)
+    quotients[i] = static_cast<int64_t>((static_cast<double>(values[i]) + 0.5) * inverse);
+}
+
 void Iota(int64_t* values, int64_t first, int64_t step, int64_t count) {
   for (int64_t i = 0; i < count; ++i) values[i] = first + i * step;
 }
@@ -201,6 +216,8 @@ HWY_EXPORT(AddOffsetsUnclamped);
 HWY_EXPORT(SurelyInside);
 HWY_EXPORT(AssignOwners);
 HWY_EXPORT(MarkOwned);
+HWY_EXPORT(Enclose);
+HWY_EXPORT(DivideAll);
 HWY_EXPORT(Iota);
 HWY_EXPORT(Shift);
 HWY_EXPORT(Repeat);
@@ -233,6 +250,14 @@ void AssignOwners(uint16_t* assigned, const int64_t* offsets, int shift, int own
 void MarkOwned(uint8_t* mask, const int64_t* offsets, int shift, int owners, int owner,
                int64_t count) {
   HWY_DYNAMIC_DISPATCH(MarkOwned)(mask, offsets, shift, owners, owner, count);
+}
+
+void Enclose(Range& extent, const int64_t* offsets, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(Enclose)(extent, offsets, count);
+}
+
+void DivideAll(int64_t* quotients, const int64_t* values, int64_t divisor, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(DivideAll)(quotients, values, divisor, count);
 }
 
 void Iota(int64_t* values, int64_t first, int64_t step, int64_t count) {

@@ -45,6 +45,12 @@ void AssignOwners(uint16_t* assigned, const int64_t* offsets, int shift, int own
 void MarkOwned(uint8_t* mask, const int64_t* offsets, int shift, int owners, int owner,
                int64_t count);
 
+// Widens `extent` to hold every one of the offsets.
+void Enclose(Range& extent, const int64_t* offsets, int64_t count);
+
+// quotients[i] = values[i] / divisor, for values from 0 to 2^50: more than memory holds.
+void DivideAll(int64_t* quotients, const int64_t* values, int64_t divisor, int64_t count);
+
 // values[i] = first + i * step.
 void Iota(int64_t* values, int64_t first, int64_t step, int64_t count);
 

@@ -66,13 +66,20 @@ HWY_NOINLINE void MoveShortRuns(const Runs& target, const Runs& source, int64_t 
   if constexpr (kBytes > 2) {
     if (bytes <= kBytes) return MoveShortRuns<kBytes / 2, kBothSides>(target, source, count, bytes);
   }
-  ForEachRun<kBothSides>(target, source, count, bytes,
-                         [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
-                           fetch(0);
-                           if (kBytes == kCacheLine) fetch(kCacheLine);
-                           MoveFixed<kBytes>(to, from);
-                           MoveFixed<kBytes>(to + bytes - kBytes, from + bytes - kBytes);
-                         });
+  const auto move = [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
+    fetch(0);
+    if (kBytes == kCacheLine) fetch(kCacheLine);
+    MoveFixed<kBytes>(to, from);
+    MoveFixed<kBytes>(to + bytes - kBytes, from + bytes - kBytes);
+  };
+  if (target.offsets != nullptr || source.offsets != nullptr || std::abs(source.step) > kCacheLine)
+    return ForEachRun<kBothSides>(target, source, count, bytes, move);
+  // The hardware follows a source of which every line is read.
+  const Runs to = target;
+  const Runs from = source;
+  HWY_UNROLL(4)
+  for (int64_t i = 0; i < count; ++i)
+    move(to.base + i * to.step, from.base + i * from.step, [](int64_t /*at*/) {});
 }
 
 // Stores whole cache lines. With kStream they bypass the cache, which spares reading them first.
@@ -123,16 +130,17 @@ void MoveAtStride(std::byte* HWY_RESTRICT to, const std::byte* HWY_RESTRICT from
 }
 
 #if HWY_TARGET != HWY_SCALAR
-// Takes every kStride-th of more elements than `d` has lanes. The last vector overlaps the one
-// before, and the last element is left to itself, as a vector would read past it. Unless `ahead` is
-// 0, it prefetches that many bytes on.
+// Takes every kStride-th element. The last vector overlaps the one before, and reads nothing past
+// the last element. Unless `ahead` is 0, it prefetches that many bytes on.
 template <int64_t kStride, typename D>
 HWY_INLINE void Pick(D d, int64_t ahead, std::byte* target, const std::byte* source,
                      int64_t count) {
   using T = hn::TFromD<D>;
   constexpr int64_t kLanes = hn::MaxLanes(D());
+  T* const to = reinterpret_cast<T*>(target);
+  const auto from_at = [=](int64_t i) { return reinterpret_cast<const T*>(source) + i * kStride; };
   const auto pick = [&](int64_t i) HWY_ATTR {
-    const T* const from = reinterpret_cast<const T*>(source) + i * kStride;
+    const T* const from = from_at(i);
     for (size_t at = 0; ahead != 0 && at < kStride * kLanes * sizeof(T); at += kCacheLine) {
       Prefetch(reinterpret_cast<const std::byte*>(from) + ahead + at);
     }
@@ -142,21 +150,46 @@ HWY_INLINE void Pick(D d, int64_t ahead, std::byte* target, const std::byte* sou
     } else {
       hn::LoadInterleaved3(d, from, picked, second, third);
     }
-    hn::StoreU(picked, d, reinterpret_cast<T*>(target) + i);
+    hn::StoreU(picked, d, to + i);
   };
   const int64_t last = count - 1;
-  for (int64_t i = 0; i + kLanes < last; i += kLanes) pick(i);
-  pick(last - kLanes);
-  std::memcpy(target + last * sizeof(T), source + last * kStride * sizeof(T), sizeof(T));
+  for (int64_t i = 0; i + kLanes + kStride - 2 <= last; i += kLanes) pick(i);
+  if constexpr (kStride == 2) {
+    const T* const from = from_at(count - kLanes);
+    if (ahead != 0) Prefetch(reinterpret_cast<const std::byte*>(from) + ahead);
+    const auto upper = hn::ShiftRightLanes<1>(d, hn::LoadU(d, from + kLanes - 1));
+    hn::StoreU(hn::ConcatEven(d, upper, hn::LoadU(d, from)), d, to + count - kLanes);
+  } else {
+    pick(last - kLanes);
+    std::memcpy(to + last, from_at(last), sizeof(T));
+  }
+}
+
+// With the longest vector that a line fills. Returns false if that would have under four lanes.
+template <int64_t kStride, typename D, typename EachLine>
+HWY_INLINE bool TryPick(D d, int64_t ahead, int64_t count, EachLine each_line) {
+  if (count >= int64_t{hn::MaxLanes(d)} + kStride - 2) {
+    each_line([=](auto... line) HWY_ATTR { Pick<kStride>(d, ahead, line...); });
+    return true;
+  }
+  if constexpr (hn::MaxLanes(D()) > 4)
+    return TryPick<kStride>(hn::Half<D>(), ahead, count, each_line);
+  return false;
 }
 #endif
 
 template <int64_t kBytes>
 HWY_NOINLINE void MoveEvenElements(const Runs target, const Runs source, int64_t count,
                                    const Lines lines) {
+  const Runs starts{source.base, lines.source_step, lines.source_offsets};
+  const int64_t span = source.step * count;
+  const int64_t distance = starts.offsets != nullptr && source.cold && span > 0
+                               ? kBytesInFlight / std::max(span, kCacheLine) / 2 + 1
+                               : lines.count;
   const auto each_line = [&](auto move) HWY_ATTR {
     for (int64_t line = 0; line < lines.count; ++line) {
-      move(target.base + line * lines.target_step, source.base + line * lines.source_step, count);
+      if (line + distance < lines.count) PrefetchRun(starts[line + distance], span);
+      move(target.base + line * lines.target_step, starts[line], count);
     }
   };
   using Line = void (*)(std::byte*, const std::byte*, int64_t);
@@ -166,16 +199,13 @@ HWY_NOINLINE void MoveEvenElements(const Runs target, const Runs source, int64_t
 #if HWY_TARGET != HWY_SCALAR
   if constexpr (kBytes <= 8) {
     const int64_t ahead = source.upcoming[0].step == 0 ? 0 : source.upcoming[0].data - source.base;
-    const auto pick_with = [&](auto d) HWY_ATTR {
-      if (target.step != kBytes || count <= static_cast<int64_t>(hn::MaxLanes(d))) return false;
-      if (source.step == 2 * kBytes)
-        each_line([=](auto... line) HWY_ATTR { Pick<2>(d, ahead, line...); });
-      if (source.step == 3 * kBytes)
-        each_line([=](auto... line) HWY_ATTR { Pick<3>(d, ahead, line...); });
-      return source.step == 2 * kBytes || source.step == 3 * kBytes;
-    };
-    using T = hwy::UnsignedFromSize<kBytes>;
-    if (pick_with(hn::ScalableTag<T>()) || pick_with(hn::Full128<T>())) return;
+    const hn::ScalableTag<hwy::UnsignedFromSize<kBytes>> d;
+    const int64_t step = target.step == kBytes ? source.step : 0;
+    if (step == 2 * kBytes && TryPick<2>(d, ahead, count, each_line)) return;
+    // Shuffling three vectors of the widest elements is slower than moving each.
+    if constexpr (kBytes < 8) {
+      if (step == 3 * kBytes && TryPick<3>(d, ahead, count, each_line)) return;
+    }
   }
 #endif
   each_line([&](std::byte* to, const std::byte* from, int64_t /*count*/) HWY_ATTR {
@@ -278,16 +308,17 @@ void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t by
   const int64_t lead = lines.source_step == 0
                            ? kBytesInFlight
                            : lines.source_step * CeilDiv(kLongRun, std::max<int64_t>(span, 1));
-  const auto line_at = [&](int64_t line) HWY_ATTR {
-    Runs from = source.From(0, line * lines.source_step);
+  const auto moved_by = [&](int64_t steps) HWY_ATTR {
+    Runs from = source.From(0, steps * lines.source_step);
     if (source.fleeting) from.upcoming[0] = {from.base + lead, from.step};
     return from;
   };
   const bool one_loop = IsElement(bytes) && count * bytes < kLongRun / 4 &&
                         !(target.step == bytes && source.step == bytes);
-  if (one_loop) return MoveCached(target, line_at(0), count, bytes, lines);
+  if (one_loop) return MoveCached(target, moved_by(0), count, bytes, lines);
   for (int64_t line = 0; line < lines.count; ++line) {
-    HWY_NAMESPACE::MoveRuns(target.From(0, line * lines.target_step), line_at(line), count, bytes);
+    const Runs from = moved_by(lines.source_offsets ? lines.source_offsets[line] : line);
+    HWY_NAMESPACE::MoveRuns(target.From(0, line * lines.target_step), from, count, bytes);
   }
 }
 

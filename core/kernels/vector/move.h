@@ -8,14 +8,18 @@
 
 namespace tensorops {
 
+// From this many on, every second or third element is picked out of whole vectors.
+inline constexpr int64_t kFewestPicked = 5;
+
 // Copies `count` runs of `bytes` each, in order.
 void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t bytes);
 
-// The same for several evenly spaced lists.
+// The same for several evenly spaced lists. With offsets, their sources lie as Runs' do.
 struct Lines {
   int64_t count = 1;
   int64_t target_step = 0;  // In bytes.
   int64_t source_step = 0;
+  const int64_t* source_offsets = nullptr;
 };
 void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t bytes,
                const Lines& lines);

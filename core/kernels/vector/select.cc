@@ -59,9 +59,10 @@ SelectLoop FindSelectLoop(Dtype dtype, Dtype position_dtype) {
 template <typename T, typename D, typename Keeps>
 HWY_NOINLINE void SelectInRuns(D d, const WindowRuns windows, const Runs chosen, Keeps keeps) {
   const hn::RebindToSigned<D> positions;
+  const hn::Rebind<uint32_t, D> stored;
   constexpr int64_t kLanes = hn::MaxLanes(D());
   for (size_t run = 0; run < windows.firsts.size(); ++run) {
-    auto* const to = reinterpret_cast<int32_t*>(chosen[run]);
+    auto* const to = reinterpret_cast<uint32_t*>(chosen[run]);
     for (int64_t next = 0; next < windows.length; next += kLanes) {
       const int64_t column = std::min(next, windows.length - kLanes);
       const int64_t first = windows.firsts[run] + column;
@@ -75,18 +76,23 @@ HWY_NOINLINE void SelectInRuns(D d, const WindowRuns windows, const Runs chosen,
         place = hn::IfThenElse(hn::RebindMask(positions, keep), place,
                                hn::Set(positions, static_cast<int32_t>(tap)));
       }
-      hn::StoreU(place + hn::Iota(positions, 0) + hn::Set(positions, static_cast<int32_t>(first)),
-                 positions, to + column);
+      place += hn::Iota(positions, 0) + hn::Set(positions, static_cast<int32_t>(first));
+      const auto bits = hn::BitCast(hn::RebindToUnsigned<D>(), place);
+      if constexpr (sizeof(hn::TFromD<D>) == 8) {
+        hn::StoreU(hn::TruncateTo(stored, bits), stored, to + column);
+      } else {
+        hn::StoreU(bits, stored, to + column);
+      }
     }
   }
 }
 
 bool TrySelectInRuns(Select select, Dtype dtype, const WindowRuns& windows, const Runs& chosen) {
-  const hn::ScalableTag<float> d;
-  if (!kNativeF16 || windows.length < static_cast<int64_t>(hn::MaxLanes(d))) return false;
   return VisitDtype(dtype, [&]<typename T>(T) HWY_ATTR {
-    constexpr bool kHasLoop = kNativeF16 && (HalfElement<T> || std::is_same_v<T, float>);
+    constexpr bool kHasLoop = kNativeF16 && (HalfElement<T> || std::is_floating_point_v<T>);
     if constexpr (kHasLoop) {
+      const hn::ScalableTag<std::conditional_t<HalfElement<T>, float, T>> d;
+      if (windows.length < static_cast<int64_t>(hn::MaxLanes(d))) return false;
       WithComparison(select,
                      [&](auto keeps) HWY_ATTR { SelectInRuns<T>(d, windows, chosen, keeps); });
     }

@@ -27,7 +27,7 @@ struct WindowRuns {
 };
 
 // Writes the i32 position in `input` of each window's choice, with all its taps in one pass. It
-// does nothing, and returns false, unless the dtype is f32 or a half and the runs fill a vector.
+// does nothing, and returns false, unless the dtype is a real float and the runs fill a vector.
 bool TrySelectInRuns(Select select, Dtype dtype, const WindowRuns& windows, const Runs& chosen);
 
 }  // namespace tensorops
