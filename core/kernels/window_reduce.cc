@@ -13,8 +13,6 @@
 namespace tensorops {
 namespace {
 
-constexpr int64_t kWidestTileBytes = 16 << 10;
-
 Window Merged(const Window& window) {
   Window merged;
   for (const WindowDim& given : window) {
@@ -162,6 +160,18 @@ bool CanFuse(absl::Span<const Stage> stages, const Reducer& reducer, const Tunin
              tuning.cache_bytes / 2;
 }
 
+// For a pass that runs alone. With few rows, threads share their columns.
+int64_t TileWidth(const WindowPass& pass, int64_t size, const Context& context) {
+  constexpr int64_t kNarrowest = 512;
+  constexpr int64_t kWidest = 16 << 10;
+  if (pass.least_rows() > 1 || pass.inner() * size <= kNarrowest)
+    return std::min(pass.inner(), kNarrowest / size);
+  const int64_t bytes = pass.inner() * size;
+  const int workers = context.Parallelism(pass.rows() * bytes, pass.effort());
+  const int64_t lines = CeilDiv(bytes, CeilDiv(workers, pass.rows()) * kCacheLine);
+  return std::min(bytes, std::clamp(lines * kCacheLine, kNarrowest, kWidest)) / size;
+}
+
 // Runs the stages a tile at a time, and passes sink(accumulators, position, count) what the last
 // gives. Where it can, the last writes to their position in `direct`, if that is set.
 absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, const Reducer& reducer,
@@ -169,8 +179,7 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
                       const Context& context) {
   const WindowPass& first = stages.front().pass;
   const int64_t size = reducer.size();
-  const int64_t widest = (first.least_rows() > 1 ? 512 : kWidestTileBytes) / size;
-  const int64_t width = stages.size() > 1 ? first.inner() : std::min(first.inner(), widest);
+  const int64_t width = stages.size() > 1 ? first.inner() : TileWidth(first, size, context);
   const int64_t slab = stages.size() > 1 ? SlabBytes(stages, reducer) : width * size;
   const int64_t row_cost = SaturatingProduct(slab, first.effort());
   const int64_t roomy =

@@ -58,7 +58,8 @@ void WindowPass::PlanSlide() {
 
 int64_t WindowPass::effort() const {
   if (slides_) return static_cast<int64_t>(kCostInTaps) * dim_.stride;
-  return std::min(dim_.window, dim_.size / dim_.window_dilation + 1);
+  const int64_t taps = std::min(dim_.window, dim_.size / dim_.window_dilation + 1);
+  return SaturatingProduct(taps, element_step_ == source_size_ ? 1 : 3);
 }
 
 int64_t WindowPass::least_rows() const {

@@ -253,11 +253,47 @@ HWY_INLINE void CombineNeighbours(std::byte* sums, int64_t rows, int64_t bytes) 
     }
   }
 }
+
+// For short rows of single lanes, and kBytes or more. Meeting a value twice does not change what is
+// picked, so the last piece of a row overlaps the one before.
+template <typename Op, int64_t kBytes>
+HWY_NOINLINE void PickInRows(const Deal deal) {
+  using C = Chunk<Op, kBytes>;
+  constexpr int64_t kLane = sizeof(typename Op::Lane);
+  constexpr int64_t kMostRows = 64;
+  const int64_t last = deal.taps * kLane - kBytes;
+  if constexpr (kBytes > 16) {
+    if (last < 0) return PickInRows<Op, kBytes / 2>(deal);
+  }
+  HWY_ALIGN_MAX std::byte picked[kMostRows * kBytes];
+  for (int64_t first = 0; first < deal.rows; first += kMostRows) {
+    const int64_t rows = std::min(kMostRows, deal.rows - first);
+    for (int64_t r = 0; r < rows; ++r) {
+      PrefetchAhead(deal.source, first + r);
+      for (int64_t at = 0; at < kBytes; at += C::kBytes) {
+        const std::byte* const from = deal.source.base + (first + r) * deal.source.step + at;
+        auto best = C::Load(from + last);
+        for (int64_t next = 0; next < last; next += kBytes)
+          best = Op::Apply(best, C::Load(from + next));
+        C::Store(best, picked + r * kBytes + at);
+      }
+    }
+    CombineNeighbours<Op>(picked, rows, kBytes);
+    for (int64_t r = 0; r < rows; ++r)
+      std::memcpy(deal.target.base + (first + r) * deal.target.step, picked + r * kLane, kLane);
+  }
+}
 #endif
 
 template <typename Op>
 void FoldDealt(const Deal& deal) {
   constexpr int64_t kLane = sizeof(typename Op::Lane);
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (Op::kPicks) {
+    if (deal.length == 1 && deal.taps * kLane >= 16 && deal.taps * kLane <= 16 * kCacheLine)
+      return PickInRows<Op, kCacheLine>(deal);
+  }
+#endif
   HWY_ALIGN_MAX std::byte sums[Deal::kMostBytes];
   const int64_t tap = deal.length * kLane;
   const int64_t bytes = deal.lanes * tap;
@@ -266,7 +302,7 @@ void FoldDealt(const Deal& deal) {
   const auto combine = [](std::byte* to, const std::byte* from, int64_t size)
                            HWY_ATTR { CombineRun<Op>(to, from, size, [](int64_t /*at*/) {}); };
   // A vector that is read straight after narrower stores to it has to wait, so rows go in groups.
-  const int64_t most_rows = std::min<int64_t>(Deal::kMostBytes / bytes, Op::kPicks ? 64 : 16);
+  const int64_t most_rows = std::min<int64_t>(Deal::kMostBytes / bytes, 16);
   for (int64_t first = 0; first < deal.rows; first += most_rows) {
     const int64_t rows = std::min(most_rows, deal.rows - first);
     for (int64_t r = 0; r < rows; ++r) {
@@ -275,16 +311,6 @@ void FoldDealt(const Deal& deal) {
       FoldOne<Op>({sums + r * bytes, from, from + bytes, bytes, rounds - 1, bytes});
       combine(sums + r * bytes, from + rounds * bytes, rest);
     }
-#if HWY_TARGET != HWY_SCALAR
-    if constexpr (Op::kPicks) {
-      if (deal.length == 1) {
-        CombineNeighbours<Op>(sums, rows, bytes);
-        for (int64_t r = 0; r < rows; ++r)
-          std::memcpy(deal.target[first + r], sums + r * kLane, kLane);
-        continue;
-      }
-    }
-#endif
     for (int64_t r = 0; r < rows; ++r) {
       std::byte* const row = sums + r * bytes;
       std::byte* const to = deal.target.base + (first + r) * deal.target.step;

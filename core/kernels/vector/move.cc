@@ -59,6 +59,15 @@ HWY_INLINE void MoveShort(std::byte* to, const std::byte* from, int64_t bytes) {
   MoveFixed<kBytes>(to + bytes - kBytes, from + bytes - kBytes);
 }
 
+// Covers the `bytes` before two ends with one move, which may begin earlier.
+template <int64_t kBytes>
+HWY_INLINE void MoveTail(std::byte* to_end, const std::byte* from_end, int64_t bytes) {
+  if constexpr (kBytes > 8) {
+    if (bytes <= kBytes / 2) return MoveTail<kBytes / 2>(to_end, from_end, bytes);
+  }
+  MoveFixed<kBytes>(to_end - kBytes, from_end - kBytes);
+}
+
 // For runs of more than 2 bytes, and up to twice kBytes.
 template <int64_t kBytes, bool kBothSides>
 HWY_NOINLINE void MoveShortRuns(const Runs& target, const Runs& source, int64_t count,
@@ -108,8 +117,7 @@ HWY_NOINLINE void MoveAnyRuns(const Runs& target, const Runs& source, int64_t co
                              });
                              if (kStream || bytes % kCacheLine == 0) return;
                              fetch(bytes & -kCacheLine);
-                             MoveFixed<kCacheLine>(to + bytes - kCacheLine,
-                                                   from + bytes - kCacheLine);
+                             MoveTail<kCacheLine>(to + bytes, from + bytes, bytes % kCacheLine);
                            });
   } else {
     ForEachRun<kBothSides>(target, source, count, bytes,
