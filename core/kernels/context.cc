@@ -9,7 +9,7 @@ namespace tensorops {
 namespace {
 
 // Handing work to a core that shares no cache with this one takes as long as this many tasks.
-constexpr int64_t kLeastTasksPerThread = 4;
+constexpr int64_t kLeastTasksPerThread = 2;
 constexpr int64_t kTasksPerThread = 8;           // Evens out threads that start late or run slowly.
 constexpr int64_t kLongestTaskBytes = 32 << 20;  // Bounds the wait for an interrupt.
 
@@ -21,11 +21,15 @@ bool SpreadsOver(const Tensor& tensor, int64_t bytes) {
   return extent > bytes;
 }
 
+bool IsWorthSharing(int64_t bytes, const Tuning& tuning) {
+  return bytes / (2 * kLeastTasksPerThread) >= tuning.task_bytes;
+}
+
 }  // namespace
 
 int Context::Parallelism(int64_t count, int64_t item_bytes) const {
   const int64_t bytes = SaturatingProduct(count, item_bytes);
-  if (bytes / (2 * kLeastTasksPerThread) < tuning.task_bytes) return 1;
+  if (!IsWorthSharing(bytes, tuning)) return 1;
   const int64_t tasks = std::min(count, bytes / kLeastTasksPerThread / tuning.task_bytes);
   return static_cast<int>(std::clamp<int64_t>(tasks, 1, threads->threads()));
 }
@@ -74,14 +78,14 @@ absl::Status Context::ParallelFor(int64_t count, int64_t item_bytes,
                                   absl::FunctionRef<void(Range, int)> task) const {
   if (count == 0 || dry_run) return absl::OkStatus();
   const int64_t bytes = SaturatingProduct(count, item_bytes);
-  if (bytes / (2 * kLeastTasksPerThread) < tuning.task_bytes) {
+  if (!IsWorthSharing(bytes, tuning)) {
     task({0, count}, 0);
     FinishStreaming();
     return absl::OkStatus();
   }
   const int64_t workers = Parallelism(count, item_bytes);
   const int64_t each = std::clamp<int64_t>(
-      bytes / workers / (2 * kLeastTasksPerThread * tuning.task_bytes), 1, kTasksPerThread);
+      bytes / workers / (4 * kLeastTasksPerThread * tuning.task_bytes), 1, kTasksPerThread);
   const int64_t longest = std::max(kLongestTaskBytes, kLeastTasksPerThread * tuning.task_bytes);
   const int64_t tasks = std::min(count, std::max(workers * each, bytes / longest));
   return RunTasks(

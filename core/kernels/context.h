@@ -80,6 +80,11 @@ struct Context {
   // it pays only once most of them miss the core's cache.
   bool IsCold(const Tensor& tensor, int64_t run_length) const;
 
+  // The same for a tensor that is read in order. The hardware keeps up with the shared cache.
+  bool IsColdInOrder(const Tensor& tensor) const {
+    return tensor.buffer()->size() > tuning.stream_bytes / 2 && IsCold(tensor);
+  }
+
   // Whether a result should bypass the cache, as it would not fit beside what is read for it.
   bool Streams(int64_t written_bytes, int64_t read_bytes) const {
     return written_bytes > tuning.stream_bytes / 8 &&

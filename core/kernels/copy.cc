@@ -149,8 +149,9 @@ class StridedCopy {
       return outer[side] + row * rows_.strides[side] + column * line_.strides[side];
     };
     const Runs to{target_.data() + start(kTo), line_.strides[kTo], nullptr, stream_};
-    Runs from{source_.data + start(kFrom), line_.strides[kFrom], nullptr, source_.cold,
-              source_.fleeting};
+    const bool skips = std::abs(line_.strides[kFrom]) > 2 * (run_bytes_ + kCacheLine);
+    Runs from{source_.data + start(kFrom), line_.strides[kFrom], nullptr,
+              skips ? source_.cold : source_.fleeting, source_.fleeting};
     const int64_t row_step = rows_.strides[kFrom];
     alignas(kCacheLine) std::byte stage[kStageBytes];
     if (packs_) {
@@ -216,9 +217,7 @@ absl::Status CopyInto(const Tensor& target, const Tensor& source, const Context&
   }
   if (context.dry_run || target.element_count() == 0) return absl::OkStatus();
   const int64_t bytes = std::min(source.byte_size(), source.buffer()->size());
-  const bool cold = context.IsCold(source);
-  const bool fleeting = cold && source.buffer()->size() > context.tuning.stream_bytes / 2;
-  const Source from{source.dtype(), source.data(), source.layout(), bytes, cold, fleeting};
+  const Source from{source.dtype(), source.data(), source.layout(), bytes, context.IsCold(source), context.IsColdInOrder(source)};
   return StridedCopy(target, from, context).Run(context);
 }
 

@@ -44,7 +44,9 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
   const int64_t length = row.size;
   const int64_t step = row.strides[kTable] * size;
   const bool cold = context.IsCold(table, length);
-  const bool stream = context.Streams(result.byte_size(), table.byte_size());
+  const int64_t runs = walk.units() * walk.unit_positions();
+  const int64_t read = SaturatingProduct(runs, length * step + kCacheLine);
+  const bool stream = context.Streams(result.byte_size(), std::min(read, table.byte_size()));
   Scalar zero;
   const Runs fill{fill_value ? fill_value.data() : zero.bytes};
   std::atomic<bool> refused = false;

@@ -19,7 +19,8 @@ absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& 
                    Router& router, const Context& context) {
   const Tensor& updates = job.updates.front();
   const int64_t size = sums.element_size();
-  const bool cold = job.context.IsCold(sums, router.run_length());
+  const bool cold = job.addressing.indices ? job.context.IsCold(sums, router.run_length())
+                                           : job.context.IsColdInOrder(sums);
   if (reducer != nullptr && job.exclude_self) {
     constexpr int64_t kRowBytes = 4096;
     alignas(kCacheLine) std::byte neutral[kRowBytes];
@@ -32,10 +33,11 @@ absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& 
     };
     RETURN_IF_ERROR(router.Run(clear, context).status());
   }
-  const bool cold_updates = job.context.IsCold(updates);
+  const bool cold_in_order = router.run_length() > 1 && job.context.IsColdInOrder(updates);
+  const bool cold_updates = router.run_length() > 1 && job.context.IsCold(updates);
   const auto combine = [&](const Batch& batch, int /*worker*/) {
     const Runs to = AsSweepIfClose(batch.TableRuns(sums, cold), batch.count, batch.length * size);
-    const Runs from = batch.DenseRuns(updates, batch.length > 1 && cold_updates);
+    const Runs from = batch.DenseRuns(updates, batch.dense ? cold_updates : cold_in_order);
     if (reducer == nullptr) return MoveRuns(to, from, batch.count, batch.length * size);
     reducer->Accumulate(to, from, batch.count, batch.length);
   };
