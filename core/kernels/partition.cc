@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "core/kernels/vector/move.h"
 #include "core/tensor/status.h"
 
 namespace tensorops {
@@ -35,6 +36,14 @@ absl::StatusOr<Partition> Partition::Allocate(int64_t capacity, const Ownership&
   ASSIGN_OR_RETURN(Tensor pairs,
                    Tensor::Allocate({Dtype::kI64, {2, capacity}}, *context.allocator));
   return Partition(std::move(pairs), ownership);
+}
+
+Tensor Partition::Carry(const Tensor& dense, int64_t run_length) {
+  constexpr int64_t kRoom = sizeof(int64_t);
+  if (run_length * dense.element_size() > kRoom) return dense;
+  carried_ = dense;
+  const int64_t count = pairs_.shape()[1] * kRoom / dense.element_size();
+  return {dense.dtype(), {{count}, {1}, count}, pairs_.buffer()};
 }
 
 // A counting sort. Decoding the indices twice costs less than keeping them in between.
@@ -85,10 +94,13 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
     for (int64_t i = 0; i < batch.count; ++i) places[i] = next[assigned[i]]++;
     int64_t* const tables = table();
     int64_t* const denses = dense();
-    for (int64_t i = 0; i < batch.count; ++i) {
-      tables[places[i]] = batch.table[i];
-      denses[places[i]] = batch.DenseAt(i);
+    for (int64_t i = 0; i < batch.count; ++i) tables[places[i]] = batch.table[i];
+    if (carried_) {
+      const int64_t bytes = batch.length * carried_.element_size();
+      return MoveRuns({AsBytes(denses), bytes, places}, batch.DenseRuns(carried_, false),
+                      batch.count, bytes);
     }
+    for (int64_t i = 0; i < batch.count; ++i) denses[places[i]] = batch.DenseAt(i);
   }));
   starts_.back() = places[(chunks - 1) * row + buckets() - 1];
   length_ = walk.space().run_length;
@@ -97,7 +109,8 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
 
 Batch Partition::Bucket(int64_t bucket) const {
   const int64_t start = starts_[bucket];
-  return {starts_[bucket + 1] - start, length_, table() + start, dense() + start};
+  return {starts_[bucket + 1] - start, length_, table() + start,
+          carried_ ? nullptr : dense() + start, start * length_, length_};
 }
 
 }  // namespace tensorops

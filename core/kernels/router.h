@@ -30,6 +30,12 @@ class Router {
   // Does all that may fail before Run. Returns whether it has found every pair inside the table.
   absl::StatusOr<bool> Prepare(const Context& context);
 
+  // Optional, after Prepare: what a sink must read in place of `updates`, which the router may then
+  // bring into order for it.
+  Tensor Carry(const Tensor& updates) {
+    return partition_ ? partition_->Carry(updates, run_length()) : updates;
+  }
+
   int workers() const { return workers_; }
   int64_t run_length() const { return walk_.space().run_length; }
 

@@ -17,7 +17,7 @@ namespace {
 // Applies the job to `sums`, which holds the reducer's accumulators.
 absl::Status Route(const ScatterJob& job, const Reducer* reducer, const Tensor& sums,
                    Router& router, const Context& context) {
-  const Tensor& updates = job.updates.front();
+  const Tensor updates = router.Carry(job.updates.front());
   const int64_t size = sums.element_size();
   const bool cold = job.addressing.indices ? job.context.IsCold(sums, router.run_length())
                                            : job.context.IsColdInOrder(sums);
