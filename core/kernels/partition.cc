@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/kernels/vector/move.h"
+#include "core/kernels/vector/prefetch.h"
 #include "core/tensor/status.h"
 
 namespace tensorops {
@@ -94,9 +95,14 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
     for (int64_t i = 0; i < batch.count; ++i) places[i] = next[assigned[i]]++;
     int64_t* const tables = table();
     int64_t* const denses = dense();
-    for (int64_t i = 0; i < batch.count; ++i) tables[places[i]] = batch.table[i];
+    const int64_t bytes = carried_ ? batch.length * carried_.element_size() : 8;
+    for (int64_t i = 0; i < batch.count; ++i) {
+      // The hardware does not follow this many streams.
+      Prefetch(AsBytes(tables + places[i]) + 2 * kCacheLine);
+      Prefetch(AsBytes(denses) + places[i] * bytes + kCacheLine);
+      tables[places[i]] = batch.table[i];
+    }
     if (carried_) {
-      const int64_t bytes = batch.length * carried_.element_size();
       return MoveRuns({AsBytes(denses), bytes, places}, batch.DenseRuns(carried_, false),
                       batch.count, bytes);
     }
