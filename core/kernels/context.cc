@@ -37,7 +37,8 @@ int Context::Parallelism(int64_t count, int64_t item_bytes) const {
 bool Context::IsCold(const Tensor& tensor) const { return SpreadsOver(tensor, tuning.cache_bytes); }
 
 bool Context::IsCold(const Tensor& tensor, int64_t run_length) const {
-  return run_length > 1 ? IsCold(tensor) : SpreadsOver(tensor, 3 * tuning.cache_bytes);
+  const bool is_short = run_length <= 2 * kCacheLine / tensor.element_size();
+  return SpreadsOver(tensor, (is_short ? 3 : 1) * tuning.cache_bytes);
 }
 
 absl::Status Context::TryTasks(int64_t count, absl::FunctionRef<absl::Status(int64_t, int)> task,

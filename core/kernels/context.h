@@ -76,8 +76,8 @@ struct Context {
   // Whether a tensor's elements are spread over more than the cache holds.
   bool IsCold(const Tensor& tensor) const;
 
-  // The same for runs of this length. Prefetching single elements costs as much as moving them, so
-  // it pays only once most of them miss the core's cache.
+  // The same for runs of this length. Prefetching short ones costs as much as moving them, so it
+  // pays only once most of them miss the core's cache.
   bool IsCold(const Tensor& tensor, int64_t run_length) const;
 
   // The same for a tensor that is read in order. The hardware keeps up with the shared cache.

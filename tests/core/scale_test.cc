@@ -119,6 +119,15 @@ TEST_F(HugeTableTest, ATakeFromAViewAllocatesOnlyItsResult) {
   EXPECT_EQ(pool_.peak(), rows.byte_size());
 }
 
+TEST_F(HugeTableTest, AReductionOfAViewDoesNotCopyIt) {
+  Element(2) = 3;
+  Element(3) = 50;
+  Element((int64_t{1} << 23) + 4) = 4;
+  const ViewBox even_columns{{0, 0}, {1 << 14, kColumns / 2}, {1, 2}};
+  const Reduce sum{.operand = "view", .dimensions = {0, 1}};
+  EXPECT_EQ(Text(Run({{Subview{"@table", even_columns}, {"view"}}, {sum}}, {})), "u8[] {7}");
+}
+
 class HugePaddingTest : public ::testing::Test {
  protected:
   std::string Run(const Operation& operation) {

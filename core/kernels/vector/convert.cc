@@ -117,7 +117,7 @@ HWY_NOINLINE void RoundAllToOdd(float* HWY_RESTRICT to, const From* HWY_RESTRICT
   for (int64_t i = 0; i < count; ++i) to[i] = RoundToOdd(from[i]);
 }
 
-// For a narrow integer's range. The compiler's own code for this is three times as long.
+// For a range whose ends `From` holds exactly. The compiler's own code for this is three times as long.
 template <typename To, typename From>
 HWY_NOINLINE void SaturateAll(int32_t* HWY_RESTRICT to, const From* HWY_RESTRICT from,
                               int64_t count) {
@@ -175,6 +175,8 @@ HWY_NOINLINE void Convert(To* to, const From* from, int64_t count) {
     } else {
       ConvertThrough<Part>(to, from, count, Convert<Part, From>);
     }
+  } else if constexpr (std::is_same_v<To, int32_t> && std::is_same_v<From, double>) {
+    SaturateAll<To>(to, from, count);
   } else if constexpr (IntegerElement<To> && sizeof(To) <= 2 && std::is_floating_point_v<From>) {
     ConvertThrough<int32_t>(to, from, count, SaturateAll<To, From>);
   } else if constexpr (HalfElement<To> &&
