@@ -16,12 +16,8 @@ v1::Reason ReasonOf(const absl::Status& status) {
 // Keeps both ends, since the cause comes after the name that made the message long.
 std::string Shorten(absl::string_view text) {
   if (text.size() <= kMaxMessageBytes) return std::string(text);
-  const auto character_start = [&](size_t at) {
-    while (at > 0 && (text[at] & 0xc0) == 0x80) --at;
-    return at;
-  };
-  return absl::StrCat(text.substr(0, character_start(kMaxMessageBytes / 2)), "...",
-                      text.substr(character_start(text.size() - kMaxMessageBytes / 2)));
+  return absl::StrCat(text.substr(0, CharacterStart(text, kMaxMessageBytes / 2)), "...",
+                      text.substr(CharacterStart(text, text.size() - kMaxMessageBytes / 2)));
 }
 
 }  // namespace

@@ -69,11 +69,11 @@ void PrintJsonReply(const Reply& reply, const files::FileSink* sink) {
   for (size_t i = 0; sink != nullptr && i < sink->outputs().size(); ++i) {
     const auto& [name, type] = sink->outputs()[i];
     outputs.push_back(absl::StrCat("{", FormatJsonMembers(name, type), R"(, "file": )",
-                                   files::QuoteJson(sink->FileOf(i).path()), "}"));
+                                   QuoteJson(sink->FileOf(i).path()), "}"));
   }
   Strings versions;
   for (const auto& [name, version] : reply.versions) {
-    versions.push_back(absl::StrCat(files::QuoteJson(name), ": \"", version, "\""));
+    versions.push_back(absl::StrCat(QuoteJson(name), ": \"", version, "\""));
   }
   PrintLine(absl::StrCat(R"({"outputs": [)", absl::StrJoin(outputs, ", "), R"(], "versions": {)",
                          absl::StrJoin(versions, ", "), R"(}, "replayed": )",

@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_format.h"
 #include "client/cli/terminal.h"
-#include "client/files/json.h"
 
 namespace tensorops::cli {
 namespace {
@@ -56,7 +55,7 @@ int ExitCode(absl::StatusCode code) {
 void PrintError(absl::string_view code, absl::string_view message, bool json) {
   if (json) {
     absl::FPrintF(stderr, "{\"error\": {\"code\": \"%s\", \"message\": %s}}\n", code,
-                  files::QuoteJson(message));
+                  QuoteJson(message));
   } else {
     absl::FPrintF(stderr, "tensorops: %s: %s\n", code, Printable(message));
   }

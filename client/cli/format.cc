@@ -9,7 +9,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "client/files/json.h"
 #include "core/kernels/copy.h"
 
 namespace tensorops::cli {
@@ -144,7 +143,7 @@ std::string FormatJsonArray(const Tensor& tensor) {
 }
 
 std::string FormatJsonMembers(absl::string_view name, const TensorType& type) {
-  return absl::StrCat(R"("name": )", files::QuoteJson(name), R"(, "dtype": ")", NameOf(type.dtype),
+  return absl::StrCat(R"("name": )", QuoteJson(name), R"(, "dtype": ")", NameOf(type.dtype),
                       R"(", "shape": [)", absl::StrJoin(type.shape, ", "), "]");
 }
 

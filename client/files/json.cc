@@ -7,7 +7,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "core/tensor/status.h"
 
@@ -49,15 +48,6 @@ std::string ToJson(const google::protobuf::Message& message) {
   // Only messages with unresolved Any fields or durations of millennia can fail.
   std::ignore = google::protobuf::util::MessageToJsonString(message, &text, options);
   return text;
-}
-
-std::string QuoteJson(absl::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += absl::ascii_iscntrl(c) ? absl::StrFormat("\\u%04x", c) : std::string(1, c);
-  }
-  return quoted + '"';
 }
 
 }  // namespace tensorops::files

@@ -15,7 +15,4 @@ absl::Status ParseJson(absl::string_view text, google::protobuf::Message& messag
 // On one line, with the field names of the .proto files.
 std::string ToJson(const google::protobuf::Message& message);
 
-// A JSON string, with its quotes.
-std::string QuoteJson(absl::string_view text);
-
 }  // namespace tensorops::files

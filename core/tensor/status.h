@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "core/tensor/text.h"
 
 #define RETURN_IF_ERROR(expression)                                      \
   do {                                                                   \
@@ -32,9 +33,6 @@ template <typename... Pieces>
 [[gnu::cold, gnu::noinline]] absl::Status InvalidArgument(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
-
-// A user's text for a message: in quotes, escaped, and cut short if it is very long.
-std::string Quoted(absl::string_view text);
 
 // Puts "context: " before the message, and keeps the code and payloads.
 absl::Status WithContext(absl::string_view context, const absl::Status& status);

@@ -12,13 +12,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "core/tensor/text.h"
 
 namespace tensorops::server {
 namespace {
 
 constexpr std::array kLevels = {spdlog::level::info, spdlog::level::warn, spdlog::level::err};
 
-// A longer value is cut, between two UTF-8 characters.
 constexpr size_t kMaxValueBytes = 2000;
 
 // So that a flood of bad requests can neither fill a disk nor slow the good ones.
@@ -50,26 +50,6 @@ spdlog::logger& Logger() {
   return logger;
 }
 
-// Quotes a user's text, so that it can neither end the line nor forge a field.
-std::string JsonString(absl::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    const auto code = static_cast<unsigned char>(c);
-    if (quoted.size() >= kMaxValueBytes && (code & 0xc0) != 0x80) {
-      quoted += "...";
-      break;
-    }
-    if (code < 0x20 || code == 0x7f) {
-      absl::StrAppend(&quoted, "\\u", absl::Hex(code, absl::kZeroPad4));
-      continue;
-    }
-    if (c == '"' || c == '\\') quoted.push_back('\\');
-    quoted.push_back(c);
-  }
-  quoted.push_back('"');
-  return quoted;
-}
-
 }  // namespace
 
 void ConfigureLog(LogFormat format, LogLevel least) {
@@ -87,9 +67,11 @@ void Log(LogLevel level, absl::string_view message, std::initializer_list<LogFie
   if (!skipped) return;
   const bool json = log_format == LogFormat::kJson;
   std::string line =
-      json ? absl::StrCat("\"message\":", JsonString(message)) : std::string(message);
+      json ? absl::StrCat("\"message\":", QuoteJson(message)) : std::string(message);
   const auto add = [&](absl::string_view key, absl::string_view value) {
-    absl::StrAppend(&line, json ? ",\"" : " ", key, json ? "\":" : "=", JsonString(value));
+    // In quotes, a user's text can neither end the line nor forge a field.
+    absl::StrAppend(&line, json ? ",\"" : " ", key, json ? "\":" : "=",
+                    QuoteJson(value, kMaxValueBytes));
   };
   for (const auto& [key, value] : fields) {
     if (!value.empty()) add(key, value);

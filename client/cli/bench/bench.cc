@@ -11,7 +11,6 @@
 #include "client/cli/connection.h"
 #include "client/cli/exit.h"
 #include "client/cli/terminal.h"
-#include "client/files/json.h"
 #include "core/tensor/status.h"
 
 namespace tensorops::cli {
@@ -137,7 +136,7 @@ absl::Status Sweep(const GlobalArguments& global, const BenchArguments& argument
     std::fflush(stdout);
   }
   if (global.json) {
-    PrintLine(absl::StrCat(R"({"workload": )", files::QuoteJson(name), R"(, "passed": )",
+    PrintLine(absl::StrCat(R"({"workload": )", QuoteJson(name), R"(, "passed": )",
                            failed_check.empty() ? "true" : "false", R"(, "runs": [)",
                            absl::StrJoin(runs, ", "), "]}"));
   }
