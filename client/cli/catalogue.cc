@@ -39,7 +39,7 @@ absl::Status Remove(const GlobalArguments& global, const Strings& names,
   ASSIGN_OR_RETURN(const auto server, Connect(global));
   for (const std::string& name : names) {
     v1::DeleteTensorRequest request;
-    request.set_name(client::StoredName(name));
+    request.set_name(StoredName(name));
     RETURN_IF_ERROR(AddVersions(if_versions, *request.mutable_if_versions()));
     RETURN_IF_ERROR(server->Delete(request, CallOptionsOf(global)));
   }

@@ -218,7 +218,7 @@ absl::Status Download(const GlobalArguments& global, const Strings& names, const
     if (files.empty() && names.size() > 1 && &name == &names.back() && is_file && !IsStored(name)) {
       execute.output_files = {name};
     } else {
-      request.message.add_outputs(client::StoredName(name));
+      request.message.add_outputs(StoredName(name));
     }
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> server, Connect(global));

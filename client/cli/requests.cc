@@ -288,7 +288,7 @@ absl::Status AddVersions(const Strings& conditions,
     if (equals == std::string::npos || !absl::SimpleAtoi(condition.substr(equals + 1), &version)) {
       return InvalidArgument("--if-version is ", Quoted(condition), ", but must be NAME=VERSION");
     }
-    versions[client::StoredName(condition.substr(0, equals))] = version;
+    versions[StoredName(condition.substr(0, equals))] = version;
   }
   return absl::OkStatus();
 }

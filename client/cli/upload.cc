@@ -119,7 +119,7 @@ absl::Status Upload(const GlobalArguments& global, const UploadArguments& argume
   std::vector<PlannedUpload> uploads;
   uploads.reserve(inputs.size());
   for (const client::Input& input : inputs) {
-    uploads.push_back({client::StoredName(arguments.prefix) + input.name, input.tensor.type(),
+    uploads.push_back({StoredName(arguments.prefix) + input.name, input.tensor.type(),
                        arguments.options, [&input] { return input; }});
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<client::Client> server, Connect(global));

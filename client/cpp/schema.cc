@@ -106,8 +106,4 @@ absl::StatusOr<int> EnumNumber(const pb::FieldDescriptor& field, absl::string_vi
                          absl::StrJoin(ShortNames(type), ", "));
 }
 
-std::string StoredName(absl::string_view name) {
-  return absl::StrCat(IsStored(name) ? "" : "@", name);
-}
-
 }  // namespace tensorops::client

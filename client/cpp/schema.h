@@ -41,7 +41,4 @@ std::vector<std::string> ShortNames(const google::protobuf::EnumDescriptor& type
 absl::StatusOr<int> EnumNumber(const google::protobuf::FieldDescriptor& field,
                                absl::string_view text);
 
-// Adds the leading "@", if it is missing.
-std::string StoredName(absl::string_view name);
-
 }  // namespace tensorops::client

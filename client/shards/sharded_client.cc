@@ -134,7 +134,7 @@ class ShardedClient final : public client::Client {
     const int size = request.page_size() > 0 ? std::min(request.page_size(), wire::kMaxPageSize)
                                              : wire::kMaxPageSize;
     ASSIGN_OR_RETURN(const std::vector<Listing> listings,
-                     cluster_->List(client::StoredName(request.prefix()), request.page_token(),
+                     cluster_->List(StoredName(request.prefix()), request.page_token(),
                                     size + 1, options));
     v1::ListTensorsResponse page;
     for (const Listing& listing : absl::MakeSpan(listings).subspan(0, size)) {

@@ -24,6 +24,9 @@ namespace tensorops {
 
 inline bool IsStored(absl::string_view name) { return !name.empty() && name.front() == '@'; }
 
+// Adds the leading "@", if it is missing.
+inline Name StoredName(absl::string_view name) { return (IsStored(name) ? "" : "@") + Name(name); }
+
 struct Step {
   Operation operation;
   Names results;  // Optional on the last step: "result", or "result0", "result1", ...

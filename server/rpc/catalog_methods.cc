@@ -46,7 +46,7 @@ absl::StatusOr<grpc::ByteBuffer> ListTensors(grpc::ByteBuffer& buffer, Call& cal
   }
   const int size = request.page_size() == 0 ? wire::kMaxPageSize
                                             : std::min(request.page_size(), wire::kMaxPageSize);
-  const Name prefix = IsStored(request.prefix()) ? request.prefix() : "@" + request.prefix();
+  const Name prefix = StoredName(request.prefix());
   ASSIGN_OR_RETURN(
       std::vector<Listed> page,
       call.service().backend.List(prefix, request.page_token(), size + 1, call.caller()));
