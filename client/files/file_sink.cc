@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "client/files/npy.h"
@@ -16,7 +15,7 @@ namespace tensorops::files {
 namespace {
 
 bool WantsSafetensors(const std::string& path) {
-  return absl::EndsWithIgnoreCase(path, ".safetensors");
+  return SafetensorsPath::Parse(path).has_value();
 }
 
 bool NamesAnotherFormat(const std::string& path) {
@@ -51,7 +50,7 @@ absl::StatusOr<FileSink> FileSink::Create(const std::vector<std::string>& paths,
   std::set<std::filesystem::path> taken;
   for (const std::string& path : paths) {
     if (!taken.insert(Canonical(path)).second) return InvalidArgument(path, " is named twice");
-    if (absl::StrContains(absl::AsciiStrToLower(path), ".safetensors:")) {
+    if (const auto named = SafetensorsPath::Parse(path); named && named->key) {
       return InvalidArgument(path, ": a .safetensors file is written whole, so give no key");
     }
     if (NamesAnotherFormat(path))

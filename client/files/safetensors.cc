@@ -66,6 +66,15 @@ absl::StatusOr<Entry> ReadEntry(const std::string& key, const Value& value, int6
 
 }  // namespace
 
+std::optional<SafetensorsPath> SafetensorsPath::Parse(absl::string_view path) {
+  constexpr absl::string_view kBeforeKey = ".safetensors:";
+  const size_t found = absl::AsciiStrToLower(absl::StrCat(path, ":")).find(kBeforeKey);
+  if (found == std::string::npos) return std::nullopt;
+  const size_t key = found + kBeforeKey.size();
+  if (key > path.size()) return SafetensorsPath{std::string(path)};
+  return SafetensorsPath{std::string(path.substr(0, key - 1)), std::string(path.substr(key))};
+}
+
 bool IsSafetensors(absl::string_view file) {
   return file.size() > 8 && file[7] == '\0' && file[8] == '{';
 }

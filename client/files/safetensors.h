@@ -1,6 +1,7 @@
 // The .safetensors format: a JSON header, and named row-major tensors.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,14 @@
 #include "core/program/program.h"
 
 namespace tensorops::files {
+
+// "FILE.safetensors" or "FILE.safetensors:KEY", in any case.
+struct SafetensorsPath {
+  static std::optional<SafetensorsPath> Parse(absl::string_view path);
+
+  std::string file;
+  std::optional<std::string> key;
+};
 
 bool IsSafetensors(absl::string_view file);
 

@@ -26,8 +26,6 @@
 namespace tensorops::files {
 namespace {
 
-constexpr char kBeforeKey[] = ".safetensors:";
-
 struct Content {
   absl::string_view bytes;
   std::shared_ptr<const void> owner;
@@ -144,16 +142,9 @@ client::Input InputOf(const Entry& entry, const Content& content) {
   return input;
 }
 
-struct Source {
-  std::string file;
-  std::optional<std::string> key;
-};
-
-Source SourceOf(const std::string& path) {
-  const size_t found = path.find(kBeforeKey);
-  if (found == std::string::npos || access(path.c_str(), F_OK) == 0) return {path, std::nullopt};
-  const size_t key = found + std::strlen(kBeforeKey);
-  return {path.substr(0, key - 1), path.substr(key)};
+SafetensorsPath SourceOf(const std::string& path) {
+  if (access(path.c_str(), F_OK) == 0) return {path};
+  return SafetensorsPath::Parse(path).value_or(SafetensorsPath{path});
 }
 
 }  // namespace
@@ -194,8 +185,7 @@ absl::Status CheckNoneLost(const std::string& input, const std::string& output) 
 }
 
 bool LooksLikeTensorFile(absl::string_view text) {
-  return absl::EndsWithIgnoreCase(text, ".npy") || absl::EndsWithIgnoreCase(text, ".safetensors") ||
-         absl::StrContains(text, kBeforeKey);
+  return absl::EndsWithIgnoreCase(text, ".npy") || SafetensorsPath::Parse(text).has_value();
 }
 
 }  // namespace tensorops::files
