@@ -16,6 +16,7 @@
 #include "server/host.h"
 #include "server/library_logs.h"
 #include "server/metrics.h"
+#include "server/request_log.h"
 #include "server/rpc/rpc_server.h"
 #include "server/store/store.h"
 
@@ -113,11 +114,12 @@ absl::Status Serve(const Flags& flags) {
   MemoryPool pool(flags.memory_limit);
   ASSIGN_OR_RETURN(RpcOptions rpc_options, RpcOptionsFrom(flags, threads.threads()));
   RETURN_IF_ERROR(rpc_options.address.CheckFree());  // Before a long recovery.
-  const std::unique_ptr<Metrics> metrics = Metrics::Create(flags.slow_request);
+  const std::unique_ptr<Metrics> metrics = Metrics::Create();
+  RequestLog request_log(*metrics, flags.slow_request);
   const bool is_gateway = !flags.shards.address.empty();
   ASSIGN_OR_RETURN(const auto backend, is_gateway ? GatewayFrom(flags, pool, threads)
                                                   : StoreFrom(flags, *metrics, pool, threads));
-  Service service{*backend, *metrics, pool, flags.limits, threads.threads()};
+  Service service{*backend, request_log, pool, flags.limits, threads.threads()};
   ASSIGN_OR_RETURN(const auto endpoint, ExposeMetrics(flags, *metrics, service));
   ASSIGN_OR_RETURN(const auto server, RpcServer::Start(service, std::move(rpc_options)));
 

@@ -15,7 +15,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
-#include "server/base/log.h"
 
 namespace tensorops::server {
 namespace {
@@ -28,16 +27,6 @@ using prometheus::Histogram;
 Histogram::BucketBoundaries SecondsBuckets() {
   return {25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025,
           0.05,  0.1,   0.25,   0.5,    1,      2.5,  5,      10,   30};
-}
-
-void LogRequest(const Report& report) {
-  Log(LogLevel::kWarning, report.status.ok() ? "request was slow" : "request failed",
-      {{"method", report.method},
-       {"operation", report.operation},
-       {"code", absl::StatusCodeToString(report.status.code())},
-       {"duration", absl::FormatDuration(report.duration)},
-       {"peer", report.peer},
-       {"error", report.status.message()}});
 }
 
 // Reads the gauges when it is scraped.
@@ -103,7 +92,7 @@ class HttpEndpoint final : public MetricsEndpoint {
 
 class PrometheusMetrics final : public Metrics {
  public:
-  explicit PrometheusMetrics(absl::Duration slow_request) : slow_request_(slow_request) {
+  PrometheusMetrics() {
     Named(prometheus::BuildGauge(), "build_info", "The server's version.")
         .Add({{"version", TENSOROPS_VERSION}})
         .Set(1);
@@ -113,7 +102,6 @@ class PrometheusMetrics final : public Metrics {
     const Series series = SeriesOf(report);
     series.count->Increment();
     series.duration->Observe(absl::ToDoubleSeconds(report.duration));
-    if (!report.status.ok() || report.duration >= slow_request_) LogRequest(report);
   }
 
   void OnBytesReceived(int64_t count) override { received_.Increment(static_cast<double>(count)); }
@@ -161,7 +149,6 @@ class PrometheusMetrics final : public Metrics {
     return series;
   }
 
-  const absl::Duration slow_request_;
   const std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
   Family<Counter>& requests_ =
       Named(prometheus::BuildCounter(), "requests_total", "Requests answered or refused.");
@@ -185,8 +172,8 @@ class PrometheusMetrics final : public Metrics {
 
 }  // namespace
 
-std::unique_ptr<Metrics> Metrics::Create(absl::Duration slow_request) {
-  return std::make_unique<PrometheusMetrics>(slow_request);
+std::unique_ptr<Metrics> Metrics::Create() {
+  return std::make_unique<PrometheusMetrics>();
 }
 
 }  // namespace tensorops::server

@@ -1,4 +1,4 @@
-// Prometheus metrics, and the log's lines for failed and slow requests.
+// Prometheus metrics.
 #pragma once
 
 #include <memory>
@@ -20,7 +20,7 @@ class MetricsEndpoint {
 
 class Metrics : public Monitor {
  public:
-  static std::unique_ptr<Metrics> Create(absl::Duration slow_request);
+  static std::unique_ptr<Metrics> Create();
 
   virtual void OnSync(absl::Duration duration) = 0;
   virtual void OnCheckpoint(absl::Duration duration) = 0;
