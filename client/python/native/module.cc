@@ -186,6 +186,12 @@ py::list RowsByShard(int64_t rows, int count) {
   return sizes;
 }
 
+py::list DtypeNames() {
+  py::list names;
+  for (const DtypeInfo& info : kDtypes) names.append(std::string(info.name));
+  return names;
+}
+
 py::tuple DescribeField(const client::FieldSchema& field) {
   std::string kind(field.descriptor->type_name());
   if (field.role == client::FieldRole::kValues) kind = "values";
@@ -227,6 +233,7 @@ PYBIND11_MODULE(_native, module) {
   });
   module.def("read_token", [](const std::string& path) { return ValueOf(wire::ReadToken(path)); });
   module.def("rows_by_shard", &RowsByShard);
+  module.def("dtype_names", &DtypeNames);
   module.def("operations", &Operations);
   module.def("notice_other_grpc_users", &client::NoticeOtherGrpcUsers);
 }

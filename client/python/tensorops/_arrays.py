@@ -1,33 +1,20 @@
 """Users' arrays and dtypes, as the protocol's."""
 
+import re
 import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
+
 Array = NDArray[Any]
 Dtype = np.dtype[Any]
 
-# In the order of the protocol's numbers, which start at 1.
-_NUMPY_NAMES = {
-    "bool": "bool",
-    "i8": "int8",
-    "i16": "int16",
-    "i32": "int32",
-    "i64": "int64",
-    "u8": "uint8",
-    "u16": "uint16",
-    "u32": "uint32",
-    "u64": "uint64",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "f32": "float32",
-    "f64": "float64",
-    "c64": "complex64",
-    "c128": "complex128",
-}
-_NAMES = list(_NUMPY_NAMES)
+_NAMES = _native.dtype_names()  # In the order of the protocol's numbers, which start at 1.
+_SPELT_OUT = {"bool": "bool", "i": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
+_NUMPY_NAMES = {name: re.sub(r"\D+", lambda kind: _SPELT_OUT[kind[0]], name) for name in _NAMES}
 _KIND_ORDER = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 NUMBER_OF_DTYPE: dict[Dtype, int] = {}
