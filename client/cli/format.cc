@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/kernels/copy.h"
+#include "core/tensor/text.h"
 
 namespace tensorops::cli {
 namespace {

@@ -19,7 +19,7 @@ from ._batch import Batch
 from ._operations import Operations
 from ._steps import OPERATIONS, Fields, Named, Operation, Step, stored_name, take_options
 from ._tensor import StoredTensor
-from .errors import ConflictError, NotFoundError, from_status
+from .errors import ConflictError, NotFoundError, caused_by_versions, from_status
 
 Path = str | os.PathLike[str]
 
@@ -215,7 +215,7 @@ class Client(Operations[Array]):
         try:
             self._call(OPERATIONS[operation], (), fields)
         except ConflictError as error:
-            if not str(error).startswith("if_versions"):
+            if not caused_by_versions(error):
                 raise
             if not exist_ok:
                 message = f"{tensor._name} exists already: open it, or give overwrite=True"

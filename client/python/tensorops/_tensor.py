@@ -18,7 +18,7 @@ from ._reads import RecentReads
 from ._reductions import Axis, reduce_as_numpy
 from ._selection import Selection
 from ._steps import Fields, Named, Operation
-from .errors import ConflictError, InvalidArgumentError, from_status
+from .errors import ConflictError, InvalidArgumentError, caused_by_versions, from_status
 
 if TYPE_CHECKING:
     from ._client import Client
@@ -114,7 +114,7 @@ class StoredTensor(Named, TensorOperations[Array]):
         try:
             self.write(key, value, if_version=version)
         except (ConflictError, InvalidArgumentError) as error:
-            if not str(error).startswith("if_versions"):
+            if not caused_by_versions(error):
                 raise
             changed = "has changed" if version else "is sharded, and may have changed"
             raise from_status(

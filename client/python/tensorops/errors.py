@@ -67,6 +67,11 @@ _BY_CODE: dict[str, type[Error]] = {
 }
 
 
+def caused_by_versions(error: Error) -> bool:
+    """Whether `if_versions` was the cause, which the protocol marks by the message's first word."""
+    return str(error).startswith("if_versions")
+
+
 def from_status(code: str, message: str | bytes, retry_later: bool = False) -> Error:
     text = message if isinstance(message, str) else message.decode(errors="replace")
     error = _BY_CODE.get(code, Error)(text)
