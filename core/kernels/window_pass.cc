@@ -53,8 +53,10 @@ bool WindowPass::ReadElements(const Layout& layout, bool cold) {
     strides[2] = lines->strides[inner_ > 1 ? 2 : 1];
     strides[1] = dim_.size > 1 ? lines->strides[1] : inner_ * strides[2];
     strides[0] = outer_ > 1 ? lines->strides[0] : dim_.size * strides[1];
-    if (std::abs(strides[0]) < std::abs(strides[1]) || std::abs(strides[1]) < std::abs(strides[2]))
-      return false;
+    const bool in_order = std::abs(strides[0]) >= std::abs(strides[1]) &&
+                          std::abs(strides[1]) >= std::abs(strides[2]);
+    // A broadcast could make one task outlast any deadline.
+    if (!in_order || strides[2] == 0) return false;
   }
   cold_ = cold;
   widens_ = reducer_->widens();

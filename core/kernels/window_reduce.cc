@@ -164,12 +164,11 @@ bool CanFuse(absl::Span<const Stage> stages, const Reducer& reducer, const Tunin
 int64_t TileWidth(const WindowPass& pass, int64_t size, const Context& context) {
   constexpr int64_t kNarrowest = 512;
   constexpr int64_t kWidest = 16 << 10;
-  if (pass.least_rows() > 1 || pass.inner() * size <= kNarrowest)
-    return std::min(pass.inner(), kNarrowest / size);
-  const int64_t bytes = pass.inner() * size;
-  const int workers = context.Parallelism(pass.rows() * bytes, pass.effort());
-  const int64_t lines = CeilDiv(bytes, CeilDiv(workers, pass.rows()) * kCacheLine);
-  return std::min(bytes, std::clamp(lines * kCacheLine, kNarrowest, kWidest)) / size;
+  const int64_t bytes = SaturatingProduct(pass.inner(), size);
+  if (pass.least_rows() > 1 || bytes <= kNarrowest) return std::min(bytes, kNarrowest) / size;
+  const int workers = context.Parallelism(SaturatingProduct(pass.rows(), bytes), pass.effort());
+  const int64_t share = std::min(CeilDiv(bytes, CeilDiv(workers, pass.rows())), kWidest);
+  return std::min(bytes, std::max(CeilDiv(share, kCacheLine) * kCacheLine, kNarrowest)) / size;
 }
 
 // Runs the stages a tile at a time, and passes sink(accumulators, position, count) what the last

@@ -189,7 +189,11 @@ absl::Status Interpreter::Apply(const Linked& step, Frame& frame) {
                              program_.steps[step.index].operation));
   for (Destination& destination : frame.destinations_)
     frame.results_.emplace_back(std::move(destination.tensor));
-  if (plan_ != nullptr) plan_->memory_is_known &= frame.memory_is_known_;
+  if (plan_ == nullptr) return absl::OkStatus();
+  plan_->memory_is_known &= frame.memory_is_known_;
+  // Strides decide whether an engine copies its operand.
+  for (const Binding* operand : step.operands)
+    plan_->memory_is_known &= operand == nullptr || operand->strides_are_known;
   return absl::OkStatus();
 }
 

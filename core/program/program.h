@@ -76,8 +76,8 @@ struct Plan {
   std::vector<Inferred> results;  // Of every step, in order.
   std::vector<Inferred> outputs;
   // The most bytes that the run allocates at once, besides its inputs and the stored tensors. It
-  // leaves out results whose size depends on data, and then `memory_is_known` is false. It takes
-  // every input to be row-major and moved in; any other may cost a copy more.
+  // leaves out what depends on data, and then `memory_is_known` is false. It takes every
+  // input to be row-major and moved in; any other may cost a copy more.
   int64_t memory = 0;
   bool memory_is_known = true;
 };

@@ -130,7 +130,8 @@ HWY_NOINLINE void SaturateAll(int32_t* HWY_RESTRICT to, const From* HWY_RESTRICT
         hn::IfThenElseZero(value == value, value),  // NOLINT(misc-redundant-expression)
         hn::Set(d, std::numeric_limits<To>::min()), hn::Set(d, std::numeric_limits<To>::max()));
     if constexpr (sizeof(From) == 8) {
-      hn::StoreU(hn::DemoteTo(whole, clamped), whole, to + i);
+      // Highway's plain code rounds down just above the least i32.
+      hn::StoreU(hn::DemoteTo(whole, hn::Trunc(clamped)), whole, to + i);
     } else {
       hn::StoreU(hn::ConvertTo(whole, clamped), whole, to + i);
     }
