@@ -71,11 +71,7 @@ v1::InferResponse EncodePlan(const Plan& plan, int64_t input_bytes) {
   v1::InferResponse response;
   for (const Inferred& output : plan.outputs) EncodeInferred(output, *response.add_outputs());
   for (const Inferred& result : plan.results) EncodeInferred(result, *response.add_results());
-  if (plan.memory_is_known) {
-    int64_t bound = 0;
-    const bool overflows = __builtin_add_overflow(plan.memory, input_bytes, &bound);
-    response.set_memory_bound(overflows ? INT64_MAX : bound);
-  }
+  if (plan.memory_is_known) response.set_memory_bound(SaturatingSum(plan.memory, input_bytes));
   return response;
 }
 

@@ -29,7 +29,8 @@ inline constexpr int64_t kChunkBytes = 1 << 20;
 // The most that a request holds besides its inputs' values. Parsing multiplies these bytes.
 inline constexpr int64_t kMaxProgramBytes = 1 << 20;
 
-// The most tensors in one page of a listing.
+// The most tensors in one page of a listing. With the longest names and shapes, a page still fits
+// a default client's message limit.
 inline constexpr int kMaxPageSize = 1000;
 
 // Either side pings a silent peer this often, and drops it if no answer comes in time. The server

@@ -14,13 +14,9 @@
 #include "core/program/program.h"
 #include "core/tensor/memory_pool.h"
 #include "server/base/caller.h"
+#include "proto/stored.h"
 
 namespace tensorops::server {
-
-using Version = uint64_t;
-inline constexpr Version kAbsent = 0;
-
-using Versions = absl::InlinedVector<std::pair<Name, Version>, 1>;
 
 // What makes a write safe to repeat, or to race with others.
 struct Guards {
@@ -78,13 +74,6 @@ struct Reply {
   bool replayed = false;
 };
 
-struct Listed {
-  Name name;
-  TensorType type;
-  Version version = kAbsent;
-  bool ephemeral = false;
-};
-
 struct Usage {
   int64_t stored_tensors = 0;
   int64_t stored_bytes = 0;
@@ -115,7 +104,7 @@ class Backend {
                                        const Caller& caller) = 0;
 
   // The first `count` names that start with `prefix` and sort after `after`.
-  virtual absl::StatusOr<std::vector<Listed>> List(const Name& prefix, const Name& after, int count,
+  virtual absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
                                                    const Caller& caller) = 0;
 
   virtual Usage GetUsage() = 0;

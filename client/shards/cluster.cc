@@ -41,10 +41,7 @@ absl::StatusOr<std::vector<Listing>> Cluster::List(const Name& prefix, const Nam
 absl::StatusOr<bool> Cluster::Delete(const Name& name, const std::string& request_id,
                                      const Versions& if_versions,
                                      const client::CallOptions& options) {
-  if (!IsStored(name) || name.size() == 1) {
-    return InvalidArgument("name is ", Quoted(name), ", but must be \"@\" and at least one more ",
-                           "character");
-  }
+  RETURN_IF_ERROR(CheckStoredName("name", name));
   if (!if_versions.empty()) return RefuseVersions();
   return shards::Delete(name, request_id, *links_, catalog_, *links_->Lend(), Patience(options));
 }

@@ -3,17 +3,14 @@
 
 #include <cstdint>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "client/cpp/input.h"
 #include "core/program/program.h"
+#include "proto/stored.h"
 
 namespace tensorops::shards {
-
-using Versions = absl::InlinedVector<std::pair<Name, uint64_t>, 1>;
 
 struct Job {
   Program program;

@@ -52,13 +52,6 @@ struct Call {
   client::OutputSink* sink = nullptr;
 };
 
-struct Listing {
-  Name name;
-  TensorType type;
-  uint64_t version = 0;
-  bool ephemeral = false;
-};
-
 // A stream to each shard, for one thread at a time.
 class Lanes {
  public:

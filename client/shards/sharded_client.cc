@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "client/cpp/fork.h"
-#include "client/cpp/schema.h"
 #include "client/shards/execution.h"
 #include "core/tensor/status.h"
 #include "proto/program.h"
 #include "proto/protocol.h"
 #include "proto/tensors.h"
+#include "proto/listing.h"
 
 namespace tensorops::shards {
 namespace {
@@ -19,20 +19,13 @@ using client::CallOptions;
 using client::Reply;
 using client::Request;
 
-template <typename Message>
-Versions VersionsIn(const Message& message) {
-  Versions versions;
-  for (const auto& entry : message.if_versions()) versions.emplace_back(entry.first, entry.second);
-  return versions;
-}
-
 // All but the inputs.
 absl::StatusOr<Job> JobOf(const v1::ExecuteRequest& message) {
   RETURN_IF_ERROR(client::CheckNotForked());
   ASSIGN_OR_RETURN(Program program, wire::DecodeProgram(message));
   return Job{.program = std::move(program),
              .request_id = message.request_id(),
-             .if_versions = VersionsIn(message),
+             .if_versions = IfVersionsOf(message),
              .ephemeral = message.ephemeral()};
 }
 
@@ -127,30 +120,17 @@ class ShardedClient final : public client::Client {
     return wire::EncodePlan(plan, inputs.bytes);
   }
 
-  // As on one server, a page token is the last name of the page before.
   absl::StatusOr<v1::ListTensorsResponse> ListPage(const v1::ListTensorsRequest& request,
                                                    const CallOptions& options) override {
     RETURN_IF_ERROR(client::CheckNotForked());
-    const int size = request.page_size() > 0 ? std::min(request.page_size(), wire::kMaxPageSize)
-                                             : wire::kMaxPageSize;
-    ASSIGN_OR_RETURN(const std::vector<Listing> listings,
-                     cluster_->List(StoredName(request.prefix()), request.page_token(),
-                                    size + 1, options));
-    v1::ListTensorsResponse page;
-    for (const Listing& listing : absl::MakeSpan(listings).subspan(0, size)) {
-      v1::StoredTensor& tensor = *page.add_tensors();
-      tensor.set_name(listing.name);
-      wire::EncodeType(listing.type, tensor);
-      tensor.set_version(listing.version);
-      tensor.set_ephemeral(listing.ephemeral);
-    }
-    if (std::ssize(listings) > size) page.set_next_page_token(listings[size - 1].name);
-    return page;
+    return wire::ListPage(request, [&](const Name& prefix, const Name& after, int count) {
+      return cluster_->List(prefix, after, count, options);
+    });
   }
 
   absl::Status Delete(v1::DeleteTensorRequest request, const CallOptions& options) override {
     RETURN_IF_ERROR(client::CheckNotForked());
-    return cluster_->Delete(request.name(), request.request_id(), VersionsIn(request), options)
+    return cluster_->Delete(request.name(), request.request_id(), IfVersionsOf(request), options)
         .status();
   }
 

@@ -40,6 +40,8 @@ struct Range {
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
 
+constexpr int64_t SaturatingSum(int64_t a, int64_t b) { return std::min(a, INT64_MAX - b) + b; }
+
 constexpr int64_t SaturatingProduct(int64_t a, int64_t b) {
   int64_t product = 0;
   return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;

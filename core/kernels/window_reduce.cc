@@ -203,7 +203,7 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
   const int64_t tile_bytes = SaturatingProduct(stages.size() > 1 ? 2 : 1, tile_stride);
   ASSIGN_OR_RETURN(
       const Scratch& scratch,
-      Scratch::Allocate(workers, std::min(tile_bytes, INT64_MAX - pass_bytes) + pass_bytes,
+      Scratch::Allocate(workers, SaturatingSum(tile_bytes, pass_bytes),
                         context));
 
   const auto run_tile = [&](Range rows, Range columns, int worker) {

@@ -91,15 +91,9 @@ class Gateway final : public Backend {
     return Reply{.replayed = replayed};
   }
 
-  absl::StatusOr<std::vector<Listed>> List(const Name& prefix, const Name& after, int count,
+  absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
                                            const Caller& caller) override {
-    ASSIGN_OR_RETURN(const auto listings, cluster_->List(prefix, after, count, OptionsFor(caller)));
-    std::vector<Listed> listed;
-    listed.reserve(listings.size());
-    for (const auto& [name, type, version, ephemeral] : listings) {
-      listed.push_back({name, type, version, ephemeral});
-    }
-    return listed;
+    return cluster_->List(prefix, after, count, OptionsFor(caller));
   }
 
   // What the shards store, as they last said.

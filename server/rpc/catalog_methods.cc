@@ -1,6 +1,4 @@
 // Infer, ListTensors, DeleteTensor and GetServerInfo.
-#include <algorithm>
-
 #include "core/kernels/context.h"
 #include "core/tensor/status.h"
 #include "proto/grpc_codec.h"
@@ -9,11 +7,11 @@
 #include "server/rpc/request_head.h"
 #include "server/rpc/request_reader.h"
 #include "server/rpc/unary_handler.h"
+#include "proto/listing.h"
 
 namespace tensorops::server {
 namespace {
 
-// With the longest names and shapes, a page still fits a default client's message limit.
 template <typename Message>
 absl::StatusOr<Message> DecodeKnown(const grpc::ByteBuffer& buffer) {
   if (buffer.Length() > wire::kMaxProgramBytes) {
@@ -35,33 +33,12 @@ absl::StatusOr<grpc::ByteBuffer> Infer(grpc::ByteBuffer& buffer, Call& call) {
   return wire::Encode(wire::EncodePlan(plan, head->inputs.bytes));
 }
 
-// A page token is the last name of the page before.
 absl::StatusOr<grpc::ByteBuffer> ListTensors(grpc::ByteBuffer& buffer, Call& call) {
   ASSIGN_OR_RETURN(const auto request, DecodeKnown<v1::ListTensorsRequest>(buffer));
-  if (request.page_size() < 0) {
-    return InvalidArgument("page_size is ", request.page_size(), ", but must not be negative");
-  }
-  if (!request.page_token().empty() && !IsStored(request.page_token())) {
-    return InvalidArgument("page_token is not the next_page_token of an earlier page");
-  }
-  const int size = request.page_size() == 0 ? wire::kMaxPageSize
-                                            : std::min(request.page_size(), wire::kMaxPageSize);
-  const Name prefix = StoredName(request.prefix());
-  ASSIGN_OR_RETURN(
-      std::vector<Listed> page,
-      call.service().backend.List(prefix, request.page_token(), size + 1, call.caller()));
-  v1::ListTensorsResponse response;
-  if (std::ssize(page) > size) {
-    page.resize(size);
-    response.set_next_page_token(page.back().name);
-  }
-  for (const Listed& listed : page) {
-    v1::StoredTensor& tensor = *response.add_tensors();
-    tensor.set_name(listed.name);
-    wire::EncodeType(listed.type, tensor);
-    tensor.set_version(listed.version);
-    tensor.set_ephemeral(listed.ephemeral);
-  }
+  const auto list = [&](const Name& prefix, const Name& after, int count) {
+    return call.service().backend.List(prefix, after, count, call.caller());
+  };
+  ASSIGN_OR_RETURN(const v1::ListTensorsResponse response, wire::ListPage(request, list));
   return wire::Encode(response);
 }
 

@@ -24,11 +24,7 @@ absl::StatusOr<Head> DecodeHead(const v1::ExecuteRequest& message, const Limits&
 // All but the fingerprint, for an ExecuteRequest or a DeleteTensorRequest.
 template <typename Message>
 Guards DecodeGuards(const Message& message) {
-  Guards guards{.request_id = message.request_id()};
-  for (const auto& entry : message.if_versions()) {
-    guards.if_versions.emplace_back(entry.first, entry.second);
-  }
-  return guards;
+  return {.request_id = message.request_id(), .if_versions = IfVersionsOf(message)};
 }
 
 // A hasher that has seen the message, in a form that does not depend on how it was encoded.

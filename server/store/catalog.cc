@@ -30,8 +30,8 @@ void Catalog::Publish(const Entries& changes) {
   }
 }
 
-std::vector<Listed> Catalog::List(const Name& prefix, const Name& after, int count) const {
-  std::vector<Listed> listed;
+std::vector<Listing> Catalog::List(const Name& prefix, const Name& after, int count) const {
+  std::vector<Listing> listed;
   const absl::ReaderMutexLock lock(&mutex_);
   auto next = after < prefix ? entries_.lower_bound(prefix) : entries_.upper_bound(after);
   for (; next != entries_.end() && std::ssize(listed) < count; ++next) {

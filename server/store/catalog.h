@@ -43,7 +43,7 @@ class Catalog {
   // Takes all the changes at once. An absent one is a delete.
   void Publish(const Entries& changes);
 
-  std::vector<Listed> List(const Name& prefix, const Name& after, int count) const;
+  std::vector<Listing> List(const Name& prefix, const Name& after, int count) const;
 
   int64_t count() const;
   int64_t bytes() const;

@@ -1,7 +1,6 @@
 #include "server/store/store.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -14,26 +13,9 @@ namespace {
 // that it can wait for memory and run again.
 constexpr int64_t kMostUnplannedInputBytes = 1 << 20;
 
-constexpr size_t kMaxNameBytes = 1024;
-
-int64_t SaturatedSum(int64_t a, int64_t b) {
-  return std::min(a, std::numeric_limits<int64_t>::max() - b) + b;
-}
-
 // 0 if it depends on data.
 int64_t KnownBytes(const Inferred& value) {
   return value.type ? ByteSize(*value.type).value_or(0) : 0;
-}
-
-absl::Status CheckStoredName(absl::string_view field, const Name& name) {
-  if (!IsStored(name) || name.size() == 1) {
-    return InvalidArgument(field, " has ", Quoted(name),
-                           ", but a stored tensor's name is \"@\" and ",
-                           "at least one more character");
-  }
-  if (name.size() <= kMaxNameBytes) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrCat(field, " has a name of ", name.size(),
-                                                   " bytes, but the limit is ", kMaxNameBytes));
 }
 
 absl::Status CheckNames(const Request& request) {
@@ -125,12 +107,12 @@ absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const Named
   for (const Inferred& output : plan.outputs) {
     if (!IsStored(output.name) && !(output.view && IsStored(output.view->base))) continue;
     plan.memory =
-        SaturatedSum(plan.memory, std::min(KnownBytes(output), Downloads::kReservedBytes));
+        SaturatingSum(plan.memory, std::min(KnownBytes(output), Downloads::kReservedBytes));
   }
   for (const Inferred& result : plan.results) {
     // A tensor that exists is most often updated in place, and otherwise the pool can make it up.
     if (!durable || !IsStored(result.name) || find(result.name)) continue;
-    plan.memory = SaturatedSum(plan.memory, ContentChecksum::MemoryFor(KnownBytes(result)));
+    plan.memory = SaturatingSum(plan.memory, ContentChecksum::MemoryFor(KnownBytes(result)));
   }
   return plan;
 }
@@ -150,7 +132,7 @@ absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const 
   const auto admit = [&]() -> absl::StatusOr<Admission> {
     ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, caller));
     ASSIGN_OR_RETURN(Reservation memory,
-                     gate_.Reserve(SaturatedSum(input_bytes, plan.memory), caller));
+                     gate_.Reserve(SaturatingSum(input_bytes, plan.memory), caller));
     return Admission{.memory = std::move(memory), .covers_run = true};
   };
   ASSIGN_OR_RETURN(bool repeat, is_repeat());
@@ -246,7 +228,7 @@ absl::Status Store::RunLocked(Job& job) {
   return job.result.status();
 }
 
-absl::StatusOr<std::vector<Listed>> Store::List(const Name& prefix, const Name& after, int count,
+absl::StatusOr<std::vector<Listing>> Store::List(const Name& prefix, const Name& after, int count,
                                                 const Caller& /*caller*/) {
   return catalog_.List(prefix, after, count);
 }

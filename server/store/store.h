@@ -44,7 +44,7 @@ class Store final : public Backend {
                              const Caller& caller) override;
   absl::StatusOr<Reply> Delete(const Name& name, const Guards& guards,
                                const Caller& caller) override;
-  absl::StatusOr<std::vector<Listed>> List(const Name& prefix, const Name& after, int count,
+  absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
                                            const Caller& caller) override;
   Usage GetUsage() override;
 

@@ -65,7 +65,7 @@ class Harness {
       Reopen();
       FUZZ_CHECK(Read() == after);
     }
-    for (const Listed& listed : List()) FUZZ_CHECK(store_->Delete(listed.name, {}, {}).ok());
+    for (const Listing& listed : List()) FUZZ_CHECK(store_->Delete(listed.name, {}, {}).ok());
     FUZZ_CHECK(pool_.used() == 0);
   }
 
@@ -98,11 +98,11 @@ class Harness {
     return absl::OkStatus();
   }
 
-  std::vector<Listed> List() { return store_->List("@", "", 10, {}).value(); }
+  std::vector<Listing> List() { return store_->List("@", "", 10, {}).value(); }
 
   Contents Read() {
     Contents contents;
-    for (const Listed& listed : List()) {
+    for (const Listing& listed : List()) {
       std::string& content = contents[listed.name];
       content = absl::StrCat(ToString(listed.type), listed.version);
       const Request download{.program = {.outputs = {listed.name}}, .stored = {{listed.name}}};
