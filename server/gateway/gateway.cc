@@ -6,7 +6,7 @@
 
 #include "core/tensor/status.h"
 #include "server/gateway/relay.h"
-#include "server/store/memory_gate.h"
+#include "server/base/memory_gate.h"
 
 namespace tensorops::server {
 namespace {
@@ -43,8 +43,7 @@ class Gateway final : public Backend {
       : cluster_(std::move(cluster)),
         pool_(pool),
         threads_(threads),
-        no_downloads_(pool),
-        gate_(pool, no_tensors_, no_downloads_, memory_wait) {}
+        gate_(pool, memory_wait, {}) {}
 
   absl::StatusOr<Reservation> Reserve(int64_t size, const Caller& caller) override {
     return gate_.Reserve(size, caller);
@@ -131,8 +130,6 @@ class Gateway final : public Backend {
   const std::unique_ptr<shards::Cluster> cluster_;
   MemoryPool& pool_;
   ThreadPool& threads_;
-  const Catalog no_tensors_;
-  Downloads no_downloads_;
   MemoryGate gate_;
   std::atomic<int64_t> stored_tensors_ = 0;
   std::atomic<int64_t> stored_bytes_ = 0;

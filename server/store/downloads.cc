@@ -190,4 +190,10 @@ bool Downloads::Shed(int64_t size) {
   return true;
 }
 
+absl::StatusOr<BufferPtr> SheddingAllocator::Allocate(int64_t size) {
+  absl::StatusOr<BufferPtr> buffer = base_.Allocate(size);
+  while (IsRetryLater(buffer.status()) && downloads_.Shed(size)) buffer = base_.Allocate(size);
+  return buffer;
+}
+
 }  // namespace tensorops::server

@@ -52,4 +52,16 @@ class Downloads {
   absl::flat_hash_map<const Buffer*, Group> open_ ABSL_GUARDED_BY(mutex_);
 };
 
+// For a running write: when `base` has too little, downloads give way.
+class SheddingAllocator final : public Allocator {
+ public:
+  SheddingAllocator(Allocator& base, Downloads& downloads) : base_(base), downloads_(downloads) {}
+
+  absl::StatusOr<BufferPtr> Allocate(int64_t size) override;
+
+ private:
+  Allocator& base_;
+  Downloads& downloads_;
+};
+
 }  // namespace tensorops::server

@@ -59,7 +59,7 @@ Store::Store(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads)
       threads_(threads),
       downloads_(pool),
       ids_(options.journal.request_id_lifetime, pool),
-      gate_(pool, catalog_, downloads_, options.memory_wait) {}
+      gate_(pool, options.memory_wait, {[this] { return catalog_.bytes(); }, [this](int64_t size) { return downloads_.Shed(size); }}) {}
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const StoreOptions& options, MemoryPool& pool,
                                                    ThreadPool& threads) {

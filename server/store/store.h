@@ -16,7 +16,7 @@
 #include "server/store/catalog.h"
 #include "server/store/downloads.h"
 #include "server/store/lock_table.h"
-#include "server/store/memory_gate.h"
+#include "server/base/memory_gate.h"
 #include "server/store/request_ids.h"
 
 namespace tensorops::server {

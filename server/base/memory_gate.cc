@@ -1,4 +1,4 @@
-#include "server/store/memory_gate.h"
+#include "server/base/memory_gate.h"
 
 #include <algorithm>
 
@@ -18,7 +18,7 @@ int64_t MostHeldBytes(int64_t limit) { return limit / 32 + (16 << 20); }
 absl::StatusOr<Reservation> MemoryGate::Reserve(int64_t size, const Caller& caller) {
   absl::StatusOr<Reservation> reservation = pool_.Reserve(size);
   if (!IsRetryLater(reservation.status())) return reservation;
-  if (const int64_t stored = catalog_.bytes(); size > pool_.limit() - stored) {
+  if (const int64_t stored = holders_.stored_bytes(); size > pool_.limit() - stored) {
     return absl::ResourceExhaustedError(absl::StrCat("needs ", size,
                                                      " bytes of memory, but stored tensors take ",
                                                      stored, " of the limit of ", pool_.limit()));
@@ -35,15 +35,9 @@ absl::StatusOr<Reservation> MemoryGate::Reserve(int64_t size, const Caller& call
     RETURN_IF_ERROR(caller.Check());
     const absl::Time next_check = std::min(caller.deadline, absl::Now() + Caller::kPollInterval);
     reservation = pool_.Reserve(size, std::min(give_up, next_check));
-    while (!reservation.ok() && downloads_.Shed(size)) reservation = pool_.Reserve(size);
+    while (!reservation.ok() && holders_.shed(size)) reservation = pool_.Reserve(size);
   } while (!reservation.ok() && absl::Now() < give_up);
   return reservation;
-}
-
-absl::StatusOr<BufferPtr> SheddingAllocator::Allocate(int64_t size) {
-  absl::StatusOr<BufferPtr> buffer = base_.Allocate(size);
-  while (IsRetryLater(buffer.status()) && downloads_.Shed(size)) buffer = base_.Allocate(size);
-  return buffer;
 }
 
 }  // namespace tensorops::server
