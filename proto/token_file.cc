@@ -1,6 +1,7 @@
 #include "proto/token_file.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -63,6 +64,17 @@ absl::StatusOr<std::string> ReadToken(const std::string& path) {
   const absl::StatusOr<std::vector<TokenLine>> lines = ParseTokenFile(text);
   if (!lines.ok()) return WithContext(path, lines.status());
   return std::ranges::min_element(*lines, {}, &TokenLine::read_only)->token;
+}
+
+absl::StatusOr<std::string> ChooseToken(const std::optional<std::string>& given, std::string file) {
+  const auto variable = [](const char* name) {
+    return std::string(absl::NullSafeStringView(std::getenv(name)));
+  };
+  if (file.empty()) file = variable("TENSOROPS_TOKEN_FILE");
+  if (!given && !file.empty()) return ReadToken(file);
+  std::string token = given.value_or(variable("TENSOROPS_TOKEN"));
+  absl::StripAsciiWhitespace(&token);
+  return token;
 }
 
 }  // namespace tensorops::wire

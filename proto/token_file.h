@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,5 +27,9 @@ absl::StatusOr<std::vector<TokenLine>> ParseTokenFile(absl::string_view text);
 
 // A token file's first read-write token or, if all are read-only, its first.
 absl::StatusOr<std::string> ReadToken(const std::string& path);
+
+// A client's token: the one given, or else that of `file`, $TENSOROPS_TOKEN_FILE or
+// $TENSOROPS_TOKEN. It may be empty.
+absl::StatusOr<std::string> ChooseToken(const std::optional<std::string>& given, std::string file);
 
 }  // namespace tensorops::wire

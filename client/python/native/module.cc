@@ -231,7 +231,10 @@ PYBIND11_MODULE(_native, module) {
   module.def("execute_locally", [](py::handle message, const py::dict& inputs, py::handle timeout) {
     return Execute(nullptr, message, inputs, timeout);
   });
-  module.def("read_token", [](const std::string& path) { return ValueOf(wire::ReadToken(path)); });
+  module.def("choose_token", [](const py::object& given, const std::string& file) {
+    const auto token = given.is_none() ? std::nullopt : std::optional(given.cast<std::string>());
+    return ValueOf(wire::ChooseToken(token, file));
+  });
   module.def("rows_by_shard", &RowsByShard);
   module.def("dtype_names", &DtypeNames);
   module.def("operations", &Operations);

@@ -86,7 +86,7 @@ class Batch(Operations[Result]):
     def infer(self) -> dict[str, Any]:
         """Checks the steps, and gives their results' types and a bound on memory. Nothing runs."""
         message = self._message()
-        timeout = message.pop("timeout", self._client.timeout)
+        timeout = self._client._pop_timeout(message)
         inferred = self._client._connect().infer(message, self._inputs, timeout)
         for tensor in *inferred["outputs"], *inferred["results"]:
             tensor["dtype"] = tensor["dtype"] and dtype_named(tensor["dtype"])

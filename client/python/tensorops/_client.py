@@ -48,9 +48,7 @@ def _address_from(address: str | Sequence[str] | None) -> str:
 def _token_from(token: str | None, token_file: Path | None) -> str:
     if token is not None and token_file is not None:
         raise TypeError("give either token or token_file")
-    if token is None and (path := token_file or os.environ.get("TENSOROPS_TOKEN_FILE")):
-        return _native.read_token(os.fspath(path))
-    return (os.environ.get("TENSOROPS_TOKEN", "") if token is None else token).strip()
+    return _native.choose_token(token, os.fspath(token_file or ""))
 
 
 def _text_from(given: Path | None, variable: str) -> str:
@@ -289,13 +287,15 @@ class Client(Operations[Array]):
             )
         return connection
 
+    def _pop_timeout(self, message: Fields) -> float | None:
+        timeout: float | None = message.pop("timeout", None)
+        return self.timeout if timeout is None else timeout
+
     def _execute(
         self, message: Fields, inputs: dict[str, Array], has_outputs: bool
     ) -> tuple[list[Array], dict[str, int]]:
-        timeout = message.pop("timeout", None)
-        outputs, versions, replayed = self._connect().execute(
-            message, inputs, self.timeout if timeout is None else timeout
-        )
+        timeout = self._pop_timeout(message)
+        outputs, versions, replayed = self._connect().execute(message, inputs, timeout)
         if replayed and has_outputs:
             raise from_status(
                 "ABORTED", "the write was applied once, by an earlier try, whose outputs are lost"
