@@ -16,7 +16,7 @@ set(package ${CMAKE_INSTALL_LIBDIR}/cmake/tensorops)
 install(TARGETS tensorops_core EXPORT core INCLUDES DESTINATION ${headers})
 install(TARGETS tensorops_proto tensorops_client EXPORT client INCLUDES DESTINATION ${headers})
 install(DIRECTORY core proto ${PROJECT_BINARY_DIR}/generated/ DESTINATION ${headers}
-        FILES_MATCHING PATTERN *.h PATTERN *.grpc.pb.h EXCLUDE)
+        FILES_MATCHING PATTERN *.h)
 install(DIRECTORY client/cpp DESTINATION ${headers}/client FILES_MATCHING PATTERN *.h)
 
 install(EXPORT core NAMESPACE tensorops:: DESTINATION ${package})

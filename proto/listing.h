@@ -14,6 +14,7 @@ namespace tensorops::wire {
 using Lister = absl::FunctionRef<absl::StatusOr<std::vector<Listing>>(
     const Name& prefix, const Name& after, int count)>;
 
-absl::StatusOr<v1::ListTensorsResponse> ListPage(const v1::ListTensorsRequest& request, Lister list);
+absl::StatusOr<v1::ListTensorsResponse> ListPage(const v1::ListTensorsRequest& request,
+                                                 Lister list);
 
 }  // namespace tensorops::wire

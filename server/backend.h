@@ -13,8 +13,8 @@
 #include "absl/status/statusor.h"
 #include "core/program/program.h"
 #include "core/tensor/memory_pool.h"
-#include "server/base/caller.h"
 #include "proto/stored.h"
+#include "server/base/caller.h"
 
 namespace tensorops::server {
 
@@ -104,8 +104,8 @@ class Backend {
                                        const Caller& caller) = 0;
 
   // The first `count` names that start with `prefix` and sort after `after`.
-  virtual absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
-                                                   const Caller& caller) = 0;
+  virtual absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after,
+                                                    int count, const Caller& caller) = 0;
 
   virtual Usage GetUsage() = 0;
 };

@@ -199,7 +199,6 @@ void AddMonitoring(FlagSet& set, Flags& flags) {
 
 std::variant<Flags, int> ParseFlags(int argc, const char* const* argv) {
   Flags flags{.listen = wire::kDefaultAddress, .data_dir = DefaultDataDir()};
-  flags.limits.max_message_bytes = 0;
   CLI::App app("Keeps named tensors, and gathers from, scatters into and slices them over gRPC.",
                "tensorops-server");
   app.set_version_flag("--version", "tensorops-server " TENSOROPS_VERSION);

@@ -9,6 +9,7 @@
 #include "client/cpp/options.h"
 #include "server/base/log.h"
 #include "server/rpc/service.h"
+#include "server/store/store.h"
 
 namespace tensorops::server {
 
@@ -18,9 +19,9 @@ struct Flags {
   int threads = 0;
   int network_threads = 0;
   int64_t memory_limit = 0;
-  int64_t checkpoint_size = 64 << 20;
-  Limits limits;
-  absl::Duration memory_wait = absl::Seconds(2);
+  int64_t checkpoint_size = JournalOptions().checkpoint_bytes;
+  Limits limits{.request_id_lifetime = JournalOptions().request_id_lifetime};
+  absl::Duration memory_wait = StoreOptions().memory_wait;
   absl::Duration shutdown_delay;
   absl::Duration drain_timeout = absl::Seconds(20);
 

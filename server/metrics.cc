@@ -172,8 +172,6 @@ class PrometheusMetrics final : public Metrics {
 
 }  // namespace
 
-std::unique_ptr<Metrics> Metrics::Create() {
-  return std::make_unique<PrometheusMetrics>();
-}
+std::unique_ptr<Metrics> Metrics::Create() { return std::make_unique<PrometheusMetrics>(); }
 
 }  // namespace tensorops::server

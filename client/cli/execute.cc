@@ -4,20 +4,17 @@
 #include <cstdio>
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
-#include "client/cli/format.h"
 #include "client/cli/progress.h"
+#include "client/cli/replies.h"
+#include "client/cli/request_file.h"
 #include "client/cli/requests.h"
-#include "client/cli/terminal.h"
 #include "client/cpp/exchange.h"
 #include "client/cpp/local.h"
 #include "client/files/file_sink.h"
-#include "client/files/json.h"
 #include "client/files/tensor_file.h"
 #include "core/tensor/status.h"
-#include "proto/program.h"
 #include "proto/tensors.h"
 
 namespace tensorops::cli {
@@ -26,72 +23,6 @@ namespace {
 using client::Client;
 using client::Reply;
 using client::Request;
-
-std::vector<std::string> InferredRow(const v1::InferredTensor& tensor) {
-  if (tensor.unknown()) return {Printable(tensor.name()), "depends on data"};
-  const auto size = [](std::string* out, int64_t value) {
-    out->append(value == kUnknownSize ? "?" : absl::StrCat(value));
-  };
-  const std::string type = absl::StrCat(NameOf(static_cast<Dtype>(tensor.dtype())), "[",
-                                        absl::StrJoin(tensor.shape(), ", ", size), "]");
-  if (!tensor.has_view()) return {Printable(tensor.name()), type};
-  const v1::ViewLayout& view = tensor.view();
-  const bool strides_known = view.strides_size() == tensor.shape_size();
-  return {Printable(tensor.name()), type,
-          absl::StrCat("view of ", Printable(view.base()), ", offset ",
-                       view.has_offset() ? absl::StrCat(view.offset()) : "?", ", strides ",
-                       strides_known ? ToString(view.strides()) : "?",
-                       view.row_major() ? ", row-major" : "")};
-}
-
-void PrintInferred(const v1::InferResponse& response, bool json) {
-  if (json) return PrintLine(files::ToJson(response));
-  std::vector<std::vector<std::string>> rows;
-  Strings shown;
-  for (const auto* tensors : {&response.results(), &response.outputs()}) {
-    for (const v1::InferredTensor& tensor : *tensors) {
-      if (tensors == &response.outputs() && std::ranges::count(shown, tensor.name()) > 0) continue;
-      shown.push_back(tensor.name());
-      rows.push_back(InferredRow(tensor));
-    }
-  }
-  PrintLine(FormatTable(rows));
-  PrintLine(response.has_memory_bound() ? "memory: at most " + FormatBytes(response.memory_bound())
-                                        : "memory: depends on data");
-}
-
-void PrintJsonReply(const Reply& reply, const files::FileSink* sink) {
-  Strings outputs;
-  for (const auto& [name, tensor] : reply.outputs) {
-    outputs.push_back(absl::StrCat("{", FormatJsonMembers(name, tensor.type()), R"(, "values": )",
-                                   FormatJsonArray(tensor), "}"));
-  }
-  for (size_t i = 0; sink != nullptr && i < sink->outputs().size(); ++i) {
-    const auto& [name, type] = sink->outputs()[i];
-    outputs.push_back(absl::StrCat("{", FormatJsonMembers(name, type), R"(, "file": )",
-                                   QuoteJson(sink->FileOf(i).path()), "}"));
-  }
-  Strings versions;
-  for (const auto& [name, version] : reply.versions) {
-    versions.push_back(absl::StrCat(QuoteJson(name), ": \"", version, "\""));
-  }
-  PrintLine(absl::StrCat(R"({"outputs": [)", absl::StrJoin(outputs, ", "), R"(], "versions": {)",
-                         absl::StrJoin(versions, ", "), R"(}, "replayed": )",
-                         reply.replayed ? "true" : "false", "}"));
-}
-
-void PrintReply(const Reply& reply, bool to_files) {
-  if (to_files) return;
-  for (const auto& [name, tensor] : reply.outputs) {
-    PrintLine(absl::StrCat(Printable(name), ": ", ToString(tensor.type())));
-    PrintLine(FormatArray(tensor));
-  }
-  if (!reply.outputs.empty()) return;
-  for (const auto& [name, version] : reply.versions) {
-    PrintLine(absl::StrCat(Printable(name), " is at version ", version,
-                           reply.replayed ? " (this request had been applied already)" : ""));
-  }
-}
 
 absl::Status ApplyFlags(const ExecuteArguments& arguments, v1::ExecuteRequest& message) {
   if (arguments.overwrite) message.set_overwrite(true);
@@ -170,7 +101,11 @@ absl::Status Execute(const GlobalArguments& global, Client* server, Request requ
     }
     RETURN_IF_ERROR(sink->Commit());
   }
-  global.json ? PrintJsonReply(reply, files) : PrintReply(reply, sink.has_value());
+  if (global.json) {
+    PrintJsonReply(reply, files);
+  } else if (!sink) {
+    PrintReply(reply);
+  }
   return absl::OkStatus();
 }
 

@@ -10,8 +10,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/literal.h"
+#include "client/cli/operand.h"
 #include "client/files/json.h"
-#include "client/files/tensor_file.h"
 #include "core/tensor/status.h"
 #include "proto/read_file.h"
 #include "proto/tensors.h"
@@ -23,59 +23,6 @@ using client::FieldRole;
 using client::FieldSchema;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
-
-absl::StatusOr<client::Input> ReadOperand(const std::string& text, std::optional<Dtype> dtype) {
-  if (!LooksLikeLiteral(text)) return files::OpenTensor(text);
-  absl::StatusOr<Tensor> tensor = ParseLiteral(text, dtype);
-  if (tensor.ok()) return client::Input{.tensor = *std::move(tensor)};
-  // Such as "2024,final.npy".
-  if (access(text.c_str(), F_OK) == 0) return files::OpenTensor(text);
-  return tensor.status();
-}
-
-// Gives the values in `argument` to the input that it names, whose declaration it replaces.
-absl::Status BindInput(const std::string& argument, client::Request& request) {
-  const size_t equals = argument.find('=');
-  if (equals == std::string::npos) return InvalidArgument("an input is given as NAME=FILE");
-  const Name name = argument.substr(0, equals);
-  if (IsStored(name)) return InvalidArgument("an input's name must not start with \"@\"");
-  auto& declared = *request.message.mutable_inputs();
-  const auto found = std::find_if(declared.begin(), declared.end(),
-                                  [&](const v1::Tensor& input) { return input.name() == name; });
-  std::optional<Dtype> dtype;
-  if (found != declared.end() && found->dtype() != v1::DTYPE_UNSPECIFIED) {
-    ASSIGN_OR_RETURN(dtype, wire::DecodeDtype(found->dtype()));
-  }
-  ASSIGN_OR_RETURN(client::Input input, ReadOperand(argument.substr(equals + 1), dtype));
-  if (dtype && input.tensor.dtype() != *dtype) {
-    return InvalidArgument("it holds ", ToString(input.tensor.type()),
-                           ", but the request declares ", NameOf(*dtype));
-  }
-  if (found != declared.end()) declared.erase(found);
-  input.name = name;
-  request.inputs.push_back(std::move(input));
-  return absl::OkStatus();
-}
-
-// A request that is written for Execute may keep its inputs' bytes in its own `data`.
-absl::Status InlinePayload(v1::ExecuteRequest& message) {
-  absl::string_view payload = message.data();
-  for (v1::Tensor& input : *message.mutable_inputs()) {
-    if (!input.streamed()) continue;
-    ASSIGN_OR_RETURN(const TensorType type, wire::DecodeType(input));
-    const auto size = static_cast<size_t>(*ByteSize(type));
-    if (size > payload.size()) {
-      return InvalidArgument("input ", Quoted(input.name()), " is streamed: give its values as ",
-                             input.name(), "=FILE");
-    }
-    input.set_streamed(false);
-    input.set_data(payload.data(), size);
-    payload.remove_prefix(size);
-  }
-  if (!payload.empty()) return InvalidArgument("data is longer than the streamed inputs");
-  message.clear_data();
-  return absl::OkStatus();
-}
 
 // "2,3", "[2, 3]" or "(2, 3)".
 absl::StatusOr<Dims> ParseIntegers(absl::string_view text) {
@@ -242,22 +189,6 @@ class StepBuilder {
 };
 
 }  // namespace
-
-absl::StatusOr<client::Request> ReadRequest(const RequestFile& file, bool types_only) {
-  ASSIGN_OR_RETURN(const std::string text,
-                   wire::ReadFile(file.path == "-" ? "/dev/stdin" : file.path));
-  client::Request request;
-  if (const absl::Status status = files::ParseJson(text, request.message); !status.ok()) {
-    return WithContext(file.path, status);
-  }
-  for (const std::string& argument : file.inputs) {
-    if (const absl::Status status = BindInput(argument, request); !status.ok()) {
-      return WithContext(argument.substr(0, argument.find('=')), status);
-    }
-  }
-  if (!types_only) RETURN_IF_ERROR(InlinePayload(request.message));
-  return request;
-}
 
 absl::StatusOr<client::Request> BuildRequest(const client::OperationSchema& operation,
                                              const OperationArguments& arguments,

@@ -12,7 +12,6 @@
 #include "client/cli/format.h"
 #include "client/cli/progress.h"
 #include "client/cli/terminal.h"
-#include "client/cpp/schema.h"
 #include "client/files/tensor_file.h"
 #include "core/tensor/status.h"
 

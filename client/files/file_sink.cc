@@ -14,9 +14,7 @@
 namespace tensorops::files {
 namespace {
 
-bool WantsSafetensors(const std::string& path) {
-  return SafetensorsPath::Parse(path).has_value();
-}
+bool WantsSafetensors(const std::string& path) { return SafetensorsPath::Parse(path).has_value(); }
 
 bool NamesAnotherFormat(const std::string& path) {
   constexpr std::array kEndings = {".csv",     ".gz", ".h5",  ".json", ".npz", ".pkl",

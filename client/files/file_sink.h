@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cpp/client.h"
+#include "client/cpp/reply.h"
 #include "client/files/output_file.h"
 
 namespace tensorops::files {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <set>
+#include <string_view>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
@@ -67,7 +68,7 @@ absl::StatusOr<Entry> ReadEntry(const std::string& key, const Value& value, int6
 }  // namespace
 
 std::optional<SafetensorsPath> SafetensorsPath::Parse(absl::string_view path) {
-  constexpr absl::string_view kBeforeKey = ".safetensors:";
+  constexpr std::string_view kBeforeKey = ".safetensors:";
   const size_t found = absl::AsciiStrToLower(absl::StrCat(path, ":")).find(kBeforeKey);
   if (found == std::string::npos) return std::nullopt;
   const size_t key = found + kBeforeKey.size();

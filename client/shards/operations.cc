@@ -14,10 +14,7 @@ namespace tensorops::shards {
 namespace {
 
 // The core's lowerings need only a layout.
-Tensor StandIn(const View& view) {
-  const TensorType type = view.type();
-  return {type.dtype, Layout::RowMajor(type.shape), nullptr};
-}
+Tensor StandIn(const View& view) { return {view.type(), nullptr}; }
 
 ViewBox BoxAt(const Dims& offsets, const Dims& sizes) {
   return {offsets, sizes, Dims(sizes.size(), 1)};

@@ -7,10 +7,10 @@
 #include "client/cpp/fork.h"
 #include "client/shards/execution.h"
 #include "core/tensor/status.h"
+#include "proto/listing.h"
 #include "proto/program.h"
 #include "proto/protocol.h"
 #include "proto/tensors.h"
-#include "proto/listing.h"
 
 namespace tensorops::shards {
 namespace {

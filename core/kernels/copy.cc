@@ -217,7 +217,8 @@ absl::Status CopyInto(const Tensor& target, const Tensor& source, const Context&
   }
   if (context.dry_run || target.element_count() == 0) return absl::OkStatus();
   const int64_t bytes = std::min(source.byte_size(), source.buffer()->size());
-  const Source from{source.dtype(), source.data(), source.layout(), bytes, context.IsCold(source), context.IsColdInOrder(source)};
+  const Source from{source.dtype(), source.data(),          source.layout(),
+                    bytes,          context.IsCold(source), context.IsColdInOrder(source)};
   return StridedCopy(target, from, context).Run(context);
 }
 

@@ -115,7 +115,7 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
 
 Batch Partition::Bucket(int64_t bucket) const {
   const int64_t start = starts_[bucket];
-  return {starts_[bucket + 1] - start, length_, table() + start,
+  return {starts_[bucket + 1] - start,          length_,         table() + start,
           carried_ ? nullptr : dense() + start, start * length_, length_};
 }
 

@@ -82,7 +82,8 @@ void WindowPass::RunPadded(std::byte* tile, std::byte* source, int64_t lines) co
   const int64_t line = padded_size_ * row;
   const int64_t real = std::min(dim_.size, padded_size_ - dim_.padding_low);
   const int64_t most = std::min<int64_t>(sizeof(padded) / line, lines);
-  const bool as_it_is = real == padded_size_ && real == dim_.size && line_step_ == line && RowsAreAccumulators();
+  const bool as_it_is =
+      real == padded_size_ && real == dim_.size && line_step_ == line && RowsAreAccumulators();
   if (real < padded_size_)
     reducer_->Fill(padded, reducer_->neutral(), most * padded_size_ * inner_);
   const Runs input{source, line_step_};

@@ -57,12 +57,10 @@ Stages PlanStages(const Window& window, const Reducer& reducer) {
     const int64_t piece = std::max({int64_t{256}, (16 << 10) / inner, CeilDiv(dim.size, 1024)});
     if (dim.IsWhole() && outer * inner < (1 << 16) && outer < 256 && dim.size >= 4 * piece) {
       const WindowDim pieces{dim.size, CeilDiv(dim.size, piece), piece, piece};
-      stages.push_back(
-          {WindowPass(reducer, outer, pieces, inner), d});
+      stages.push_back({WindowPass(reducer, outer, pieces, inner), d});
       dim = WindowDim::Whole(pieces.count);
     }
-    stages.push_back(
-        {WindowPass(reducer, outer, dim, inner), d});
+    stages.push_back({WindowPass(reducer, outer, dim, inner), d});
     shape[d] = dim.count;
   }
   return stages;
@@ -201,10 +199,8 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
   const int workers = context.Parallelism(tiles, cost);
   const int64_t tile_stride = CeilDiv(SaturatingProduct(height, slab), kCacheLine) * kCacheLine;
   const int64_t tile_bytes = SaturatingProduct(stages.size() > 1 ? 2 : 1, tile_stride);
-  ASSIGN_OR_RETURN(
-      const Scratch& scratch,
-      Scratch::Allocate(workers, SaturatingSum(tile_bytes, pass_bytes),
-                        context));
+  ASSIGN_OR_RETURN(const Scratch& scratch,
+                   Scratch::Allocate(workers, SaturatingSum(tile_bytes, pass_bytes), context));
 
   const auto run_tile = [&](Range rows, Range columns, int worker) {
     const int64_t row_length =

@@ -101,8 +101,8 @@ void WindowPass::Slide(std::byte* tile, std::byte* line, Range outputs, int64_t 
                    std::clamp<int64_t>(dim_.size - start, 0, held)};
   const Runs input{line, row_step_};
   // Regrouping only reads, so it can start from the input itself where that needs no padding.
-  const bool in_place =
-      real.size() == held && RowsAreAccumulators() && RowsAdjoin() && width == inner_ && slide_spacing_ > dim_.window_dilation;
+  const bool in_place = real.size() == held && RowsAreAccumulators() && RowsAdjoin() &&
+                        width == inner_ && slide_spacing_ > dim_.window_dilation;
   std::byte* from = in_place ? input[start] : current;
   reducer_->Fill(current, reducer_->neutral(), real.begin * width);
   reducer_->Fill(current + real.end * row, reducer_->neutral(), (held - real.end) * width);

@@ -154,7 +154,6 @@ absl::StatusOr<Reservation> MemoryPool::Reserve(int64_t size, absl::Time deadlin
   return Reservation(std::make_shared<Account>(budget_, size));
 }
 
-void MemoryPool::Trim() { budget_->cache().Shrink(0); }
 int64_t MemoryPool::limit() const { return budget_->limit(); }
 int64_t MemoryPool::used() const { return budget_->used(); }
 int64_t MemoryPool::warm() const { return budget_->cache().bytes(); }

@@ -26,9 +26,6 @@ class MemoryPool final : public Allocator {
   // Sets `size` bytes aside, waiting until `deadline` for them. Hold no lock while waiting.
   absl::StatusOr<Reservation> Reserve(int64_t size, absl::Time deadline = absl::InfinitePast());
 
-  // Returns the warm blocks to the system.
-  void Trim();
-
   int64_t limit() const;
   // Live buffers and reservations.
   int64_t used() const;

@@ -1,9 +1,11 @@
 // XXH3, for checksums and fingerprints. Its values are part of the storage format.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -25,9 +27,11 @@ struct Hash128 {
   uint64_t low = 0;
   uint64_t high = 0;
 
-  friend bool operator==(const Hash128&, const Hash128&) = default;
-  friend bool operator<(const Hash128& a, const Hash128& b) {
-    return a.low != b.low ? a.low < b.low : a.high < b.high;
+  friend auto operator<=>(const Hash128&, const Hash128&) = default;
+
+  template <typename State>
+  friend State AbslHashValue(State state, const Hash128& hash) {
+    return State::combine(std::move(state), hash.low, hash.high);
   }
 };
 

@@ -66,8 +66,7 @@ void Log(LogLevel level, absl::string_view message, std::initializer_list<LogFie
   const std::optional<int64_t> skipped = level == LogLevel::kWarning ? limit.Admit() : 0;
   if (!skipped) return;
   const bool json = log_format == LogFormat::kJson;
-  std::string line =
-      json ? absl::StrCat("\"message\":", QuoteJson(message)) : std::string(message);
+  std::string line = json ? absl::StrCat("\"message\":", QuoteJson(message)) : std::string(message);
   const auto add = [&](absl::string_view key, absl::string_view value) {
     // In quotes, a user's text can neither end the line nor forge a field.
     absl::StrAppend(&line, json ? ",\"" : " ", key, json ? "\":" : "=",

@@ -12,9 +12,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "proto/stored.h"
 #include "server/disk/database.h"
 #include "server/disk/folder.h"
-#include "proto/stored.h"
 
 namespace tensorops::server {
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "core/tensor/status.h"
-#include "server/gateway/relay.h"
 #include "server/base/memory_gate.h"
+#include "server/gateway/relay.h"
 
 namespace tensorops::server {
 namespace {
@@ -91,7 +91,7 @@ class Gateway final : public Backend {
   }
 
   absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
-                                           const Caller& caller) override {
+                                            const Caller& caller) override {
     return cluster_->List(prefix, after, count, OptionsFor(caller));
   }
 

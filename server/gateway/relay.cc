@@ -73,8 +73,7 @@ absl::Status Relay::AwaitShards() {
 UploadRelay::UploadRelay(shards::Cluster& cluster, shards::Job job, const NamedType& input,
                          Reservation memory, const Caller& caller)
     : Relay(caller) {
-  const Tensor stand_in(input.type.dtype, Layout::RowMajor(input.type.shape),
-                        BorrowBuffer(nullptr, 0));
+  const Tensor stand_in(input.type, BorrowBuffer(nullptr, 0));
   job.inputs = {{input.name, stand_in, [this](const Tensor& part) { return Load(part); }}};
   job.loads_in_order = true;
   Start(std::make_unique<Errand>(cluster, std::move(job), std::move(memory)), nullptr);
@@ -132,7 +131,7 @@ absl::StatusOr<Reply> DownloadRelay::Open(std::unique_ptr<Errand> errand, const 
   }
   Reply reply;
   for (const auto& [name, type] : *relay->outputs_) {
-    Tensor tensor(type.dtype, Layout::RowMajor(type.shape), nullptr);
+    Tensor tensor(type, nullptr);
     const bool empty = tensor.element_count() == 0;
     if (empty) {
       ASSIGN_OR_RETURN(tensor, Tensor::Allocate(type, relay->errand_->memory));

@@ -2,12 +2,12 @@
 #include "core/kernels/context.h"
 #include "core/tensor/status.h"
 #include "proto/grpc_codec.h"
+#include "proto/listing.h"
 #include "proto/program.h"
 #include "proto/protocol.h"
 #include "server/rpc/request_head.h"
 #include "server/rpc/request_reader.h"
 #include "server/rpc/unary_handler.h"
-#include "proto/listing.h"
 
 namespace tensorops::server {
 namespace {

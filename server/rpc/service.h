@@ -14,10 +14,10 @@ namespace tensorops::server {
 struct Limits {
   int max_rank = 64;
   int max_steps = 1024;
-  int64_t max_message_bytes = 64 << 20;
+  int64_t max_message_bytes = 0;  // By default, it follows from the memory limit.
   int max_streams = 1024;
   absl::Duration idle_timeout = absl::Minutes(5);
-  absl::Duration request_id_lifetime = absl::Minutes(10);
+  absl::Duration request_id_lifetime;
 };
 
 // A request that has been answered or refused. `method` and `operation` come from short lists of

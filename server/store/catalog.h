@@ -20,8 +20,7 @@ struct Storage {
   ContentChecksum checksum;  // Unused if ephemeral.
   Reservation bookkeeping;   // Makes even empty tensors count against the memory limit.
 
-  // What `bookkeeping` should cover: the heap that a durable tensor of one element was seen to
-  // take.
+  // What `bookkeeping` should cover: the heap that a durable tensor of one element takes.
   static int64_t Overhead(const Name& name) { return 1152 + 2 * std::ssize(name); }
 };
 

@@ -31,14 +31,14 @@ absl::StatusOr<std::optional<RequestRow>> RequestIds::Claim(Hash128 key, const C
       const Applied& applied = found->second;
       return RequestRow{key, applied.fingerprint, absl::InfinitePast(), applied.versions};
     }
-    if (claimed_.emplace(key.low, key.high).second) return std::nullopt;
+    if (claimed_.insert(key).second) return std::nullopt;
     RETURN_IF_ERROR(caller.Wait(released_, mutex_));
   }
 }
 
 void RequestIds::Release(Hash128 key) {
   const absl::MutexLock lock(&mutex_);
-  claimed_.erase({key.low, key.high});
+  claimed_.erase(key);
   released_.SignalAll();
 }
 

@@ -57,7 +57,7 @@ class RequestIds {
   MemoryPool& pool_;
   absl::Mutex mutex_;
   absl::CondVar released_;
-  absl::flat_hash_set<std::pair<uint64_t, uint64_t>> claimed_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<Hash128> claimed_ ABSL_GUARDED_BY(mutex_);
   // A tree grows without the pause, or the doubled memory, of a rehash.
   absl::btree_map<Hash128, Applied> applied_ ABSL_GUARDED_BY(mutex_);
   std::deque<Expiry> expiries_ ABSL_GUARDED_BY(mutex_);  // Oldest first.

@@ -59,7 +59,9 @@ Store::Store(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads)
       threads_(threads),
       downloads_(pool),
       ids_(options.journal.request_id_lifetime, pool),
-      gate_(pool, options.memory_wait, {[this] { return catalog_.bytes(); }, [this](int64_t size) { return downloads_.Shed(size); }}) {}
+      gate_(pool, options.memory_wait,
+            {[this] { return catalog_.bytes(); },
+             [this](int64_t size) { return downloads_.Shed(size); }}) {}
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const StoreOptions& options, MemoryPool& pool,
                                                    ThreadPool& threads) {
@@ -229,7 +231,7 @@ absl::Status Store::RunLocked(Job& job) {
 }
 
 absl::StatusOr<std::vector<Listing>> Store::List(const Name& prefix, const Name& after, int count,
-                                                const Caller& /*caller*/) {
+                                                 const Caller& /*caller*/) {
   return catalog_.List(prefix, after, count);
 }
 

@@ -11,12 +11,12 @@
 #include "core/kernels/thread_pool.h"
 #include "core/tensor/memory_pool.h"
 #include "server/backend.h"
+#include "server/base/memory_gate.h"
 #include "server/disk/journal.h"
 #include "server/store/batch.h"
 #include "server/store/catalog.h"
 #include "server/store/downloads.h"
 #include "server/store/lock_table.h"
-#include "server/base/memory_gate.h"
 #include "server/store/request_ids.h"
 
 namespace tensorops::server {
@@ -45,7 +45,7 @@ class Store final : public Backend {
   absl::StatusOr<Reply> Delete(const Name& name, const Guards& guards,
                                const Caller& caller) override;
   absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
-                                           const Caller& caller) override;
+                                            const Caller& caller) override;
   Usage GetUsage() override;
 
  private:

@@ -1,4 +1,4 @@
-// f16 and bf16 conversions, over every bit pattern and on every instruction set.
+// Conversions on every instruction set: of f16 and bf16, over every bit pattern.
 #include <cmath>
 #include <cstdint>
 #include <numeric>
@@ -115,6 +115,16 @@ TEST(ReferenceTest, HalvesHaveTheirStandardBits) {
 #if defined(__x86_64__)
 TEST(TargetsTest, TheTestsReachMoreThanOneInstructionSet) { EXPECT_GT(VectorTargets().size(), 1U); }
 #endif
+
+TEST(ConvertTest, TruncatesTowardZeroBesideTheEndsOfI32) {
+  const Tensor input = MakeTensor(
+      Dtype::kF64, {8},
+      {-0x1p31 + 0.5, -0x1p31 - 0.5, 0x1p31 - 1.5, 0x1p31 - 0.5, -0.5, NAN, -INFINITY, 0x1p31});
+  const Tensor expected =
+      MakeTensor(Dtype::kI32, {8},
+                 {INT32_MIN + 1, INT32_MIN, INT32_MAX - 1, INT32_MAX, 0, 0, INT32_MIN, INT32_MAX});
+  ExpectOnEveryTarget(Convert{"x", Dtype::kI32}, input, ToArray(expected));
+}
 
 }  // namespace
 }  // namespace tensorops::testing

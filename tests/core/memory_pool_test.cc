@@ -52,12 +52,10 @@ TEST(MemoryPoolTest, ASizeThatTheSystemLacksCostsNothing) {
 }
 
 // Fresh pages are zero, so a mark that is still there shows that the block was kept.
-TEST(MemoryPoolTest, KeepsLargeBlocksWarmUntilTrimmed) {
+TEST(MemoryPoolTest, KeepsLargeBlocksWarm) {
   MemoryPool pool(64 * kMebibyte);
   pool.Allocate(kMebibyte).value()->data()[0] = std::byte{7};
   EXPECT_EQ(pool.Allocate(kMebibyte).value()->data()[0], std::byte{7});
-  pool.Trim();
-  EXPECT_EQ(pool.Allocate(kMebibyte).value()->data()[0], std::byte{0});
 }
 
 TEST(MemoryPoolTest, WarmBlocksMakeWayForLiveOnes) {

@@ -144,6 +144,16 @@ TEST_F(ProgramContractTest, ThePlanMarksWhatDependsOnData) {
       Check({{{Subview{"@t", {.sizes = {1, 1}, .dynamic_offsets = "ids"}}}}}).value();
   EXPECT_EQ(moving.results.at(0).view.value().offset, std::nullopt);
   EXPECT_EQ(moving.results.at(0).view.value().strides, Dims({2, 1}));
+  EXPECT_TRUE(moving.memory_is_known);
+
+  const Subview stretching{"@t", {.offsets = {0, 0}, .sizes = {1, 1}, .dynamic_strides = "ids"}};
+  EXPECT_FALSE(Check({{{stretching, {"view"}}, {Reduce{"view"}}}}).value().memory_is_known);
+}
+
+TEST_F(ProgramContractTest, ThePlanOfAHugeMeanDoesNotOverflow) {
+  const Fill bytes{.dtype = Dtype::kU8, .shape = {2, int64_t{1} << 61}};
+  const Reduce mean{.operand = "bytes", .dimensions = {0}, .combiner = Combiner::kMean};
+  EXPECT_GE(Check({{{bytes, {"bytes"}}, {mean}}}).value().memory, int64_t{3} << 61);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "client/cli/bench/workload.h"
-#include "client/cli/requests.h"
+#include "client/cli/request_file.h"
 #include "core/tensor/status.h"
 #include "proto/program.h"
 

@@ -10,7 +10,6 @@
 
 #include "client/cli/bench/indices.h"
 #include "client/cli/bench/workload.h"
-#include "client/cpp/input.h"
 #include "core/tensor/status.h"
 #include "proto/tensors.h"
 

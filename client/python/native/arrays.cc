@@ -17,10 +17,10 @@ struct Memory {
 
 // What tensorops._arrays knows of NumPy. It is never freed, since it would outlive the interpreter.
 struct Numpy {
-  py::module_ arrays = py::module_::import("tensorops._arrays");
+  py::object numbers;
+  py::object dtypes;
+  py::object native_copy;
   py::object ndarray = py::module_::import("numpy").attr("ndarray");
-  py::object numbers = arrays.attr("NUMBER_OF_DTYPE");
-  py::object dtypes = arrays.attr("DTYPE_OF_NUMBER");
   py::str dtype{"dtype"};
 };
 
@@ -62,7 +62,9 @@ bool IsAligned(const Py_buffer& view) {
 }  // namespace
 
 void DefineMemory(py::module_& module) {
-  numpy = new Numpy;
+  module.def("learn_dtypes", [](py::object numbers, py::object dtypes, py::object native_copy) {
+    numpy = new Numpy{std::move(numbers), std::move(dtypes), std::move(native_copy)};
+  });
   py::class_<Memory>(module, "Memory", py::buffer_protocol()).def_buffer([](const Memory& memory) {
     return py::buffer_info(reinterpret_cast<uint8_t*>(memory.tensor.data()),
                            memory.tensor.byte_size());
@@ -71,7 +73,7 @@ void DefineMemory(py::module_& module) {
 
 Tensor BorrowArray(py::handle array) {
   PyObject* number = PyDict_GetItem(numpy->numbers.ptr(), array.attr(numpy->dtype).ptr());
-  if (number == nullptr) return BorrowArray(numpy->arrays.attr("native_copy")(array));
+  if (number == nullptr) return BorrowArray(numpy->native_copy(array));
 
   auto owned = std::make_unique<Py_buffer>();
   if (PyObject_GetBuffer(array.ptr(), owned.get(), PyBUF_STRIDES) != 0)
@@ -79,7 +81,7 @@ Tensor BorrowArray(py::handle array) {
   const std::shared_ptr<Py_buffer> view(owned.release(),
                                         [](Py_buffer* done) { Returned::Get().Add(done); });
   if (view->len > 0 && !IsAligned(*view)) {
-    return BorrowArray(numpy->arrays.attr("native_copy")(array));
+    return BorrowArray(numpy->native_copy(array));
   }
 
   Layout layout = Layout::RowMajor(Dims(view->shape, view->shape + view->ndim));

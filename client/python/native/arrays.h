@@ -8,7 +8,7 @@
 
 namespace tensorops::python {
 
-// Defines Memory, the type that owns a result's bytes.
+// Defines Memory, the type that owns a result's bytes, and learn_dtypes, which Python calls first.
 void DefineMemory(pybind11::module_& module);
 
 // The tensor holds the array, and may be destroyed on any thread, without the GIL.

@@ -75,6 +75,9 @@ def native_copy(array: Array) -> Array:
     return array if len(NUMBER_OF_DTYPE) > known else array.astype(dtype, order="C")
 
 
+_native.learn_dtypes(NUMBER_OF_DTYPE, DTYPE_OF_NUMBER, native_copy)
+
+
 def is_torch(value: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)

@@ -117,7 +117,8 @@ HWY_NOINLINE void RoundAllToOdd(float* HWY_RESTRICT to, const From* HWY_RESTRICT
   for (int64_t i = 0; i < count; ++i) to[i] = RoundToOdd(from[i]);
 }
 
-// For a range whose ends `From` holds exactly. The compiler's own code for this is three times as long.
+// For a range whose ends `From` holds exactly. The compiler's own code for this is three times as
+// long.
 template <typename To, typename From>
 HWY_NOINLINE void SaturateAll(int32_t* HWY_RESTRICT to, const From* HWY_RESTRICT from,
                               int64_t count) {

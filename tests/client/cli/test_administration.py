@@ -113,7 +113,7 @@ def test_mutual_tls_and_tokens(cli, secure, name):
     cli.fails(8, *tls, "--tls-server-name", "other.test", "health")
     assert "UNAUTHENTICATED" in cli.fails(7, *tls, *upload)
     assert "PERMISSION_DENIED" in cli.fails(7, *tls, *upload, "--token", "r" * 32)
-    cli(*tls, *upload, environment={"TENSOROPS_TOKEN": "w" * 32})
+    cli(*tls, *upload, environment={"TENSOROPS_TOKEN": "w" * 32 + "\n"})
     (cli.folder / "token").write_bytes(("r" * 32 + "\r\n").encode("utf-8-sig"))
     assert cli.values(*tls, "--token-file", "token", "download", name) == [1]
 

@@ -93,6 +93,8 @@ def test_safetensors_go_up_and_come_down(cli, name):
     data = b"\x01\x80\x3f\x20\xc0"
     (cli.folder / "m.safetensors").write_bytes(safetensors(header, data))
     assert cli.values("copy", "--operand", "m.safetensors:layer/é") == [1, -2.5]
+    (cli.folder / "M.SAFETENSORS").write_bytes(safetensors(header, data))
+    assert cli.values("copy", "--operand", "M.SAFETENSORS:layer/é") == [1, -2.5]
     assert "pick one" in cli.fails(2, "copy", "--operand", "m.safetensors")
 
     cli("upload", "m.safetensors", "--prefix", f"{name}.")
