@@ -63,6 +63,14 @@ def test_the_bench_profile_loads_a_server_with_the_shared_token(services, tmp_pa
     assert (report["workload"], report["passed"]) == ("mix", True)
 
 
+def test_each_alert_fires_for_its_fault_and_only_then(tmp_path):
+    # conda-forge has no promtool, and installing Debian's would start a service.
+    run("apt-get", "download", "-qq", "prometheus", cwd=tmp_path)
+    run("dpkg-deb", "--extract", *tmp_path.glob("*.deb"), tmp_path)
+    checks = ROOT / "tests/deploy/alerts.yml"
+    assert "SUCCESS" in run(tmp_path / "usr/bin/promtool", "test", "rules", checks)
+
+
 def test_the_mounted_files_exist(services):
     volumes = [volume for service in services.values() for volume in service["volumes"]]
     sources = [volume["source"] for volume in volumes if volume["type"] == "bind"]

@@ -2,6 +2,8 @@
 
 from deployed import BUILD, base_image, check_main_job, container, inside, run, serving
 
+from support.pages import blocks_of
+
 
 def test_the_package_brings_its_dependencies_and_a_valid_unit(tmp_path):
     run("cpack", "-B", tmp_path, cwd=BUILD)
@@ -15,5 +17,9 @@ def test_the_package_brings_its_dependencies_and_a_valid_unit(tmp_path):
             check_main_job(*shell, "tensorops", "--address", address)
 
         run(*install, "systemd")
+        (drop_in,) = blocks_of("docs/deployment.md", "ini")
+        (tmp_path / "token.conf").write_text(drop_in)
+        folder = "/etc/systemd/system/tensorops.service.d"
+        run(*shell, "install", "-D", "-m644", "-t", folder, "/packages/token.conf")
         assert run(*shell, "sh", "-c", "systemd-analyze verify tensorops.service 2>&1") == ""
         run(*shell, "apt-get", "remove", "-qq", "tensorops")
