@@ -1,7 +1,7 @@
 // Waits on a completion queue, for client and server alike.
 //
 // Waking a sleeping thread takes longer than a small request does, so a wait begins by polling for
-// a moment. Where that does not pay, because events are far apart or the peer needs this core, it
+// a moment. Where that does not pay, because events are far apart or other work keeps this core, it
 // is tried more and more seldom.
 #pragma once
 
@@ -30,6 +30,7 @@ class Poller {
   grpc::CompletionQueue& queue_;
   int penalty_ = 0;        // The waits that the next futile spin will cost.
   int waits_to_skip_ = 0;  // Before the next spin.
+  absl::Time resting_until_ = absl::InfinitePast();
 };
 
 }  // namespace tensorops::wire
