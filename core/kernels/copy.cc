@@ -162,9 +162,9 @@ class StridedCopy {
     }
     if (shuffles_ && CanTranspose(rows, count, run_bytes_)) {
       // Rows that are near each other, or few, do not evict each other.
-      const bool direct =
-          !stream_ && (rows <= 32 || std::abs(rows_.strides[kTo]) <= 4 * kCacheLine);
-      if (direct)
+      const bool near = std::abs(rows_.strides[kTo]) <= 4 * kCacheLine;
+      const bool streams = stream_ && (near || rows_.strides[kTo] % kCacheLine == 0);
+      if (!streams && (near || rows <= 32))
         return TransposeTile({to.base, rows_.strides[kTo]}, from, rows, count, run_bytes_);
       alignas(kCacheLine) std::byte turned[kStageBytes];
       const Runs lines{turned, count * run_bytes_};

@@ -81,11 +81,19 @@ HWY_NOINLINE void MoveShortRuns(const Runs& target, const Runs& source, int64_t 
     MoveFixed<kBytes>(to, from);
     MoveFixed<kBytes>(to + bytes - kBytes, from + bytes - kBytes);
   };
-  if (target.offsets != nullptr || source.offsets != nullptr || std::abs(source.step) > kCacheLine)
+  const bool fetches = source.offsets != nullptr ? source.cold : std::abs(source.step) > kCacheLine;
+  if (target.offsets != nullptr || fetches)
     return ForEachRun<kBothSides>(target, source, count, bytes, move);
-  // The hardware follows a source of which every line is read.
   const Runs to = target;
   const Runs from = source;
+  if (from.offsets != nullptr) {
+    const auto from_at = [=](int64_t i)
+                             HWY_ATTR { return from.base + from.offsets[i] * from.step; };
+    return ForEachElement(count, from, from_at, [=](int64_t i) HWY_ATTR {
+      move(to.base + i * to.step, from_at(i), [](int64_t /*at*/) {});
+    });
+  }
+  // The hardware follows a source of which every line is read.
   HWY_UNROLL(4)
   for (int64_t i = 0; i < count; ++i)
     move(to.base + i * to.step, from.base + i * from.step, [](int64_t /*at*/) {});
