@@ -208,12 +208,26 @@ HWY_NOINLINE void FoldRows(const Fold& fold) {
   }
 }
 
+// For runs of under a cache line that need no prefetching, from a source that is evenly spaced.
+template <typename Op>
+HWY_NOINLINE void CombineShortRuns(const Runs target, const Runs source, int64_t count,
+                                   int64_t bytes) {
+  for (int64_t i = 0; i < count; ++i) {
+    CombineRest<Op, kCacheLine / 2>(target.base + target.offsets[i] * target.step,
+                                    source.base + i * source.step, bytes);
+  }
+}
+
 template <typename Op>
 void CombineRuns(const Runs& target, const Runs& source, int64_t count, int64_t length) {
   const int64_t bytes = length * sizeof(typename Op::Lane);
   if (count == 0) return;
   if (length == 1 && target.step == bytes) return CombineElements<Op>(target, source, count);
   if (source.offsets != nullptr || bytes > 8 * kCacheLine || !RepeatsOften(target.offsets, count)) {
+    if constexpr (!Op::kPlain && HWY_TARGET != HWY_SCALAR) {
+      if (bytes < kCacheLine && !target.cold && !source.cold && source.offsets == nullptr)
+        return CombineShortRuns<Op>(target, source, count, bytes);
+    }
     return ForEachRun<true>(target, source, count, bytes,
                             [=](std::byte* to, const std::byte* from, auto fetch)
                                 HWY_ATTR { CombineRun<Op>(to, from, bytes, fetch); });
