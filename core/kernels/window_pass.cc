@@ -34,7 +34,7 @@ WindowPass::WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& d
   // Windows that are dealt out have their own order.
   const bool is_short = dim.window > 1 && dim.window < kLongWindow && dim.count >= 8;
   const bool has_edges = dim.padding_low > 0 || dim.stride > 1;
-  if (!is_short || !has_edges || !HasNeutral() || inner * reducer.size() >= kNarrowBytes ||
+  if (!is_short || !has_edges || !HasNeutral() || row_step_ >= kNarrowBytes ||
       dim.base_dilation > 1 || dim.window_dilation > 1 ||
       dim.stride > std::min<int64_t>(dim.window, 3) || dim.padding_low < 0 ||
       dim.count > kTileBytes) {

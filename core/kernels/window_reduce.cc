@@ -193,7 +193,7 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
   const int64_t tiles = CeilDiv(first.rows(), height) * across;
   // Passes over narrow rows take far longer than their bytes suggest.
   const bool narrow =
-      stages.back().pass.inner() * size < kCacheLine && stages.back().pass.rows() > first.rows();
+      stages.back().pass.inner() < kCacheLine / size && stages.back().pass.rows() > first.rows();
   const int64_t cost =
       SaturatingProduct(height * (narrow ? 8 : static_cast<int64_t>(stages.size())), row_cost);
   const int workers = context.Parallelism(tiles, cost);
