@@ -87,7 +87,7 @@ def main():
     parser = argparse.ArgumentParser(prog="./dev bench calls", description=__doc__)
     parser.add_argument("--parts", nargs="+", default=list(parts), choices=parts)
     parser.add_argument("--peers", nargs="+", default=list(PEERS), choices=PEERS)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=0.3, help="for each server in a round")
     arguments = parser.parse_args()
     for part in arguments.parts:
