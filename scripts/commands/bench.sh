@@ -43,7 +43,7 @@ case ${1:-} in
   kernels | costs | calls | files | shards) "$@" ;;
   "")
     kernels --chart "$root/docs/kernels.svg"
-    calls
+    calls "${@:2}"
     ;;
   *) die "bench takes kernels, costs, calls, files or shards, and then their options; not '$1'" ;;
 esac
