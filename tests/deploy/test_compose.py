@@ -65,7 +65,10 @@ def test_the_bench_profile_loads_a_server_with_the_shared_token(services, tmp_pa
 
 def test_each_alert_fires_for_its_fault_and_only_then(tmp_path):
     # conda-forge has no promtool, and installing Debian's would start a service.
-    run("apt-get", "download", "-qq", "prometheus", cwd=tmp_path)
+    # With package lists of its own, apt needs neither root nor the machine's to be current.
+    apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={tmp_path}", "-o", f"Dir::Cache={tmp_path}"]
+    run(*apt, "update")
+    run(*apt, "download", "prometheus", cwd=tmp_path)
     run("dpkg-deb", "--extract", *tmp_path.glob("*.deb"), tmp_path)
     checks = ROOT / "tests/deploy/alerts.yml"
     assert "SUCCESS" in run(tmp_path / "usr/bin/promtool", "test", "rules", checks)
