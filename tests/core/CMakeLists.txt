@@ -9,5 +9,5 @@ tensorops_add_test(core_property_test SOURCES hostile_test.cc property_test.cc L
 tensorops_add_test(
   core_test
   SOURCES constraints_test.cc halves_test.cc memory_pool_test.cc program_test.cc
-          random_fill_test.cc refusals_test.cc scale_test.cc thread_pool_test.cc
+          random_fill_test.cc refusals_test.cc scale_test.cc text_test.cc thread_pool_test.cc
   LIBS core_test_support)
