@@ -11,9 +11,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "core/tensor/status.h"
-#include "proto/duration.h"
-#include "proto/protocol.h"
+#include "core/base/status.h"
+#include "core/base/duration.h"
+#include "proto/wire/protocol.h"
 #include "server/host.h"
 
 namespace tensorops::server {

@@ -4,12 +4,12 @@
 #include <csignal>
 #include <iostream>
 
-#include "core/kernels/context.h"
-#include "core/tensor/status.h"
-#include "proto/address.h"
-#include "proto/process.h"
-#include "proto/read_file.h"
-#include "proto/token_file.h"
+#include "core/parallel/context.h"
+#include "core/base/status.h"
+#include "core/base/address.h"
+#include "proto/transport/process.h"
+#include "core/base/read_file.h"
+#include "core/base/token_file.h"
 #include "server/base/log.h"
 #include "server/flags.h"
 #include "server/gateway/gateway.h"

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/backend.h"
+#include "server/backend/backend.h"
 #include "server/rpc/service.h"
 
 namespace tensorops::server {

@@ -20,9 +20,9 @@
 #include "client/files/file_sink.h"
 #include "client/files/json.h"
 #include "client/files/tensor_file.h"
-#include "core/tensor/status.h"
-#include "proto/read_file.h"
-#include "proto/tensors.h"
+#include "core/base/status.h"
+#include "core/base/read_file.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::cli {
 namespace {

@@ -7,9 +7,9 @@
 #include "client/cli/requests.h"
 #include "client/cli/terminal.h"
 #include "client/files/json.h"
-#include "core/tensor/status.h"
-#include "proto/program.h"
-#include "proto/tensors.h"
+#include "core/base/status.h"
+#include "proto/wire/program.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::cli {
 

@@ -1,8 +1,8 @@
 #include "client/cli/connection.h"
 
 #include "client/cli/exit.h"
-#include "core/tensor/status.h"
-#include "proto/token_file.h"
+#include "core/base/status.h"
+#include "core/base/token_file.h"
 
 namespace tensorops::cli {
 

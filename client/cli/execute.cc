@@ -14,8 +14,8 @@
 #include "client/cpp/local.h"
 #include "client/files/file_sink.h"
 #include "client/files/tensor_file.h"
-#include "core/tensor/status.h"
-#include "proto/tensors.h"
+#include "core/base/status.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::cli {
 namespace {

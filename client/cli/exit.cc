@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "client/cli/terminal.h"
-#include "core/tensor/text.h"
+#include "core/base/text.h"
 
 namespace tensorops::cli {
 namespace {

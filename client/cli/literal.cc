@@ -9,9 +9,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "core/kernels/copy.h"
-#include "core/tensor/status.h"
-#include "proto/tensors.h"
+#include "core/engines/copy/copy.h"
+#include "core/base/status.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::cli {
 namespace {

@@ -13,9 +13,9 @@
 #include "absl/strings/str_replace.h"
 #include "client/cli/commands.h"
 #include "client/cli/exit.h"
-#include "client/cpp/schema.h"
-#include "proto/duration.h"
-#include "proto/process.h"
+#include "proto/schema/schema.h"
+#include "core/base/duration.h"
+#include "proto/transport/process.h"
 
 namespace tensorops::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include "client/cli/format.h"
 #include "client/cli/terminal.h"
 #include "client/files/json.h"
-#include "core/tensor/text.h"
+#include "core/base/text.h"
 
 namespace tensorops::cli {
 namespace {

@@ -12,9 +12,9 @@
 #include "client/cli/literal.h"
 #include "client/cli/operand.h"
 #include "client/files/json.h"
-#include "core/tensor/status.h"
-#include "proto/read_file.h"
-#include "proto/tensors.h"
+#include "core/base/status.h"
+#include "core/base/read_file.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::cli {
 namespace {

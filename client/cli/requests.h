@@ -5,7 +5,7 @@
 
 #include "client/cli/arguments.h"
 #include "client/cpp/client.h"
-#include "client/cpp/schema.h"
+#include "proto/schema/schema.h"
 
 namespace tensorops::cli {
 

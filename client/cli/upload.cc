@@ -13,7 +13,7 @@
 #include "client/cli/progress.h"
 #include "client/cli/terminal.h"
 #include "client/files/tensor_file.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "client/shards/sharded_client.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::client {
 

@@ -22,7 +22,7 @@
 #include "client/cpp/options.h"
 #include "client/cpp/reply.h"
 #include "core/program/program.h"
-#include "proto/tensors.h"
+#include "proto/wire/tensors.h"
 #include "tensorops/v1/service.pb.h"
 
 namespace tensorops::client {

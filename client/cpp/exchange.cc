@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/tensor/status.h"
-#include "proto/tensors.h"
+#include "core/base/status.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::client {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "client/cpp/client.h"
-#include "proto/messages.h"
-#include "proto/payload.h"
+#include "proto/wire/messages.h"
+#include "proto/wire/payload.h"
 
 namespace tensorops::client {
 

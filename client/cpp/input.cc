@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/kernels/copy.h"
+#include "core/engines/copy/copy.h"
 
 namespace tensorops::client {
 

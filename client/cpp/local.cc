@@ -6,10 +6,10 @@
 
 #include "absl/time/clock.h"
 #include "client/cpp/retry.h"
-#include "core/kernels/copy.h"
-#include "core/tensor/status.h"
-#include "proto/program.h"
-#include "proto/tensors.h"
+#include "core/engines/copy/copy.h"
+#include "core/base/status.h"
+#include "proto/wire/program.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::client {
 namespace {

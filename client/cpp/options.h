@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "proto/protocol.h"
+#include "proto/wire/protocol.h"
 
 namespace tensorops::client {
 

@@ -9,7 +9,7 @@
 #include "absl/time/clock.h"
 #include "client/cpp/client.h"
 #include "client/cpp/session.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::client {
 namespace {

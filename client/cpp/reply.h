@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "core/program/program.h"
-#include "proto/payload.h"
+#include "proto/wire/payload.h"
 
 namespace tensorops::client {
 

@@ -10,7 +10,7 @@
 #include "absl/random/random.h"
 #include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::client {
 namespace {

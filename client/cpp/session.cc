@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "core/tensor/status.h"
-#include "proto/errors.h"
-#include "proto/program.h"
+#include "core/base/status.h"
+#include "proto/wire/errors.h"
+#include "proto/wire/program.h"
 
 namespace tensorops::client {
 namespace {

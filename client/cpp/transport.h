@@ -10,7 +10,7 @@
 #include "absl/time/time.h"
 #include "client/cpp/fork.h"
 #include "client/cpp/options.h"
-#include "proto/messages.h"
+#include "proto/wire/messages.h"
 
 namespace tensorops::client {
 

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "absl/strings/str_format.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::files {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/strip.h"
 #include "client/files/npy.h"
 #include "client/files/safetensors.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::files {
 namespace {

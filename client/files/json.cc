@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::files {
 namespace {

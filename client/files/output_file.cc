@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "absl/random/random.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::files {
 

@@ -11,7 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "client/files/json.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::files {
 namespace {

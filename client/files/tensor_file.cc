@@ -18,10 +18,10 @@
 #include "absl/strings/match.h"
 #include "client/files/npy.h"
 #include "client/files/safetensors.h"
-#include "core/kernels/copy.h"
-#include "core/tensor/status.h"
-#include "proto/read_file.h"
-#include "proto/tensors.h"
+#include "core/engines/copy/copy.h"
+#include "core/base/status.h"
+#include "core/base/read_file.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::files {
 namespace {

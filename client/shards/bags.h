@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/shards/view.h"
-#include "core/kernels/bag.h"
+#include "core/engines/gather/bag.h"
 
 namespace tensorops::shards {
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
-#include "client/shards/flight.h"
-#include "core/tensor/status.h"
+#include "client/shards/concurrent_calls.h"
+#include "core/base/status.h"
 
 namespace tensorops::shards {
 namespace {

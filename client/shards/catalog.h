@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "client/shards/links.h"
+#include "client/shards/connections.h"
 #include "client/shards/table.h"
 
 namespace tensorops::shards {

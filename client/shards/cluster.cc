@@ -5,7 +5,7 @@
 
 #include "client/shards/delete.h"
 #include "client/shards/split.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::shards {
 namespace {

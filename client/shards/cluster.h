@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/shards/catalog.h"
-#include "client/shards/links.h"
+#include "client/shards/connections.h"
 
 namespace tensorops::shards {
 

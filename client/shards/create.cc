@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "client/shards/flight.h"
+#include "client/shards/concurrent_calls.h"
 #include "client/shards/view.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::shards {
 namespace {

@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "client/shards/flight.h"
-#include "core/tensor/status.h"
+#include "client/shards/concurrent_calls.h"
+#include "core/base/status.h"
 
 namespace tensorops::shards {
 namespace {

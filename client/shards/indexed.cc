@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "client/shards/routing.h"
-#include "core/kernels/copy.h"
+#include "core/engines/copy/copy.h"
 #include "core/ops/checks.h"
 
 namespace tensorops::shards {

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "client/shards/view.h"
-#include "core/kernels/addressing.h"
+#include "core/engines/index/addressing.h"
 
 namespace tensorops::shards {
 

@@ -5,8 +5,8 @@
 #include "client/shards/bags.h"
 #include "client/shards/indexed.h"
 #include "client/shards/routing.h"
-#include "core/kernels/compact.h"
-#include "core/kernels/copy.h"
+#include "core/engines/compact/compact.h"
+#include "core/engines/copy/copy.h"
 #include "core/ops/dimension_numbers.h"
 #include "core/ops/indexed.h"
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "client/shards/view.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::shards {
 namespace {

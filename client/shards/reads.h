@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/shards/flight.h"
+#include "client/shards/concurrent_calls.h"
 #include "client/shards/split.h"
 
 namespace tensorops::shards {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/kernels/copy.h"
-#include "core/kernels/element.h"
-#include "core/kernels/gather.h"
-#include "core/kernels/vector/index.h"
+#include "core/engines/copy/copy.h"
+#include "core/tensor/element.h"
+#include "core/engines/gather/gather.h"
+#include "core/engines/vector/index.h"
 #include "core/ops/indexed.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::shards {
 namespace {

@@ -6,11 +6,11 @@
 
 #include "client/cpp/fork.h"
 #include "client/shards/execution.h"
-#include "core/tensor/status.h"
-#include "proto/listing.h"
-#include "proto/program.h"
-#include "proto/protocol.h"
-#include "proto/tensors.h"
+#include "core/base/status.h"
+#include "proto/wire/listing.h"
+#include "proto/wire/program.h"
+#include "proto/wire/protocol.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::shards {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "client/shards/operations.h"
 #include "client/shards/values.h"
-#include "core/kernels/copy.h"
+#include "core/engines/copy/copy.h"
 #include "core/program/interpreter.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::shards {
 namespace {

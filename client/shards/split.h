@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/shards/job.h"
+#include "client/shards/request.h"
 #include "client/shards/piece.h"
 #include "client/shards/table.h"
 

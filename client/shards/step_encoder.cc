@@ -2,7 +2,7 @@
 
 #include <complex>
 
-#include "proto/tensors.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::shards {
 namespace {

@@ -13,7 +13,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "core/kernels/context.h"
+#include "core/parallel/context.h"
 #include "core/ops/operations.h"
 
 namespace tensorops::shards {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/kernels/copy.h"
+#include "core/engines/copy/copy.h"
 #include "core/program/interpreter.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::shards {
 namespace {

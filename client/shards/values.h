@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "client/shards/job.h"
+#include "client/shards/request.h"
 #include "client/shards/view.h"
 
 namespace tensorops::shards {

@@ -1,5 +1,5 @@
 // Reduces bags of rows, as torch's embedding_bag does.
-#include "core/kernels/bag.h"
+#include "core/engines/gather/bag.h"
 
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"

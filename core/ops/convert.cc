@@ -1,5 +1,5 @@
 // Changes the dtype.
-#include "core/kernels/copy.h"
+#include "core/engines/copy/copy.h"
 #include "core/ops/frame.h"
 
 namespace tensorops {

@@ -1,8 +1,8 @@
 // Lists a tensor's non-zeros, as a COO array.
-#include "core/kernels/compact.h"
-#include "core/kernels/copy.h"
+#include "core/engines/compact/compact.h"
+#include "core/engines/copy/copy.h"
 #include "core/ops/frame.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops {
 

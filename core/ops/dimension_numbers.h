@@ -1,7 +1,7 @@
 // What StableHLO's gather and scatter have in common.
 #pragma once
 
-#include "core/kernels/addressing.h"
+#include "core/engines/index/addressing.h"
 #include "core/ops/checks.h"
 #include "core/ops/operations.h"
 

@@ -1,6 +1,6 @@
 // Makes a tensor of zeros, of one value, or of seeded random values.
-#include "core/kernels/copy.h"
-#include "core/kernels/random_fill.h"
+#include "core/engines/copy/copy.h"
+#include "core/engines/copy/random_fill.h"
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"
 

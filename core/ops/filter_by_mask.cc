@@ -1,5 +1,5 @@
 // Keeps the slices where a mask is non-zero.
-#include "core/kernels/compact.h"
+#include "core/engines/compact/compact.h"
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"
 

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "core/kernels/gather.h"
-#include "core/kernels/scatter.h"
+#include "core/engines/gather/gather.h"
+#include "core/engines/scatter/scatter.h"
 #include "core/ops/checks.h"
 
 namespace tensorops {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "core/kernels/addressing.h"
+#include "core/engines/index/addressing.h"
 #include "core/ops/frame.h"
 
 namespace tensorops {

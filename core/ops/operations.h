@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "core/kernels/rules.h"
+#include "core/engines/rules.h"
 #include "core/tensor/layout.h"
 
 namespace tensorops {

@@ -1,7 +1,7 @@
 // StableHLO's pad.
 #include <algorithm>
 
-#include "core/kernels/copy.h"
+#include "core/engines/copy/copy.h"
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"
 

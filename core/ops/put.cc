@@ -2,7 +2,7 @@
 
 #include "core/ops/frame.h"
 #include "core/ops/indexed.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops {
 

@@ -1,5 +1,5 @@
 // Reduces whole dimensions: windows that cover them.
-#include "core/kernels/window_reduce.h"
+#include "core/engines/window/window_reduce.h"
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"
 

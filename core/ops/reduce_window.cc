@@ -1,6 +1,6 @@
 // StableHLO's reduce_window.
-#include "core/kernels/window_reduce.h"
-#include "core/kernels/window_scan.h"
+#include "core/engines/window/window_reduce.h"
+#include "core/engines/window/window_scan.h"
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"
 #include "core/ops/windowed.h"

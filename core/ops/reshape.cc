@@ -1,7 +1,7 @@
 // Gives the same elements another shape: as a view, if strides can express it.
 #include <algorithm>
 
-#include "core/kernels/copy.h"
+#include "core/engines/copy/copy.h"
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"
 

@@ -1,5 +1,5 @@
 // StableHLO's scatter.
-#include "core/kernels/scatter.h"
+#include "core/engines/scatter/scatter.h"
 
 #include "core/ops/checks.h"
 #include "core/ops/dimension_numbers.h"

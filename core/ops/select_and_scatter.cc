@@ -1,5 +1,5 @@
 // StableHLO's select_and_scatter.
-#include "core/kernels/window_scatter.h"
+#include "core/engines/window/window_scatter.h"
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"
 #include "core/ops/windowed.h"

@@ -1,7 +1,7 @@
 // Builds a dense tensor from a COO array.
 #include <numeric>
 
-#include "core/kernels/copy.h"
+#include "core/engines/copy/copy.h"
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"
 #include "core/ops/indexed.h"

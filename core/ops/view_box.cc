@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/kernels/vector/index.h"
+#include "core/engines/vector/index.h"
 #include "core/ops/checks.h"
 
 namespace tensorops {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "core/kernels/window.h"
+#include "core/engines/window/window.h"
 #include "core/tensor/layout.h"
 
 namespace tensorops {

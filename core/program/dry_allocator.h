@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/kernels/element.h"
+#include "core/tensor/element.h"
 #include "core/tensor/buffer.h"
 
 namespace tensorops {

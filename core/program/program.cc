@@ -5,7 +5,7 @@
 
 #include "core/program/dry_allocator.h"
 #include "core/program/interpreter.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops {
 namespace {

@@ -15,8 +15,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "core/kernels/context.h"
-#include "core/kernels/footprint.h"
+#include "core/parallel/context.h"
+#include "core/engines/scatter/footprint.h"
 #include "core/ops/operations.h"
 #include "core/tensor/tensor.h"
 

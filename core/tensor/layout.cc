@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops {
 

@@ -7,7 +7,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "core/tensor/block_cache.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops {
 

@@ -1,6 +1,6 @@
 #include "core/tensor/tensor.h"
 
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops {
 

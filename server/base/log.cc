@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "core/tensor/text.h"
+#include "core/base/text.h"
 
 namespace tensorops::server {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/clock.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 #include "server/base/log.h"
 #include "server/disk/patch.h"
 

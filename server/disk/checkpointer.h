@@ -11,7 +11,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "server/base/caller.h"
-#include "server/disk/ledger.h"
+#include "server/disk/shared_tables.h"
 
 namespace tensorops::server {
 

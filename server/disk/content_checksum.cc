@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 #include "server/base/hash.h"
 
 namespace tensorops::server {

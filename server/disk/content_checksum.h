@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "core/kernels/footprint.h"
+#include "core/engines/scatter/footprint.h"
 #include "core/tensor/buffer.h"
 
 namespace tensorops::server {

@@ -8,7 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::server {
 namespace {

@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::server {
 

@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "absl/strings/numbers.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::server {
 namespace {

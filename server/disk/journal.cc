@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 #include "server/disk/patch.h"
 
 namespace tensorops::server {

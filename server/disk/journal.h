@@ -9,10 +9,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "core/kernels/footprint.h"
+#include "core/engines/scatter/footprint.h"
 #include "server/base/caller.h"
 #include "server/disk/checkpointer.h"
-#include "server/disk/ledger.h"
+#include "server/disk/shared_tables.h"
 #include "server/disk/recovery.h"
 
 namespace tensorops::server {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <vector>
 
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::server {
 namespace {

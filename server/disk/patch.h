@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/kernels/footprint.h"
+#include "core/engines/scatter/footprint.h"
 #include "server/disk/file.h"
 
 namespace tensorops::server {

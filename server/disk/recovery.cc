@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 #include "server/disk/patch.h"
 
 namespace tensorops::server {

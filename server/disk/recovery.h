@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/kernels/context.h"
+#include "core/parallel/context.h"
 #include "server/disk/content_checksum.h"
 #include "server/disk/folder.h"
 #include "server/disk/tables.h"

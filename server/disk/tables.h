@@ -12,7 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "proto/stored.h"
+#include "core/program/stored.h"
 #include "server/disk/database.h"
 #include "server/disk/folder.h"
 

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <utility>
 
-#include "core/tensor/status.h"
-#include "server/base/memory_gate.h"
+#include "core/base/status.h"
+#include "server/backend/memory_gate.h"
 #include "server/gateway/relay.h"
 
 namespace tensorops::server {

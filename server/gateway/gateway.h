@@ -5,8 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "client/cpp/options.h"
-#include "core/kernels/thread_pool.h"
-#include "server/backend.h"
+#include "core/parallel/thread_pool.h"
+#include "server/backend/backend.h"
 
 namespace tensorops::server {
 

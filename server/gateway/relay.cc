@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::server {
 namespace {

@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "client/shards/execution.h"
-#include "server/backend.h"
+#include "server/backend/backend.h"
 
 namespace tensorops::server {
 

@@ -1,11 +1,11 @@
 // Infer, ListTensors, DeleteTensor and GetServerInfo.
-#include "core/kernels/context.h"
-#include "core/tensor/status.h"
-#include "proto/grpc_codec.h"
-#include "proto/listing.h"
-#include "proto/program.h"
-#include "proto/protocol.h"
-#include "server/rpc/request_head.h"
+#include "core/parallel/context.h"
+#include "core/base/status.h"
+#include "proto/transport/grpc_codec.h"
+#include "proto/wire/listing.h"
+#include "proto/wire/program.h"
+#include "proto/wire/protocol.h"
+#include "server/rpc/decoded_request.h"
 #include "server/rpc/request_reader.h"
 #include "server/rpc/unary_handler.h"
 

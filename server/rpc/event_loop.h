@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
-#include "proto/poller.h"
+#include "proto/transport/poller.h"
 
 namespace tensorops::server {
 

@@ -3,12 +3,12 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "core/tensor/status.h"
-#include "proto/errors.h"
-#include "proto/grpc_codec.h"
-#include "proto/program.h"
+#include "core/base/status.h"
+#include "proto/wire/errors.h"
+#include "proto/transport/grpc_codec.h"
+#include "proto/wire/program.h"
 #include "server/rpc/handler.h"
-#include "server/rpc/intake.h"
+#include "server/rpc/incoming_request.h"
 #include "server/rpc/reply_writer.h"
 #include "server/rpc/request_reader.h"
 

@@ -5,9 +5,9 @@
 #include <array>
 #include <utility>
 
-#include "core/tensor/status.h"
-#include "proto/grpc_codec.h"
-#include "proto/tensors.h"
+#include "core/base/status.h"
+#include "proto/transport/grpc_codec.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::server {
 

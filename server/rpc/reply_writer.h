@@ -8,8 +8,8 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "proto/payload.h"
-#include "server/backend.h"
+#include "proto/wire/payload.h"
+#include "server/backend/backend.h"
 #include "tensorops/v1/service.pb.h"
 
 namespace tensorops::server {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::server {
 namespace {

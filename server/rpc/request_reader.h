@@ -6,9 +6,9 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "proto/grpc_codec.h"
+#include "proto/transport/grpc_codec.h"
 #include "server/rpc/handler.h"
-#include "server/rpc/request_head.h"
+#include "server/rpc/decoded_request.h"
 
 namespace tensorops::server {
 

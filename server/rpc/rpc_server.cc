@@ -13,8 +13,8 @@
 
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
-#include "core/tensor/status.h"
-#include "proto/protocol.h"
+#include "core/base/status.h"
+#include "proto/wire/protocol.h"
 #include "server/rpc/dispatcher.h"
 #include "server/rpc/event_loop.h"
 #include "server/rpc/memory_watch.h"

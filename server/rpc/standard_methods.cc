@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 #include "health.pb.h"
-#include "proto/grpc_codec.h"
+#include "proto/transport/grpc_codec.h"
 #include "reflection.pb.h"
 #include "server/rpc/unary_handler.h"
 

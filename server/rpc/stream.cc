@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "core/tensor/status.h"
-#include "proto/errors.h"
-#include "proto/grpc_codec.h"
+#include "core/base/status.h"
+#include "proto/wire/errors.h"
+#include "proto/transport/grpc_codec.h"
 #include "server/rpc/dispatcher.h"
 
 namespace tensorops::server {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "core/tensor/status.h"
-#include "proto/protocol.h"
+#include "core/base/status.h"
+#include "proto/wire/protocol.h"
 
 namespace tensorops::server {
 

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "proto/token_file.h"
+#include "core/base/token_file.h"
 
 namespace tensorops::server {
 

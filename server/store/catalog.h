@@ -7,7 +7,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/synchronization/mutex.h"
-#include "server/backend.h"
+#include "server/backend/backend.h"
 #include "server/disk/content_checksum.h"
 #include "server/disk/folder.h"
 

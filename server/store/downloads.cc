@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/container/btree_map.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::server {
 namespace {

@@ -11,9 +11,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "core/kernels/footprint.h"
+#include "core/engines/scatter/footprint.h"
 #include "core/tensor/memory_pool.h"
-#include "server/backend.h"
+#include "server/backend/backend.h"
 
 namespace tensorops::server {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::server {
 namespace {

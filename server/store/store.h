@@ -8,12 +8,12 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "core/kernels/thread_pool.h"
+#include "core/parallel/thread_pool.h"
 #include "core/tensor/memory_pool.h"
-#include "server/backend.h"
-#include "server/base/memory_gate.h"
+#include "server/backend/backend.h"
+#include "server/backend/memory_gate.h"
 #include "server/disk/journal.h"
-#include "server/store/batch.h"
+#include "server/store/commit_group.h"
 #include "server/store/catalog.h"
 #include "server/store/downloads.h"
 #include "server/store/lock_table.h"

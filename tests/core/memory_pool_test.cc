@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/time/clock.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 #include "gtest/gtest.h"
 
 namespace tensorops {

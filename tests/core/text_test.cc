@@ -1,5 +1,5 @@
 // Users' text in quotes.
-#include "core/tensor/text.h"
+#include "core/base/text.h"
 
 #include <string>
 

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "absl/time/clock.h"
-#include "core/tensor/status.h"
-#include "server/rpc/intake.h"
+#include "core/base/status.h"
+#include "server/rpc/incoming_request.h"
 #include "server/rpc/reply_writer.h"
 #include "server/store/store.h"
 #include "tests/fuzz/check.h"

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "core/tensor/status.h"
-#include "proto/messages.h"
-#include "proto/program.h"
-#include "proto/tensors.h"
+#include "core/base/status.h"
+#include "proto/wire/messages.h"
+#include "proto/wire/program.h"
+#include "proto/wire/tensors.h"
 #include "tests/fuzz/check.h"
 
 namespace tensorops::wire {

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "core/tensor/status.h"
-#include "proto/address.h"
-#include "proto/errors.h"
-#include "proto/grpc_codec.h"
-#include "proto/program.h"
-#include "proto/tensors.h"
+#include "core/base/status.h"
+#include "core/base/address.h"
+#include "proto/wire/errors.h"
+#include "proto/transport/grpc_codec.h"
+#include "proto/wire/program.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::wire {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/kernels/rules.h"
+#include "core/engines/rules.h"
 #include "tests/reference/scalar.h"
 
 namespace tensorops::reference {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string>
 
-#include "core/kernels/rules.h"
+#include "core/engines/rules.h"
 #include "core/tensor/dtype.h"
 
 namespace tensorops::reference {

@@ -10,7 +10,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "core/kernels/arena.h"
+#include "core/parallel/arena.h"
 
 namespace {
 

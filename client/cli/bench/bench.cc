@@ -11,7 +11,7 @@
 #include "client/cli/connection.h"
 #include "client/cli/exit.h"
 #include "client/cli/terminal.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::cli {
 namespace {

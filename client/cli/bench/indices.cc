@@ -6,7 +6,7 @@
 #include "absl/numeric/int128.h"
 #include "absl/random/zipf_distribution.h"
 #include "core/tensor/memory_pool.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::cli {
 

@@ -6,8 +6,8 @@
 
 #include "client/cli/bench/workload.h"
 #include "client/cli/request_file.h"
-#include "core/tensor/status.h"
-#include "proto/program.h"
+#include "core/base/status.h"
+#include "proto/wire/program.h"
 
 namespace tensorops::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "client/cli/bench/workload.h"
 #include "client/cpp/retry.h"
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 
 namespace tensorops::cli {
 

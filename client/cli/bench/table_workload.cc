@@ -10,8 +10,8 @@
 
 #include "client/cli/bench/indices.h"
 #include "client/cli/bench/workload.h"
-#include "core/tensor/status.h"
-#include "proto/tensors.h"
+#include "core/base/status.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops::cli {
 namespace {

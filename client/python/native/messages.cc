@@ -3,9 +3,9 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "client/cpp/schema.h"
-#include "core/tensor/status.h"
-#include "proto/program.h"
+#include "proto/schema/schema.h"
+#include "core/base/status.h"
+#include "proto/wire/program.h"
 
 namespace tensorops::python {
 namespace {

@@ -10,13 +10,13 @@
 #include "client/cpp/client.h"
 #include "client/cpp/fork.h"
 #include "client/cpp/local.h"
-#include "client/cpp/schema.h"
+#include "proto/schema/schema.h"
 #include "client/python/native/arrays.h"
 #include "client/python/native/messages.h"
 #include "client/shards/table.h"
-#include "core/tensor/status.h"
-#include "proto/process.h"
-#include "proto/token_file.h"
+#include "core/base/status.h"
+#include "proto/transport/process.h"
+#include "core/base/token_file.h"
 
 namespace tensorops::python {
 namespace {

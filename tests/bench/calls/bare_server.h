@@ -10,7 +10,7 @@
 #include <string>
 
 #include "core/tensor/memory_pool.h"
-#include "proto/grpc_codec.h"
+#include "proto/transport/grpc_codec.h"
 
 namespace tensorops::bench {
 

@@ -16,7 +16,7 @@
 #include <string>
 
 #include "absl/time/clock.h"
-#include "proto/process.h"
+#include "proto/transport/process.h"
 #include "tests/bench/calls/bare_server.h"
 
 namespace tensorops::bench {

@@ -12,10 +12,10 @@
 #include <vector>
 
 #include "absl/time/clock.h"
-#include "core/kernels/copy.h"
+#include "core/engines/copy/copy.h"
 #include "core/program/program.h"
-#include "proto/program.h"
-#include "proto/tensors.h"
+#include "proto/wire/program.h"
+#include "proto/wire/tensors.h"
 
 namespace tensorops {
 namespace {

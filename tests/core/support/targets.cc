@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "core/kernels/context.h"
+#include "core/parallel/context.h"
 #include "hwy/targets.h"
 
 namespace tensorops::testing {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/tensor/status.h"
+#include "core/base/status.h"
 #include "tests/core/support/tensors.h"
 
 namespace tensorops::testing {

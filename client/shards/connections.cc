@@ -1,0 +1,187 @@
+#include "client/shards/connections.h"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "client/cpp/client.h"
+#include "client/cpp/retry.h"
+#include "client/shards/step_encoder.h"
+#include "core/base/status.h"
+#include "proto/wire/tensors.h"
+
+namespace tensorops::shards {
+namespace {
+
+constexpr size_t kMostIdleLanes = 64;
+constexpr size_t kMostShards = 1024;
+
+absl::StatusOr<std::vector<std::string>> ParseAddresses(absl::string_view list) {
+  std::vector<std::string> addresses;
+  for (const absl::string_view entry :
+       absl::StrSplit(absl::StripSuffix(absl::StripAsciiWhitespace(list), ","), ',')) {
+    const std::string address(absl::StripAsciiWhitespace(entry));
+    if (address.empty()) return InvalidArgument("the list of shards ", Quoted(list), " has a gap");
+    if (std::ranges::count(addresses, address) > 0) {
+      return InvalidArgument("the list of shards has ", Quoted(address), " twice");
+    }
+    if (addresses.size() == kMostShards) {
+      return InvalidArgument("the list has more than the limit of ", kMostShards, " shards");
+    }
+    addresses.push_back(address);
+  }
+  return addresses;
+}
+
+template <typename Message>
+void EncodeVersions(const Versions& if_versions, Message& message) {
+  for (const auto& [name, version] : if_versions) (*message.mutable_if_versions())[name] = version;
+}
+
+}  // namespace
+
+absl::Time Patience::NextPoll() { return absl::Now() + client::kInterruptPeriod; }
+
+Lanes::Lanes(std::vector<std::unique_ptr<client::Pipeline>> pipelines)
+    : pipelines_(std::move(pipelines)) {}
+
+Lanes::~Lanes() = default;
+
+void Lanes::Send(Call call, absl::Duration timeout) {
+  client::Request request{.inputs = std::move(call.inputs), .sink = call.sink};
+  v1::ExecuteRequest& message = request.message;
+  for (const Step& step : call.program.steps) EncodeStep(step, *message.add_steps());
+  for (Name& name : call.program.outputs) message.add_outputs(std::move(name));
+  EncodeVersions(call.if_versions, message);
+  if (!call.request_id.empty()) message.set_request_id(std::move(call.request_id));
+  message.set_overwrite(call.program.overwrite);
+  message.set_ephemeral(call.ephemeral);
+  ++in_flight_;
+  pipelines_[call.shard]->Send(std::move(request), timeout);
+}
+
+std::optional<absl::StatusOr<client::Reply>> Lanes::Receive(int shard, absl::Time until) {
+  std::optional<absl::StatusOr<client::Reply>> outcome = pipelines_[shard]->Receive(until);
+  if (outcome) --in_flight_;
+  return outcome;
+}
+
+absl::StatusOr<std::unique_ptr<Links>> Links::Open(const client::ConnectOptions& options) {
+  std::unique_ptr<Links> links(new Links);
+  ASSIGN_OR_RETURN(links->addresses_, ParseAddresses(options.address));
+  client::ConnectOptions one = options;
+  for (const std::string& address : links->addresses_) {
+    one.address = address;
+    ASSIGN_OR_RETURN(links->servers_.emplace_back(), client::ConnectToServer(one));
+  }
+  return links;
+}
+
+Links::~Links() = default;
+
+std::string Links::NameOf(int shard) const {
+  return absl::StrCat("shard ", shard, " (", addresses_[shard], ")");
+}
+
+LentLanes Links::Lend() {
+  if (const absl::MutexLock lock(&mutex_); !idle_.empty()) {
+    LentLanes lanes(idle_.back().release(), {this});
+    idle_.pop_back();
+    return lanes;
+  }
+  std::vector<std::unique_ptr<client::Pipeline>> pipelines;
+  pipelines.reserve(servers_.size());
+  for (const auto& server : servers_) pipelines.push_back(server->OpenPipeline());
+  return LentLanes(new Lanes(std::move(pipelines)), {this});
+}
+
+void ReturnLanes::operator()(Lanes* lanes) const {
+  std::unique_ptr<Lanes> owned(lanes);
+  const absl::MutexLock lock(&links->mutex_);
+  if (lanes->idle() && links->idle_.size() < kMostIdleLanes) {
+    links->idle_.push_back(std::move(owned));
+  }
+}
+
+std::vector<absl::Status> Links::OnEach(
+    const Patience& patience,
+    absl::FunctionRef<absl::Status(int, const client::CallOptions&)> call) const {
+  std::vector<absl::Status> outcomes(count());
+  absl::Mutex mutex;
+  absl::Status interrupted;
+  int running = count();
+  const client::CallOptions options{patience.remaining(), [&] {
+                                      const absl::MutexLock lock(&mutex);
+                                      return interrupted;
+                                    }};
+  std::vector<std::jthread> threads;
+  threads.reserve(count());
+  for (int shard = 0; shard < count(); ++shard) {
+    threads.emplace_back([&, shard] {
+      outcomes[shard] = call(shard, options);
+      const absl::MutexLock lock(&mutex);
+      --running;
+    });
+  }
+  // Only this thread may ask the caller.
+  const absl::Condition finished(
+      +[](int* left) { return *left == 0; }, &running);
+  for (absl::Status status; !mutex.LockWhenWithTimeout(finished, client::kInterruptPeriod);) {
+    interrupted = status;
+    mutex.Unlock();
+    if (status.ok()) status = patience.CheckInterrupt();
+  }
+  mutex.Unlock();
+  threads.clear();
+  return outcomes;
+}
+
+absl::Status Links::FirstFailure(absl::Span<const absl::Status> outcomes) const {
+  for (int shard = 0; shard < count(); ++shard) {
+    if (!outcomes[shard].ok()) return WithContext(NameOf(shard), outcomes[shard]);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Listing>> Links::List(int shard, const Name& prefix, const Name& after,
+                                                 int64_t count,
+                                                 const client::CallOptions& options) const {
+  std::vector<Listing> listings;
+  v1::ListTensorsRequest request;
+  request.set_prefix(prefix);
+  request.set_page_token(after);
+  do {
+    request.set_page_size(
+        static_cast<int>(std::min<int64_t>(count - std::ssize(listings), INT32_MAX)));
+    ASSIGN_OR_RETURN(const v1::ListTensorsResponse page, server(shard).ListPage(request, options));
+    for (const v1::StoredTensor& tensor : page.tensors()) {
+      ASSIGN_OR_RETURN(TensorType type, wire::DecodeType(tensor));
+      listings.push_back({tensor.name(), std::move(type), tensor.version(), tensor.ephemeral()});
+    }
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty() && std::ssize(listings) < count);
+  return listings;
+}
+
+absl::Status Links::Delete(int shard, const Name& name, const std::string& request_id,
+                           const Versions& if_versions, const client::CallOptions& options) const {
+  v1::DeleteTensorRequest request;
+  request.set_name(name);
+  request.set_request_id(request_id);
+  EncodeVersions(if_versions, request);
+  return server(shard).Delete(std::move(request), options);
+}
+
+absl::StatusOr<int64_t> Links::StoredBytes(int shard, const client::CallOptions& options) const {
+  ASSIGN_OR_RETURN(const v1::GetServerInfoResponse info, server(shard).Info(options));
+  return info.stored_bytes();
+}
+
+std::string RequestIdOrNew(const std::string& given) {
+  return given.empty() ? client::NewRequestId() : given;
+}
+
+}  // namespace tensorops::shards

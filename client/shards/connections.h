@@ -1,0 +1,127 @@
+// The connections to the shards, in the core's types.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "client/cpp/options.h"
+#include "client/cpp/reply.h"
+#include "client/shards/request.h"
+
+namespace tensorops::client {
+class Client;
+class Pipeline;
+}  // namespace tensorops::client
+
+namespace tensorops::shards {
+
+// CallOptions for several calls in a row, which share the timeout.
+class Patience {
+ public:
+  explicit Patience(const client::CallOptions& options)
+      : options_(options), deadline_(absl::Now() + options.timeout) {}
+
+  absl::Duration remaining() const { return deadline_ - absl::Now(); }
+  // When to call CheckInterrupt next.
+  static absl::Time NextPoll();
+  absl::Status CheckInterrupt() const {
+    return options_.interrupt ? options_.interrupt() : absl::OkStatus();
+  }
+
+ private:
+  const client::CallOptions& options_;
+  absl::Time deadline_;
+};
+
+// A request to one shard.
+struct Call {
+  int shard = 0;
+  Program program;
+  std::vector<client::Input> inputs;
+  std::string request_id;
+  Versions if_versions;
+  bool ephemeral = false;
+  client::OutputSink* sink = nullptr;
+};
+
+// A stream to each shard, for one thread at a time.
+class Lanes {
+ public:
+  explicit Lanes(std::vector<std::unique_ptr<client::Pipeline>> pipelines);
+  ~Lanes();
+
+  // As in Pipeline.
+  void Send(Call call, absl::Duration timeout);
+  std::optional<absl::StatusOr<client::Reply>> Receive(int shard, absl::Time until);
+
+  bool idle() const { return in_flight_ == 0; }
+
+ private:
+  std::vector<std::unique_ptr<client::Pipeline>> pipelines_;
+  int64_t in_flight_ = 0;
+};
+
+class Links;
+
+// Lanes with calls in flight are destroyed and not kept, which cancels those.
+struct ReturnLanes {
+  Links* links = nullptr;
+  void operator()(Lanes* lanes) const;
+};
+
+using LentLanes = std::unique_ptr<Lanes, ReturnLanes>;
+
+// Thread-safe.
+class Links {
+ public:
+  // The address is the list of shards. Nothing connects before its first call.
+  static absl::StatusOr<std::unique_ptr<Links>> Open(const client::ConnectOptions& options);
+  ~Links();
+
+  int count() const { return static_cast<int>(addresses_.size()); }
+  client::Client& server(int shard) const { return *servers_[shard]; }
+
+  // "shard 1 (HOST:PORT)".
+  std::string NameOf(int shard) const;
+
+  LentLanes Lend();
+
+  // Runs call(shard, options) for all shards at once, and gives each one's outcome.
+  std::vector<absl::Status> OnEach(
+      const Patience& patience,
+      absl::FunctionRef<absl::Status(int, const client::CallOptions&)> call) const;
+
+  // The first of those that failed, with its shard's name.
+  absl::Status FirstFailure(absl::Span<const absl::Status> outcomes) const;
+
+  // These are calls to one shard. List gives the first `count` names after `after`.
+  absl::StatusOr<std::vector<Listing>> List(int shard, const Name& prefix, const Name& after,
+                                            int64_t count,
+                                            const client::CallOptions& options) const;
+  absl::Status Delete(int shard, const Name& name, const std::string& request_id,
+                      const Versions& if_versions, const client::CallOptions& options) const;
+  absl::StatusOr<int64_t> StoredBytes(int shard, const client::CallOptions& options) const;
+
+ private:
+  friend ReturnLanes;
+
+  Links() = default;
+
+  std::vector<std::string> addresses_;
+  std::vector<std::unique_ptr<client::Client>> servers_;
+  absl::Mutex mutex_;
+  std::vector<std::unique_ptr<Lanes>> idle_ ABSL_GUARDED_BY(mutex_);
+};
+
+// `given`, or a new id if that is empty.
+std::string RequestIdOrNew(const std::string& given);
+
+}  // namespace tensorops::shards

@@ -1,0 +1,155 @@
+#include "client/shards/request.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "core/program/interpreter.h"
+#include "core/base/status.h"
+
+namespace tensorops::shards {
+namespace {
+
+constexpr char kRule[] = "on sharded tensors a request is several independent reads, or one write";
+
+template <typename... Operations>
+bool IsOneOf(const Step& step) {
+  return (std::holds_alternative<Operations>(step.operation) || ...);
+}
+
+class Classifier {
+ public:
+  explicit Classifier(const Program& program) : program_(program) {}
+
+  absl::StatusOr<Role> Add(const Step& step) {
+    const Signature signature = SignatureOf(step);
+    ASSIGN_OR_RETURN(const bool sharded, UsesShards(step, signature));
+    const bool writes = std::ranges::any_of(step.results, IsStored);
+    if (writes && &step != &program_.steps.back()) {
+      return InvalidArgument("it writes, and another step follows, but ", kRule);
+    }
+    if (writes && (reads_ || !program_.outputs.empty())) {
+      return InvalidArgument("it writes in a request that also reads, but ", kRule);
+    }
+    if (writes && !sharded && step.results.size() > 1) {
+      return InvalidArgument("it has several results and stores one, but ", kRule);
+    }
+    if (!sharded) return writes ? Role::kCreate : Role::kLocal;
+    ASSIGN_OR_RETURN(const Role role,
+                     writes ? WriteRole(step, signature) : ReadRole(step, signature));
+    reads_ |= role == Role::kRead;
+    if (&step != &program_.steps.back()) {
+      for (const Name& name : step.results) roles_.emplace(name, role);
+    }
+    return role;
+  }
+
+ private:
+  Role RoleOf(const Name& name) const {
+    if (IsStored(name)) return Role::kView;
+    const auto found = roles_.find(name);
+    return found == roles_.end() ? Role::kLocal : found->second;
+  }
+
+  absl::StatusOr<bool> UsesShards(const Step& step, const Signature& signature) const {
+    bool sharded = false;
+    for (const Operand& operand : signature.operands) {
+      const Role role = RoleOf(operand.name);
+      if (role == Role::kLocal) continue;
+      if (role != Role::kView) {
+        return InvalidArgument(operand.field, " names ", Quoted(operand.name),
+                               ", which an earlier step reads from the shards, but ", kRule);
+      }
+      const bool first = &operand == signature.operands.data() && !IsOneOf<Fill>(step);
+      if (!first && operand.use != Use::kUpdate) {
+        return InvalidArgument(operand.field, " names ", Quoted(operand.name),
+                               ", which is sharded, but must be sent with the request");
+      }
+      sharded = true;
+    }
+    return sharded;
+  }
+
+  absl::StatusOr<Role> ReadRole(const Step& step, const Signature& signature) const {
+    if (IsOneOf<Slice, DynamicSlice, Subview, Copy>(step)) return Role::kView;
+    if (IsOneOf<Take, Gather, LinearGather, DenseGather, Bag, FilterByMask>(step)) {
+      return Role::kRead;
+    }
+    if (signature.operands.front().use == Use::kUpdate) return NotInPlace();
+    // A reshape that nothing uses is how a client asserts a tensor's size.
+    const auto is_output = [&](const Name& name) {
+      return std::ranges::count(program_.outputs, name) > 0;
+    };
+    if (IsOneOf<Reshape>(step) && &step != &program_.steps.back() &&
+        std::ranges::none_of(step.results, is_output)) {
+      return Role::kUnused;
+    }
+    return InvalidArgument("this operation does not run on a sharded tensor: take or slice the ",
+                           "rows, and apply it to those in another request");
+  }
+
+  static absl::StatusOr<Role> WriteRole(const Step& step, const Signature& signature) {
+    if (signature.operands.front().use != Use::kUpdate) {
+      return InvalidArgument("it stores what it reads from a sharded tensor, but ", kRule);
+    }
+    for (size_t i = 0; i < std::min(step.results.size(), signature.results); ++i) {
+      const Name& name = step.results[i];
+      if (!IsStored(name) || name != signature.operands[i].name) return NotInPlace();
+    }
+    const auto* dense = std::get_if<DenseScatter>(&step.operation);
+    if (dense != nullptr && !dense->init_value.empty()) {
+      return InvalidArgument("init_value is not available on a sharded tensor");
+    }
+    return Role::kUpdate;
+  }
+
+  static absl::Status NotInPlace() {
+    return InvalidArgument("a sharded tensor is updated only in place: results must name it");
+  }
+
+  const Program& program_;
+  absl::flat_hash_map<absl::string_view, Role> roles_;
+  bool reads_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<Roles> RolesOf(const Job& job) {
+  const Program& program = job.program;
+  Classifier classifier(program);
+  Roles roles;
+  for (const Step& step : program.steps) {
+    const absl::StatusOr<Role> role = classifier.Add(step);
+    if (!role.ok()) return InStep(program, roles.size(), role.status());
+    roles.push_back(*role);
+  }
+  // The first shard can decide by itself whether a name is free.
+  const bool creates = !roles.empty() && roles.back() == Role::kCreate;
+  if (job.if_versions.empty() ||
+      (creates && job.if_versions == Versions{{program.steps.back().results[0], 0}})) {
+    return roles;
+  }
+  return RefuseVersions();
+}
+
+absl::Status RefuseVersions() {
+  return InvalidArgument("if_versions is not available on sharded tensors, since no version can ",
+                         "be checked on several shards at once; only a create may ask for 0");
+}
+
+Names AllStoredNames(const Program& program) {
+  auto [names, written] = StoredNamesOf(program);
+  names.insert(names.end(), written.begin(), written.end());
+  return std::move(names);
+}
+
+absl::Status InStep(const Program& program, size_t step, const absl::Status& status) {
+  absl::string_view message = status.message();
+  if (absl::StartsWith(message, "step ")) message.remove_prefix(message.find(": ") + 2);
+  const absl::Status result(
+      status.code(), absl::StrCat("step ", step, " (", SignatureOf(program.steps[step]).operation,
+                                  "): ", message));
+  return IsRetryLater(status) ? RetryLater(result) : result;
+}
+
+}  // namespace tensorops::shards

@@ -1,0 +1,48 @@
+// A request on sharded tensors, and what becomes of each of its steps.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cpp/input.h"
+#include "core/program/program.h"
+#include "core/program/stored.h"
+
+namespace tensorops::shards {
+
+struct Job {
+  Program program;
+  std::vector<client::Input> inputs;
+  std::string request_id;  // A write that has none is given one.
+  Versions if_versions;
+  bool ephemeral = false;
+  Context context;  // For whatever is computed in this process.
+
+  // An upload's `load` can give its values only in order, so the shards take theirs in turn.
+  bool loads_in_order = false;
+};
+
+enum class Role : uint8_t {
+  kLocal,   // Uses no stored tensor, and runs in this process.
+  kView,    // Narrows a stored tensor, and moves nothing unless it is an output.
+  kUnused,  // Is only checked.
+  kRead,
+  kUpdate,
+  kCreate,
+};
+
+using Roles = absl::InlinedVector<Role, 4>;
+
+// One for each step. It refuses, with the reason, all but several independent reads or one write.
+absl::StatusOr<Roles> RolesOf(const Job& job);
+
+absl::Status RefuseVersions();
+
+Names AllStoredNames(const Program& program);
+
+// Begins a failure with "step 2 (take)", as the core does, in place of any step that it names.
+absl::Status InStep(const Program& program, size_t step, const absl::Status& status);
+
+}  // namespace tensorops::shards

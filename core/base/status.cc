@@ -1,0 +1,26 @@
+#include "core/base/status.h"
+
+#include "absl/strings/cord.h"
+
+namespace tensorops {
+namespace {
+
+constexpr absl::string_view kRetryLater = "tensorops/retry-later";
+
+}  // namespace
+
+absl::Status WithContext(absl::string_view context, const absl::Status& status) {
+  absl::Status result(status.code(), absl::StrCat(context, ": ", status.message()));
+  status.ForEachPayload(
+      [&](absl::string_view type, const absl::Cord& payload) { result.SetPayload(type, payload); });
+  return result;
+}
+
+absl::Status RetryLater(absl::Status status) {
+  status.SetPayload(kRetryLater, absl::Cord());
+  return status;
+}
+
+bool IsRetryLater(const absl::Status& status) { return status.GetPayload(kRetryLater).has_value(); }
+
+}  // namespace tensorops

@@ -1,0 +1,24 @@
+// The gather engine's reducing form: rows are combined as they are read, and never materialised.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "core/parallel/context.h"
+#include "core/engines/map/reducer.h"
+#include "core/engines/rules.h"
+#include "core/tensor/tensor.h"
+
+namespace tensorops {
+
+struct Bags {
+  Tensor indices;  // 2-D, or 1-D with `offsets`.
+  Tensor offsets;
+  Tensor weights;  // Optional, of the indices' shape.
+  IndexRule rule;
+  Tensor fill_value;
+};
+
+// One result row for each bag, combined in index order.
+absl::StatusOr<Tensor> ReduceBags(const Tensor& table, const Bags& bags, const Reducer& reducer,
+                                  const Context& context);
+
+}  // namespace tensorops

@@ -1,0 +1,45 @@
+// Divides a table into bands, for a walk that moves steadily through it, as one over sorted indices
+// does. The owner of a band then reads little but its own part of the walk.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/parallel/context.h"
+#include "core/engines/index/index_walk.h"
+
+namespace tensorops {
+
+class Bands {
+ public:
+  // From a few samples.
+  static bool SeemToSuit(const IndexWalk& walk);
+
+  // Reads the whole walk, which must outlive the result.
+  static absl::StatusOr<Bands> Survey(const IndexWalk& walk, int64_t bands, const Context& context);
+
+  int64_t count() const { return static_cast<int64_t>(edges_.size()) - 1; }
+  bool any_outside() const { return any_outside_; }
+
+  // Whether the owners together would read the walk less than twice.
+  bool Suit() const;
+
+  // Visits a band's pairs that are inside the table, in the walk's order.
+  absl::Status Traverse(int64_t band, const Context& context,
+                        absl::FunctionRef<void(const Batch&)> visit) const;
+
+ private:
+  explicit Bands(const IndexWalk& walk) : walk_(&walk) {}
+
+  Range UnitsOf(int64_t chunk) const;
+  bool Meets(int64_t band, Range extent) const;
+
+  const IndexWalk* walk_;
+  std::vector<Range> extents_;  // Of the table offsets in each chunk of the walk.
+  std::vector<int64_t> edges_;  // Band b has the runs that start from edges_[b] to edges_[b + 1].
+  bool any_outside_ = false;
+};
+
+}  // namespace tensorops

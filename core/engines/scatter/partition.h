@@ -1,0 +1,68 @@
+// Sorts a walk's pairs into buckets by their place in the table, and keeps their order within each.
+// Pairs that share a table element share a bucket, so threads can take a bucket each.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/parallel/context.h"
+#include "core/engines/index/index_walk.h"
+
+namespace tensorops {
+
+// Which of several owners has each run of the table.
+class Ownership {
+ public:
+  static constexpr int kMostOwners = 4096;
+
+  // An owner has stretches of about `granule` elements, to keep threads off each other's cache
+  // lines.
+  Ownership(const IndexSpace& space, int64_t granule, int owners);
+
+  int owners() const { return owners_; }
+  void Assign(const Batch& batch, uint16_t* assigned) const;
+  void Mark(const Batch& batch, int owner, uint8_t* mask) const;
+
+ private:
+  const int64_t* Keys(const Batch& batch, int64_t* storage) const;
+
+  int64_t stretch_;
+  int shift_;
+  int owners_;
+};
+
+class Partition {
+ public:
+  // With room for `capacity` pairs.
+  static absl::StatusOr<Partition> Allocate(int64_t capacity, const Ownership& ownership,
+                                            const Context& context);
+
+  // If runs of the dense tensor are no larger than their offsets, the buckets hold copies of them
+  // instead, which are then read in order. Returns the tensor that their dense offsets refer to.
+  Tensor Carry(const Tensor& dense, int64_t run_length);
+
+  // Takes the pairs of `units` that are inside the table. Returns whether any was not.
+  absl::StatusOr<bool> Fill(const IndexWalk& walk, Range units, const Context& context);
+
+  int buckets() const { return ownership_.owners(); }
+  Batch Bucket(int64_t bucket) const;
+
+  // A bucket's table offsets, for a caller that has no more need of them.
+  int64_t* MutableTable(int64_t bucket) const { return table() + starts_[bucket]; }
+
+ private:
+  Partition(Tensor pairs, const Ownership& ownership)
+      : pairs_(std::move(pairs)), ownership_(ownership) {}
+
+  int64_t* table() const { return pairs_.span<int64_t>().data(); }
+  int64_t* dense() const { return table() + pairs_.shape()[1]; }
+
+  Tensor pairs_;
+  Tensor carried_;
+  Ownership ownership_;
+  std::vector<int64_t> starts_;
+  int64_t length_ = 1;
+};
+
+}  // namespace tensorops

@@ -1,0 +1,62 @@
+// Spreads a scatter over threads so that it gives the bits that one thread would.
+//
+// Each table element has one owner, which meets that element's updates in index order. There are
+// four ways to divide the table, tried in turn:
+// - Along an axis whose positions never meet, such as a batch or the columns. This costs nothing.
+// - In bands, if the indices are sorted or nearly so.
+// - By a hash of the place in the table, with each of a few threads reading every index.
+// - By that hash, after partitioning the indices, so that the work does not grow with the threads.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/engines/scatter/bands.h"
+#include "core/engines/index/index_walk.h"
+#include "core/engines/scatter/partition.h"
+
+namespace tensorops {
+
+class Router {
+ public:
+  // Takes pairs that are inside the table, and the worker that is calling.
+  using Sink = absl::FunctionRef<void(const Batch&, int)>;
+
+  // `effort` is a sink's work on an element, in bytes moved.
+  Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Context& context);
+
+  // Does all that may fail before Run. Returns whether it has found every pair inside the table.
+  absl::StatusOr<bool> Prepare(const Context& context);
+
+  // Optional, after Prepare: what a sink must read in place of `updates`, which the router may then
+  // bring into order for it.
+  Tensor Carry(const Tensor& updates) {
+    return partition_ ? partition_->Carry(updates, run_length()) : updates;
+  }
+
+  int workers() const { return workers_; }
+  int64_t run_length() const { return walk_.space().run_length; }
+
+  // Returns whether any pair was outside the table.
+  absl::StatusOr<bool> Run(Sink sink, const Context& context);
+
+ private:
+  void ChooseSplit(int64_t element_size, const Tuning& tuning);
+  absl::StatusOr<bool> RunBands(Sink sink, const Context& context);
+  absl::StatusOr<bool> RunPartitioned(Sink sink, const Context& context);
+
+  IndexWalk walk_;
+  int64_t work_;
+  int workers_ = 1;
+  int64_t tasks_ = 1;
+  std::optional<size_t> split_axis_;
+  bool tries_bands_ = false;
+  std::optional<Bands> bands_;
+  std::optional<Ownership> ownership_;
+  std::optional<Partition> partition_;
+  int64_t round_units_ = 0;
+};
+
+}  // namespace tensorops

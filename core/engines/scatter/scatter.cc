@@ -1,0 +1,116 @@
+// Checks a scatter's rule, and chooses its method.
+#include "core/engines/scatter/scatter.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "core/engines/copy/copy.h"
+#include "core/engines/scatter/scatter_methods.h"
+#include "core/base/status.h"
+
+namespace tensorops {
+namespace {
+
+constexpr int64_t kShortestWidenedRow = 4;
+constexpr int64_t kMostWidenedElements = 1 << 16;
+
+// Updates that repeat along a window's rows would be applied an element at a time. If few values
+// are given, those rows are written out.
+absl::StatusOr<Tensor> WithWholeRows(const Tensor& updates, const Addressing& addressing,
+                                     const Context& context) {
+  Layout given = updates.layout();
+  int64_t row = 1;
+  bool repeats = false;
+  bool in_row = true;
+  for (int d = updates.rank() - 1; d >= 0; --d) {
+    in_row &= addressing.dims[d].index_dim == kNoDim &&
+              SaturatingProduct(row, given.shape[d]) <= kMostWidenedElements;
+    if (in_row) row *= given.shape[d];
+    if (given.strides[d] != 0 || given.shape[d] == 1) continue;
+    repeats |= in_row;
+    if (!in_row) given.shape[d] = 1;
+  }
+  if (!repeats || row < kShortestWidenedRow || ElementCount(given.shape) > kMostWidenedElements) {
+    return updates;
+  }
+  ASSIGN_OR_RETURN(const Tensor rows, Clone(updates.View(given), context));
+  return rows.View(rows.layout().BroadcastTo(updates.shape()).value_or(Layout()));
+}
+
+bool MayClip(const Addressing& addressing) {
+  const auto is_moved_window = [&map = addressing.index_map](const DenseDim& dim) {
+    return dim.size > 1 && std::find(map.begin(), map.end(), dim.table_dim) != map.end();
+  };
+  return addressing.rule.out_of_bounds == OutOfBounds::kDrop &&
+         std::any_of(addressing.dims.begin(), addressing.dims.end(), is_moved_window);
+}
+
+// Copies of the updates, if the engine cannot take them as they are.
+absl::StatusOr<std::vector<Tensor>> Rearranged(absl::Span<const Tensor> updates,
+                                               const Addressing& addressing,
+                                               const Context& context) {
+  const Dims& strides = updates.front().layout().strides;
+  const bool alike = std::all_of(updates.begin() + 1, updates.end(), [&](const Tensor& tensor) {
+    return tensor.layout().strides == strides;
+  });
+  std::vector<Tensor> copies;
+  if (alike && std::find(strides.begin(), strides.end(), 0) == strides.end()) return copies;
+  for (const Tensor& tensor : updates) {
+    ASSIGN_OR_RETURN(copies.emplace_back(), alike ? WithWholeRows(tensor, addressing, context)
+                                                  : Contiguous(tensor, context));
+  }
+  return copies;
+}
+
+}  // namespace
+
+absl::Status ScatterInto(absl::Span<const Destination> targets, absl::Span<const Tensor> updates,
+                         const Addressing& addressing, const UpdateRule& rule,
+                         const Tensor& init_value, const Context& context) {
+  const Tensor& first = targets.front().tensor;
+  std::optional<Function> function;
+  std::optional<Reducer> reducer;
+  if (rule.computation) {
+    if (rule.combiner != Combiner::kDefault || rule.exclude_self) {
+      return InvalidArgument("a computation goes in place of combiner and exclude_self, but ",
+                             rule.exclude_self ? "exclude_self" : "combiner", " is set too");
+    }
+    absl::InlinedVector<Dtype, 8> dtypes;
+    for (const Destination& target : targets) dtypes.push_back(target.tensor.dtype());
+    ASSIGN_OR_RETURN(function, Function::Compile(*rule.computation, dtypes));
+  } else if (targets.size() > 1) {
+    for (size_t i = 0; i < targets.size(); ++i) {
+      RETURN_IF_ERROR(ScatterInto(targets.subspan(i, 1), updates.subspan(i, 1), addressing, rule,
+                                  init_value, context));
+    }
+    return absl::OkStatus();
+  } else if (rule.combiner != Combiner::kDefault && rule.combiner != Combiner::kReplace) {
+    ASSIGN_OR_RETURN(reducer, Reducer::Of(rule.combiner, first.dtype()));
+  }
+  if (first.element_count() == 0 || updates.front().element_count() == 0) {
+    return CheckIndices(addressing, first.shape(), context);
+  }
+
+  ASSIGN_OR_RETURN(const std::vector<Tensor>& copies, Rearranged(updates, addressing, context));
+  ScatterJob job{targets,    copies.empty() ? updates : copies,
+                 addressing, rule.exclude_self,
+                 init_value, context};
+  const auto run = [&] {
+    if (function) return ScatterWithFunction(job, *function);
+    if (reducer && (reducer->widens() || reducer->is_mean() || init_value)) {
+      return ScatterThroughAccumulators(job, *reducer);
+    }
+    return ScatterDirectly(job, reducer ? &*reducer : nullptr);
+  };
+  // Clipping breaks up the runs, so it is done only if some window needs it. A dry run sizes both.
+  if (MayClip(addressing) && context.dry_run) {
+    RETURN_IF_ERROR(run());
+    job.clips = true;
+  } else if (MayClip(addressing)) {
+    ASSIGN_OR_RETURN(job.clips, AnyIndexOutside(addressing, first.shape(), context));
+  }
+  return run();
+}
+
+}  // namespace tensorops

@@ -1,0 +1,66 @@
+// How the inner loops are told where their elements are.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/parallel/context.h"
+
+namespace tensorops {
+
+inline constexpr int64_t kCacheLine = 64;
+
+// Memory that will be read next, in order. A loop over single elements fetches it on the way, as
+// the hardware does not keep up with a stream that is read in bursts.
+struct Upcoming {
+  const std::byte* data = nullptr;
+  int64_t step = 0;  // For each element of the loop.
+};
+
+// A list of runs of adjacent elements. Run i starts at base + step * (offsets ? offsets[i] : i).
+struct Runs {
+  std::byte* base = nullptr;
+  int64_t step = 0;  // In bytes.
+  const int64_t* offsets = nullptr;
+  bool cold = false;  // Not likely to be in cache: prefetch when reading, bypass it when writing.
+  bool fleeting = false;             // Read once, and too large to keep in the cache.
+  std::array<Upcoming, 2> upcoming;  // The next batch's indices, and its part of a swept table.
+
+  std::byte* operator[](int64_t i) const { return base + step * (offsets ? offsets[i] : i); }
+
+  // Whether `count` runs of `bytes` each make one.
+  bool IsPacked(int64_t count, int64_t bytes) const {
+    return count == 1 || (offsets == nullptr && step == bytes);
+  }
+
+  // The runs from `first` on, each without its first `bytes`.
+  Runs From(int64_t first, int64_t bytes = 0) const {
+    Runs rest = *this;
+    rest.base += bytes + (offsets ? 0 : step * first);
+    if (offsets != nullptr) rest.offsets += first;
+    for (Upcoming& stream : rest.upcoming) stream.data += first * stream.step;
+    return rest;
+  }
+};
+
+// Calls tile(rows, columns) over a `rows` by `columns` grid, with at most `most` cells a tile.
+template <typename Tile>
+void ForEachTile(int64_t rows, int64_t columns, int64_t most, Tile&& tile) {
+  const int64_t width = std::min(columns, most);
+  const int64_t height = most / std::max<int64_t>(width, 1);
+  for (int64_t row = 0; row < rows; row += height) {
+    for (int64_t column = 0; column < columns; column += width) {
+      tile(Range{row, std::min(rows, row + height)},
+           Range{column, std::min(columns, column + width)});
+    }
+  }
+}
+
+template <typename T>
+std::byte* AsBytes(T* pointer) {
+  return reinterpret_cast<std::byte*>(pointer);
+}
+
+}  // namespace tensorops

@@ -1,0 +1,29 @@
+// The inner loop that sums bags of rows, with the accumulators in registers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/engines/vector/runs.h"
+#include "core/tensor/dtype.h"
+
+namespace tensorops {
+
+// sums[b] = 0 + the rows from ends[b - 1] to ends[b], in order.
+struct BagSums {
+  Runs sums;  // Evenly spaced.
+  Runs rows;  // With offsets.
+  const int64_t* ends = nullptr;
+  int64_t bags = 0;
+  int64_t length = 0;                  // Of a row, in elements.
+  const std::byte* carried = nullptr;  // Optional: the first bag's sum so far, apart from `sums`.
+  const std::byte* weights =
+      nullptr;  // Optional: one accumulator for each row to be multiplied by.
+};
+
+using SumLoop = void (*)(const BagSums& job);
+
+// Null but for the common float dtypes.
+SumLoop FindSumLoop(Dtype dtype, Dtype accumulator);
+
+}  // namespace tensorops

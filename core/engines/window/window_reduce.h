@@ -1,0 +1,17 @@
+// The window engine, for the built-in combiners.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "core/parallel/context.h"
+#include "core/engines/map/reducer.h"
+#include "core/engines/window/window.h"
+#include "core/tensor/tensor.h"
+
+namespace tensorops {
+
+// One result for each window. `init_value`, if set, counts once in each.
+absl::StatusOr<Tensor> ReduceWindows(const Tensor& operand, const Window& window,
+                                     const Reducer& reducer, const Tensor& init_value,
+                                     const Context& context);
+
+}  // namespace tensorops

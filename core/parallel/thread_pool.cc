@@ -1,0 +1,220 @@
+#include "core/parallel/thread_pool.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <climits>
+#include <exception>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/fixed_array.h"
+#include "absl/synchronization/mutex.h"
+#include "core/parallel/arena.h"
+#include "core/parallel/context.h"
+#include "hwy/cache_control.h"
+
+namespace tensorops {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A helper stays this long for the caller's next job, which it then starts in a fifth of the time.
+constexpr std::chrono::microseconds kLinger(10);
+// After this it goes back to oneTBB, which may want it for another caller.
+constexpr std::chrono::milliseconds kLongestStay(1);
+// About what a sleeping thread takes to arrive. Waking it costs the waker a quarter of that.
+constexpr std::chrono::microseconds kWorthWaking(30);
+
+// Each worker starts on a stretch of the tasks of its own, which it is likely to have cached if the
+// last job was over the same data. Then it helps the others.
+class Job {
+ public:
+  Job(int64_t count, int workers, absl::FunctionRef<void(int64_t, int)> task)
+      : task_(task), stretches_(workers) {
+    for (int worker = 0; worker < workers; ++worker) {
+      const Range tasks = Range::Part(count, worker, workers);
+      stretches_[worker].next.store(tasks.begin, std::memory_order_relaxed);
+      stretches_[worker].end = tasks.end;
+    }
+  }
+
+  int workers() const { return static_cast<int>(stretches_.size()); }
+
+  void Work(int worker) {
+    for (int turn = 0, owner = worker; turn < workers(); ++turn) {
+      for (Stretch& stretch = stretches_[owner]; stretch.next < stretch.end;) {
+        if (const int64_t i = stretch.next++; i < stretch.end) RunTask(i, worker);
+      }
+      if (++owner == workers()) owner = 0;
+    }
+  }
+
+  // Call it once every worker has left.
+  void RethrowFailure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  // The job must outlive its helpers, so a task's std::bad_alloc may not unwind the caller.
+  void RunTask(int64_t i, int worker) {
+    try {
+      if (!failed_) task_(i, worker);
+    } catch (...) {
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
+  struct alignas(128) Stretch {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  absl::FunctionRef<void(int64_t, int)> task_;
+  absl::FixedArray<Stretch, 8> stretches_;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+};
+
+// Where one caller at a time posts its jobs, for helpers that oneTBB runs. The caller never waits
+// for a helper to arrive, only for those that did to finish their tasks.
+class Board : public std::enable_shared_from_this<Board> {
+ public:
+  void Run(Job& job, Arena& arena, bool wakes) {
+    job_ = &job;
+    last_worker_ = job.workers() - 1;
+    places_ = last_worker_;
+    if (!wakes && helpers_ == 0) wakes = HasBeenBusy();
+    if (wakes && Reserve(last_worker_)) arena.Enqueue(Helper());
+    job.Work(0);
+    const int joined = last_worker_ - places_.exchange(0);
+    for (int turn = 0, done = 0; (done = done_) < joined; ++turn) {
+      turn < kSpins ? hwy::Pause() : done_.wait(done);
+    }
+    done_.store(0, std::memory_order_relaxed);
+    if (joined == 0) last_end_ = Clock::now();
+  }
+
+ private:
+  static constexpr int kSpins = 2000;
+
+  // Whether jobs have come one after another for long enough to expect more.
+  bool HasBeenBusy() {
+    const Clock::time_point now = Clock::now();
+    if (now - last_end_ > kLinger) busy_since_ = now;
+    return now - busy_since_ > kWorthWaking;
+  }
+
+  // Counts one more helper, unless there are enough.
+  bool Reserve(int wanted) {
+    for (int helpers = helpers_; helpers < wanted;) {
+      if (helpers_.compare_exchange_weak(helpers, helpers + 1)) return true;
+    }
+    return false;
+  }
+
+  std::function<void()> Helper() {
+    return [board = shared_from_this()] { board->Help(); };
+  }
+
+  void Help() {
+    const Clock::time_point arrival = Clock::now();
+    for (Clock::time_point end = arrival + kLinger; Clock::now() < end;) {
+      int place = places_;
+      if (place == 0 || !places_.compare_exchange_weak(place, place - 1)) continue;
+      // Helpers call each other, so that the caller need not call a hundred.
+      for (int called = 0; called < 2 && place > 1 && Reserve(last_worker_); ++called) {
+        Arena::EnqueueHere(Helper());
+      }
+      job_->Work(place);
+      ++done_;
+      done_.notify_one();
+      end = std::min(Clock::now() + kLinger, arrival + kLongestStay);
+    }
+    --helpers_;
+    // A job that has just been posted may have counted on this helper.
+    if (places_ > 0 && Reserve(INT_MAX)) Arena::EnqueueHere(Helper());
+  }
+
+  Job* job_ = nullptr;
+  int last_worker_ = 0;
+  std::atomic<int> places_ = 0;   // The workers' numbers that are still free: from 1 to this.
+  std::atomic<int> helpers_ = 0;  // Here, or on their way.
+  alignas(128) std::atomic<int> done_ = 0;
+  Clock::time_point last_end_;
+  Clock::time_point busy_since_;
+};
+
+}  // namespace
+
+// An arena for each caller at work. In a shared one, a caller that found no free slot would wait
+// for the job that holds them.
+class ThreadPool::Crews {
+ public:
+  struct Crew {
+    explicit Crew(int threads) : arena(threads) {}
+
+    Arena arena;
+    std::shared_ptr<Board> board = std::make_shared<Board>();
+  };
+
+  explicit Crews(int threads) : threads_(threads) {}
+  ~Crews() { delete last_.load(); }
+
+  std::unique_ptr<Crew> Take() {
+    if (Crew* const last = last_.exchange(nullptr)) return std::unique_ptr<Crew>(last);
+    const absl::MutexLock lock(&mutex_);
+    if (idle_.empty()) return std::make_unique<Crew>(threads_);
+    std::unique_ptr<Crew> crew = std::move(idle_.back());
+    idle_.pop_back();
+    return crew;
+  }
+
+  void Give(std::unique_ptr<Crew> crew) {
+    crew.reset(last_.exchange(crew.release()));
+    if (crew == nullptr) return;
+    const absl::MutexLock lock(&mutex_);
+    idle_.push_back(std::move(crew));
+  }
+
+ private:
+  const int threads_;
+
+  std::atomic<Crew*> last_ = nullptr;  // Owned. Its helpers are the likeliest to be still there.
+  absl::Mutex mutex_;
+  std::vector<std::unique_ptr<Crew>> idle_ ABSL_GUARDED_BY(mutex_);
+};
+
+ThreadPool::ThreadPool(int threads)
+    : threads_(threads > 0 ? threads : Arena::CoreCount()),
+      limit_(threads > 1 ? Arena::LimitThreads(threads) : nullptr),
+      crews_(std::make_unique<Crews>(threads_)) {}
+
+ThreadPool::~ThreadPool() = default;
+
+void ThreadPool::Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, bool wakes) {
+  const int workers = static_cast<int>(std::min<int64_t>(count, threads_));
+  if (workers <= 1) {
+    for (int64_t i = 0; i < count; ++i) task(i, 0);
+    return;
+  }
+  Job job(count, workers, task);
+  std::unique_ptr<Crews::Crew> crew = crews_->Take();
+  crew->board->Run(job, crew->arena, wakes);
+  crews_->Give(std::move(crew));
+  job.RethrowFailure();
+}
+
+ThreadPool& OneThread() {
+  static auto* const pool = new ThreadPool(1);
+  return *pool;
+}
+
+ThreadPool& DefaultThreads() {
+  // Never destroyed: oneTBB may be gone by the time that statics are.
+  static auto* const pool = new ThreadPool();
+  return *pool;
+}
+
+}  // namespace tensorops

@@ -1,0 +1,48 @@
+// What servers and clients agree on about stored tensors. It needs no protobuf.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "core/program/program.h"
+#include "core/base/text.h"
+
+namespace tensorops {
+
+using Version = uint64_t;
+inline constexpr Version kAbsent = 0;
+
+using Versions = absl::InlinedVector<std::pair<Name, Version>, 1>;
+
+// For an ExecuteRequest or a DeleteTensorRequest.
+template <typename Message>
+Versions IfVersionsOf(const Message& message) {
+  Versions versions;
+  for (const auto& entry : message.if_versions()) versions.emplace_back(entry.first, entry.second);
+  return versions;
+}
+
+struct Listing {
+  Name name;
+  TensorType type;
+  Version version = kAbsent;
+  bool ephemeral = false;
+};
+
+inline absl::Status CheckStoredName(absl::string_view field, const Name& name) {
+  constexpr size_t kMaxNameBytes = 1024;
+  if (!IsStored(name) || name.size() == 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(field, " has ", Quoted(name),
+                     ", but a stored tensor's name is \"@\" and at least one more character"));
+  }
+  if (name.size() <= kMaxNameBytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(field, " has a name of ", name.size(),
+                                                   " bytes, but the limit is ", kMaxNameBytes));
+}
+
+}  // namespace tensorops

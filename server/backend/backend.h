@@ -1,0 +1,113 @@
+// What the RPC layer needs of whatever holds the tensors. Every method is thread-safe, and may
+// block after it has called Caller::will_block.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "core/program/program.h"
+#include "core/tensor/memory_pool.h"
+#include "core/program/stored.h"
+#include "server/base/caller.h"
+
+namespace tensorops::server {
+
+// What makes a write safe to repeat, or to race with others.
+struct Guards {
+  std::string request_id;
+  uint64_t fingerprint = 0;  // Of the whole request; needed only with an id.
+  Versions if_versions;
+};
+
+struct Request {
+  Program program;
+  StoredNames stored;  // Of `program`.
+  Guards guards;
+  bool ephemeral = false;
+  std::vector<NamedTensor> inputs;
+  bool inputs_are_streamed = false;  // All their values are in the payload.
+};
+
+// Takes a request's payload as it arrives.
+class InputStream {
+ public:
+  virtual ~InputStream() = default;
+  virtual absl::Status Append(absl::Span<const std::byte> bytes) = 0;
+};
+
+// Leave to receive a request's inputs.
+struct Admission {
+  Reservation memory;  // The inputs go here.
+
+  // `memory` has room for the run as well, which may then consume the inputs.
+  bool covers_run = false;
+
+  // The id has been applied, so only the fingerprint matters and `memory` has no room for inputs.
+  bool repeat = false;
+
+  // Optional, if the inputs are streamed: takes them, in place of Request::inputs.
+  std::unique_ptr<InputStream> stream;
+};
+
+// An output's bytes, made only as fast as they are sent.
+class BlockSource {
+ public:
+  virtual ~BlockSource() = default;
+
+  // The next bytes, in a buffer that is the caller's. Not to be called past the end.
+  virtual absl::StatusOr<BufferPtr> Next() = 0;
+};
+
+struct Reply {
+  std::vector<Output> outputs;
+
+  // Empty, or one for each output. Where it is set, the output's tensor has a type and no buffer.
+  std::vector<std::shared_ptr<BlockSource>> sources;
+
+  Versions versions;
+  bool replayed = false;
+};
+
+struct Usage {
+  int64_t stored_tensors = 0;
+  int64_t stored_bytes = 0;
+  int64_t waiting_requests = 0;
+  int64_t journal_bytes = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Sets memory aside, waiting briefly if need be.
+  virtual absl::StatusOr<Reservation> Reserve(int64_t size, const Caller& caller) = 0;
+
+  // Sets memory aside for a request whose inputs have not arrived, or refuses it early.
+  virtual absl::StatusOr<Admission> Admit(const Request& request,
+                                          absl::Span<const NamedType> inputs, int64_t input_bytes,
+                                          const Caller& caller) = 0;
+
+  virtual absl::StatusOr<Reply> Execute(Request request, Admission admission,
+                                        const Caller& caller) = 0;
+
+  virtual absl::StatusOr<Plan> Infer(const Request& request, absl::Span<const NamedType> inputs,
+                                     const Caller& caller) = 0;
+
+  // The reply has no outputs.
+  virtual absl::StatusOr<Reply> Delete(const Name& name, const Guards& guards,
+                                       const Caller& caller) = 0;
+
+  // The first `count` names that start with `prefix` and sort after `after`.
+  virtual absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after,
+                                                    int count, const Caller& caller) = 0;
+
+  virtual Usage GetUsage() = 0;
+};
+
+}  // namespace tensorops::server

@@ -1,0 +1,70 @@
+#include "server/rpc/incoming_request.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "core/base/status.h"
+
+namespace tensorops::server {
+
+absl::StatusOr<Intake> Intake::Start(wire::ReceivedRequest& first, const Head& head,
+                                     const Service& service, bool may_write, Caller caller) {
+  Request request = head.request;
+  const bool writes = !request.stored.written.empty();
+  if (writes && !may_write) return RefuseWrite(request.stored.written.front());
+  if (first.message.has_timeout()) {
+    caller.deadline = std::min(caller.deadline, absl::Now() + head.timeout);
+  }
+  const wire::InputTypes& inputs = head.inputs;
+  RETURN_IF_ERROR(wire::CheckValueCounts(first, inputs));
+  request.inputs_are_streamed = inputs.streamed_bytes == inputs.bytes;
+  ASSIGN_OR_RETURN(Admission admission,
+                   service.backend.Admit(request, inputs.types, inputs.bytes, caller));
+
+  Intake intake(std::move(request), std::move(admission), caller);
+  if (writes && !first.message.request_id().empty()) {
+    first.message.clear_timeout();  // A retry has less time left.
+    first.encoded.clear();
+    intake.fingerprint_ = StartFingerprint(first.message);
+    for (const wire::Pieces& data : first.input_data) {
+      for (const Bytes piece : data) intake.fingerprint_->Add(piece);
+    }
+  }
+  intake.missing_bytes_ = inputs.streamed_bytes;
+  RETURN_IF_ERROR(intake.Count(first.payload));
+  if (!intake.admission_.repeat && !intake.admission_.stream) {
+    ASSIGN_OR_RETURN(intake.inputs_,
+                     wire::InputAssembler::Start(first, inputs, intake.admission_.memory));
+  }
+  return intake;
+}
+
+absl::Status Intake::Append(const wire::Pieces& payload) {
+  RETURN_IF_ERROR(caller_.Check());
+  RETURN_IF_ERROR(Count(payload));
+  return inputs_ ? inputs_->Append(payload) : absl::OkStatus();
+}
+
+absl::Status Intake::Count(const wire::Pieces& payload) {
+  missing_bytes_ -= wire::TotalSize(payload);
+  if (missing_bytes_ < 0) return CheckComplete();
+  if (fingerprint_) {
+    for (const Bytes piece : payload) fingerprint_->Add(piece);
+  }
+  if (admission_.stream) {
+    for (const Bytes piece : payload) RETURN_IF_ERROR(admission_.stream->Append(piece));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Reply> Intake::Run(Backend& backend) && {
+  RETURN_IF_ERROR(CheckComplete());
+  if (inputs_) {
+    ASSIGN_OR_RETURN(request_.inputs, std::move(*inputs_).Finish());
+  }
+  if (fingerprint_) request_.guards.fingerprint = fingerprint_->value();
+  return backend.Execute(std::move(request_), std::move(admission_), caller_);
+}
+
+}  // namespace tensorops::server

@@ -1,0 +1,46 @@
+// One request, from its first message until it runs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "proto/wire/messages.h"
+#include "proto/wire/tensors.h"
+#include "server/backend/backend.h"
+#include "server/base/hash.h"
+#include "server/rpc/decoded_request.h"
+#include "server/rpc/service.h"
+
+namespace tensorops::server {
+
+class Intake {
+ public:
+  // Checks the request, sets memory aside, and takes in the values of its first message.
+  static absl::StatusOr<Intake> Start(wire::ReceivedRequest& first, const Head& head,
+                                      const Service& service, bool may_write, Caller caller);
+
+  int64_t missing_bytes() const { return missing_bytes_; }
+
+  absl::Status Append(const wire::Pieces& payload);
+
+  // INVALID_ARGUMENT unless the payload has come, and no more.
+  absl::Status CheckComplete() const { return wire::CheckPayloadLength(missing_bytes_); }
+
+  absl::StatusOr<Reply> Run(Backend& backend) &&;
+
+ private:
+  Intake(Request request, Admission admission, const Caller& caller)
+      : request_(std::move(request)), admission_(std::move(admission)), caller_(caller) {}
+
+  absl::Status Count(const wire::Pieces& payload);
+
+  Request request_;
+  Admission admission_;
+  Caller caller_;
+  int64_t missing_bytes_ = 0;
+  std::optional<wire::InputAssembler> inputs_;  // Unset for a repeat.
+  std::optional<Hasher> fingerprint_;           // Set for a write with an id.
+};
+
+}  // namespace tensorops::server
