@@ -80,7 +80,7 @@ class FlagSet {
   void Time(const std::string& name, absl::Duration& value, absl::Duration least,
             const char* help) {
     const auto parse = [=, &value](const std::string& text) {
-      const auto time = wire::ParseDuration(text, least, absl::Hours(24 * 365));
+      const auto time = ParseDuration(text, least, absl::Hours(24 * 365));
       if (!time.ok()) throw CLI::ValidationError(name, std::string(time.status().message()));
       value = *time;
     };

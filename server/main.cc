@@ -26,7 +26,7 @@ namespace {
 // Empty if no file is named.
 absl::StatusOr<std::string> ReadFlagFile(absl::string_view flag, const std::string& path) {
   if (path.empty()) return "";
-  absl::StatusOr<std::string> text = wire::ReadFile(path);
+  absl::StatusOr<std::string> text = ReadFile(path);
   if (!text.ok()) return WithContext(flag, text.status());
   if (text->empty()) return InvalidArgument(flag, ": ", path, " is empty");
   return text;
@@ -35,7 +35,7 @@ absl::StatusOr<std::string> ReadFlagFile(absl::string_view flag, const std::stri
 absl::StatusOr<RpcOptions> RpcOptionsFrom(const Flags& flags, int threads) {
   RpcOptions options;
   ASSIGN_OR_RETURN(options.address, Address::Resolve(flags.listen));
-  if (!wire::IsLoopback(flags.listen) && flags.token_file.empty() && flags.tls_client_ca.empty() &&
+  if (!IsLoopback(flags.listen) && flags.token_file.empty() && flags.tls_client_ca.empty() &&
       !flags.allow_anonymous) {
     return InvalidArgument("anyone who can reach ", flags.listen, " could read and change every ",
                            "tensor. Give --token-file, or --tls-client-ca for mutual TLS, or ",
@@ -74,7 +74,7 @@ absl::StatusOr<std::unique_ptr<Backend>> GatewayFrom(const Flags& flags, MemoryP
   // A shard that is not up yet is waited for like one that restarts.
   options.shards.connect_time = options.shards.retry_time;
   if (!flags.shard_token_file.empty()) {
-    absl::StatusOr<std::string> token = wire::ReadToken(flags.shard_token_file);
+    absl::StatusOr<std::string> token = ReadToken(flags.shard_token_file);
     if (!token.ok()) return WithContext("--shard-token-file", token.status());
     options.shards.token = *std::move(token);
   }

@@ -121,7 +121,7 @@ class BackupWriter {
 class BackupReader {
  public:
   static absl::StatusOr<BackupReader> Open(const fs::path& folder) {
-    const absl::StatusOr<std::string> text = wire::ReadFile(folder / kChecksums);
+    const absl::StatusOr<std::string> text = ReadFile(folder / kChecksums);
     if (!text.ok()) return WithContext(folder.string() + " is not a whole backup", text.status());
     BackupReader reader(folder);
     for (const absl::string_view line : absl::StrSplit(*text, '\n')) {
@@ -135,7 +135,7 @@ class BackupReader {
   // Reads only the manifest and the tensors' headers.
   absl::StatusOr<std::vector<PlannedUpload>> Plan(bool overwrite) const {
     RETURN_IF_ERROR(Verify(kManifest));
-    ASSIGN_OR_RETURN(const std::string text, wire::ReadFile(folder_ / kManifest));
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(folder_ / kManifest));
     v1::ListTensorsResponse manifest;
     if (const absl::Status status = files::ParseJson(text, manifest); !status.ok()) {
       return WithContext((folder_ / kManifest).string(), status);

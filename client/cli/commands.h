@@ -14,7 +14,7 @@ namespace tensorops::cli {
 
 absl::Status Run(const GlobalArguments& global, const RequestFile& file,
                  const ExecuteArguments& execute);
-absl::Status RunOperation(const GlobalArguments& global, const client::OperationSchema& operation,
+absl::Status RunOperation(const GlobalArguments& global, const schema::OperationSchema& operation,
                           const OperationArguments& arguments, const ExecuteArguments& execute);
 
 absl::Status Upload(const GlobalArguments& global, const UploadArguments& arguments);

@@ -8,7 +8,7 @@ namespace tensorops::cli {
 
 absl::StatusOr<std::unique_ptr<client::Client>> Connect(const GlobalArguments& global) {
   client::ConnectOptions options = global.connect;
-  ASSIGN_OR_RETURN(options.token, wire::ChooseToken(global.token, global.token_file));
+  ASSIGN_OR_RETURN(options.token, ChooseToken(global.token, global.token_file));
   return client::Connect(options);
 }
 

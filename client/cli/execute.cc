@@ -127,7 +127,7 @@ absl::Status Run(const GlobalArguments& global, const RequestFile& file,
   return Execute(global, server.get(), std::move(request), execute);
 }
 
-absl::Status RunOperation(const GlobalArguments& global, const client::OperationSchema& operation,
+absl::Status RunOperation(const GlobalArguments& global, const schema::OperationSchema& operation,
                           const OperationArguments& arguments, const ExecuteArguments& execute) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> server, ServerFor(global, execute));
   ASSIGN_OR_RETURN(Request request,

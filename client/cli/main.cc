@@ -42,7 +42,7 @@ CLI::Option* AddDuration(CLI::App& app, const std::string& flag, absl::Duration&
   const auto parse = [=, &duration](const std::string& text) {
     double seconds = 0;
     const auto time =
-        wire::ParseDuration(absl::SimpleAtod(text, &seconds) ? text + "s" : text, least, most);
+        ParseDuration(absl::SimpleAtod(text, &seconds) ? text + "s" : text, least, most);
     if (!time.ok()) throw CLI::ValidationError(flag, std::string(time.status().message()));
     duration = *time;
   };
@@ -84,7 +84,7 @@ class CommandLine {
     AddTransferCommands();
     AddServerCommands();
     AddBench();
-    for (const client::OperationSchema& operation : client::Operations()) AddOperation(operation);
+    for (const schema::OperationSchema& operation : schema::Operations()) AddOperation(operation);
   }
 
   int Main(int argc, char** argv) {
@@ -278,7 +278,7 @@ class CommandLine {
     AddDuration(bench, "--max-p99", bench_.max_p99, "Fail if the 99th percentile is slower");
   }
 
-  void AddField(CLI::App& command, const client::FieldSchema& field) {
+  void AddField(CLI::App& command, const schema::FieldSchema& field) {
     const FieldDescriptor& descriptor = *field.descriptor;
     const std::string flag = Spellings(field.name);
     Strings& values = operation_.fields[field.name];
@@ -288,14 +288,14 @@ class CommandLine {
       return;
     }
     CLI::Option* option = AddRepeated(command, flag, values, field.help);
-    const bool operand = field.role != client::FieldRole::kAttribute;
+    const bool operand = field.role != schema::FieldRole::kAttribute;
     if (!operand || !descriptor.is_repeated()) {
       option->multi_option_policy(CLI::MultiOptionPolicy::Throw);
     }
     if (operand) {
       option->type_name(descriptor.is_repeated() ? "TENSOR (repeat for more)" : "TENSOR");
     } else if (const auto* choices = descriptor.enum_type()) {
-      option->type_name(absl::StrJoin(client::ShortNames(*choices), "|"));
+      option->type_name(absl::StrJoin(schema::ShortNames(*choices), "|"));
     } else if (const auto* message = descriptor.message_type()) {
       option->type_name(
           message->field(0)->type() == FieldDescriptor::TYPE_DOUBLE
@@ -306,14 +306,14 @@ class CommandLine {
     }
   }
 
-  void AddOperation(const client::OperationSchema& operation) {
+  void AddOperation(const schema::OperationSchema& operation) {
     const std::string dashed = absl::StrReplaceAll(operation.name, {{"_", "-"}});
     CLI::App& command = AddCommand(operation.name, operation.help, [this, &operation] {
       return RunOperation(global_, operation, operation_, execute_);
     });
     command.group("Operations");
     if (dashed != operation.name) command.alias(dashed);
-    for (const client::FieldSchema& field : operation.fields) AddField(command, field);
+    for (const schema::FieldSchema& field : operation.fields) AddField(command, field);
     CLI::Option* results = AddRepeated(command, "--result,--results", operation_.results,
                                        "Name a result; @name stores it (repeat for more)")
                                ->type_name("NAME");

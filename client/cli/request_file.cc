@@ -62,7 +62,7 @@ absl::Status InlinePayload(v1::ExecuteRequest& message) {
 
 absl::StatusOr<client::Request> ReadRequest(const RequestFile& file, bool types_only) {
   ASSIGN_OR_RETURN(const std::string text,
-                   wire::ReadFile(file.path == "-" ? "/dev/stdin" : file.path));
+                   ReadFile(file.path == "-" ? "/dev/stdin" : file.path));
   client::Request request;
   if (const absl::Status status = files::ParseJson(text, request.message); !status.ok()) {
     return WithContext(file.path, status);

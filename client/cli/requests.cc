@@ -19,8 +19,8 @@
 namespace tensorops::cli {
 namespace {
 
-using client::FieldRole;
-using client::FieldSchema;
+using schema::FieldRole;
+using schema::FieldSchema;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
@@ -43,7 +43,7 @@ absl::Status ParseMessage(const std::string& text, Message& message) {
   }
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
   if (type.field(0)->type() != FieldDescriptor::TYPE_DOUBLE) {
-    ASSIGN_OR_RETURN(const std::string json, wire::ReadFile(text));
+    ASSIGN_OR_RETURN(const std::string json, ReadFile(text));
     return files::ParseJson(json, message);
   }
   ASSIGN_OR_RETURN(const Tensor numbers, ParseLiteral(text, Dtype::kF64));
@@ -70,7 +70,7 @@ absl::Status SetAttribute(const FieldDescriptor& field, const std::string& text,
   } else if (field.type() == FieldDescriptor::TYPE_BOOL) {
     reflection.SetBool(&message, &field, text == "true");
   } else if (field.type() == FieldDescriptor::TYPE_ENUM) {
-    ASSIGN_OR_RETURN(const int number, client::EnumNumber(field, text));
+    ASSIGN_OR_RETURN(const int number, schema::EnumNumber(field, text));
     reflection.SetEnumValue(&message, &field, number);
   } else if (field.type() == FieldDescriptor::TYPE_MESSAGE) {
     return ParseMessage(text, *reflection.MutableMessage(&message, &field));
@@ -87,7 +87,7 @@ absl::Status SetAttribute(const FieldDescriptor& field, const std::string& text,
 
 class StepBuilder {
  public:
-  StepBuilder(const client::OperationSchema& operation, client::Client* server,
+  StepBuilder(const schema::OperationSchema& operation, client::Client* server,
               const client::CallOptions& options)
       : server_(server),
         options_(options),
@@ -190,7 +190,7 @@ class StepBuilder {
 
 }  // namespace
 
-absl::StatusOr<client::Request> BuildRequest(const client::OperationSchema& operation,
+absl::StatusOr<client::Request> BuildRequest(const schema::OperationSchema& operation,
                                              const OperationArguments& arguments,
                                              client::Client* server,
                                              const client::CallOptions& options) {

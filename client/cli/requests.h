@@ -11,7 +11,7 @@ namespace tensorops::cli {
 
 // A request of one step. `server` tells a stored operand's dtype, which literals take on; it is
 // null for a local run.
-absl::StatusOr<client::Request> BuildRequest(const client::OperationSchema& operation,
+absl::StatusOr<client::Request> BuildRequest(const schema::OperationSchema& operation,
                                              const OperationArguments& arguments,
                                              client::Client* server,
                                              const client::CallOptions& options);

@@ -67,8 +67,8 @@ class RemoteClient final : public Client {
     constexpr int kServing = 1;
     const google::protobuf::StringValue whole_server;
     google::protobuf::Int32Value state;
-    Retrier retrier(*channel_, options.timeout);
-    RETURN_IF_ERROR(Try({wire::kHealthCheckMethod, whole_server, state, options}, retrier));
+    RetryState retries(*channel_, options.timeout);
+    RETURN_IF_ERROR(Try({wire::kHealthCheckMethod, whole_server, state, options}, retries));
     if (state.value() == kServing) return absl::OkStatus();
     return absl::UnavailableError(absl::StrCat(channel_->options().address, " is not serving"));
   }
@@ -104,29 +104,29 @@ class RemoteClient final : public Client {
   }
 
   absl::Status Retry(const UnaryCall& call) {
-    Retrier retrier(*channel_, call.options.timeout);
+    RetryState retries(*channel_, call.options.timeout);
     while (true) {
-      absl::Status status = Try(call, retrier);
-      if (status.ok() || absl::Now() >= retrier.Limit(/*connected=*/false)) return status;
-      const std::optional<absl::Time> next = retrier.After(status);
-      if (!next) return retrier.Final(status);
+      absl::Status status = Try(call, retries);
+      if (status.ok() || absl::Now() >= retries.Limit(/*connected=*/false)) return status;
+      const std::optional<absl::Time> next = retries.After(status);
+      if (!next) return retries.Final(status);
       absl::SleepFor(*next - absl::Now());
       RETURN_IF_ERROR(CheckInterrupt(call.options));
     }
   }
 
-  absl::Status Try(const UnaryCall& call, Retrier& retrier) {
+  absl::Status Try(const UnaryCall& call, RetryState& retries) {
     RETURN_IF_ERROR(CheckNotForked());
-    Stream stream(*channel_, call.method, retrier.has_failed());
+    Stream stream(*channel_, call.method, retries.has_failed());
     absl::Status decoded = absl::InternalError("the server sent no reply");
     while (true) {
       if (stream.writable()) {
         stream.Write(call.request, {}, Stream::Then::kClose);
-        if (call.writes) retrier.NoteWriteSent();
+        if (call.writes) retries.NoteWriteSent();
       }
-      const absl::Time limit = retrier.Limit(stream.connected());
+      const absl::Time limit = retries.Limit(stream.connected());
       const absl::Time now = absl::Now();
-      if (now >= limit) return retrier.Expired();
+      if (now >= limit) return retries.Expired();
       const Stream::Event event = stream.Wait(std::min(limit, now + kInterruptPeriod));
       if (event == Stream::Event::kTimeout) RETURN_IF_ERROR(CheckInterrupt(call.options));
       if (event == Stream::Event::kMessage) decoded = stream.TakeMessage(call.response);

@@ -31,12 +31,12 @@ std::string NewRequestId() {
   return absl::BytesToHexString({bits.data(), bits.size()});
 }
 
-Retrier::Retrier(const Channel& channel, absl::Duration timeout)
+RetryState::RetryState(const Channel& channel, absl::Duration timeout)
     : channel_(&channel), timeout_(timeout), deadline_(absl::Now() + timeout) {}
 
-void Retrier::NoteWriteSent() { write_sent_ = std::min(write_sent_, absl::Now()); }
+void RetryState::NoteWriteSent() { write_sent_ = std::min(write_sent_, absl::Now()); }
 
-std::optional<absl::Time> Retrier::After(const absl::Status& failure) {
+std::optional<absl::Time> RetryState::After(const absl::Status& failure) {
   const ConnectOptions& options = channel_->options();
   absl::Duration window;
   if (absl::IsUnavailable(failure)) {
@@ -56,18 +56,18 @@ std::optional<absl::Time> Retrier::After(const absl::Status& failure) {
   return next;
 }
 
-absl::Time Retrier::Limit(bool connected) const {
+absl::Time RetryState::Limit(bool connected) const {
   return connected ? deadline_ : std::min(deadline_, give_up_);
 }
 
-absl::Status Retrier::Expired() const {
+absl::Status RetryState::Expired() const {
   if (absl::Now() < deadline_) return Final(last_failure_);
   std::string message = absl::StrCat("no answer in ", absl::FormatDuration(timeout_));
   if (has_failed()) absl::StrAppend(&message, ", after: ", last_failure_.message());
   return Final(absl::DeadlineExceededError(message));
 }
 
-absl::Status Retrier::Final(const absl::Status& failure) const {
+absl::Status RetryState::Final(const absl::Status& failure) const {
   if (!LeavesWriteOpen(failure) || write_sent_ == absl::InfiniteFuture()) return failure;
   return WithContext("the write may or may not have been applied", failure);
 }

@@ -22,9 +22,9 @@ inline bool LeavesWriteOpen(const absl::Status& failure) {
 }
 
 // The tries of one call.
-class Retrier {
+class RetryState {
  public:
-  Retrier(const Channel& channel, absl::Duration timeout);
+  RetryState(const Channel& channel, absl::Duration timeout);
 
   // A write has been sent whole, so it may have been applied.
   void NoteWriteSent();

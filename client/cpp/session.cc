@@ -40,9 +40,9 @@ absl::Status Prepare(Request& request, absl::Duration timeout) {
 
 void Session::Send(Request request, absl::Duration timeout) {
   if (calls_.empty()) stream_was_idle_ = stream_ && absl::Now() - last_outcome_ > kIdleTime;
-  Call& call = calls_.emplace_back(std::move(request), Retrier(channel_, timeout));
+  Call& call = calls_.emplace_back(std::move(request), RetryState(channel_, timeout));
   call.fault = Prepare(call.request, timeout);
-  if (!Gathering()) Transmit();
+  if (!ShouldDelayWrites()) Transmit();
 }
 
 std::optional<absl::StatusOr<Reply>> Session::Receive(absl::Time until) {
@@ -58,7 +58,7 @@ std::optional<absl::StatusOr<Reply>> Session::Receive(absl::Time until) {
 
 // A caller with replies to collect will soon send more, and one write can carry them all. Half of
 // the calls stay with the server meanwhile, so that both sides have work.
-bool Session::Gathering() const {
+bool Session::ShouldDelayWrites() const {
   return !flushing_ && written_ < calls_.size() && calls_.size() < 2 * written_;
 }
 
@@ -69,7 +69,7 @@ void Session::Transmit() {
     paused_until_ = absl::InfinitePast();
   }
   Call& call = calls_[written_];
-  if (!stream_) stream_.emplace(channel_, wire::kSessionMethod, call.retrier.has_failed());
+  if (!stream_) stream_.emplace(channel_, wire::kSessionMethod, call.retries.has_failed());
   if (!stream_->writable()) return;
 
   const bool first = !call.writer.started();
@@ -81,7 +81,7 @@ void Session::Transmit() {
   }
   Stream::Then then = Stream::Then::kFlush;
   if (call.writer.finished(call.request)) {
-    if (!call.request.message.request_id().empty()) call.retrier.NoteWriteSent();
+    if (!call.request.message.request_id().empty()) call.retries.NoteWriteSent();
     ++written_;
     if (written_ < calls_.size() && calls_[written_].fault.ok() &&
         wire::TotalSize(*payload) < kSmallPayloadBytes) {
@@ -94,17 +94,17 @@ void Session::Transmit() {
 }
 
 bool Session::Advance(absl::Time until) {
-  const bool gathering = Gathering();
-  if (!gathering) Transmit();
+  const bool delaying = ShouldDelayWrites();
+  if (!delaying) Transmit();
   const Call& oldest = calls_.front();
   if (!oldest.fault.ok()) {
     Complete(oldest.fault);
     return true;
   }
-  const absl::Time limit = oldest.retrier.Limit(stream_ && stream_->connected());
+  const absl::Time limit = oldest.retries.Limit(stream_ && stream_->connected());
   const absl::Time now = absl::Now();
   if (now >= limit) {
-    Complete(oldest.retrier.Expired());
+    Complete(oldest.retries.Expired());
     CloseStream();
     return true;
   }
@@ -113,9 +113,9 @@ bool Session::Advance(absl::Time until) {
     return paused_until_ < until;
   }
   if (!stream_) return true;
-  switch (stream_->Wait(gathering ? absl::InfinitePast() : std::min(until, limit))) {
+  switch (stream_->Wait(delaying ? absl::InfinitePast() : std::min(until, limit))) {
     case Stream::Event::kTimeout:
-      if (!gathering) return limit < until;
+      if (!delaying) return limit < until;
       flushing_ = true;  // No reply is here, so nothing more will be sent for a while.
       Transmit();
       break;
@@ -154,7 +154,7 @@ void Session::OnMessage() {
 
 void Session::OnRefusal(const absl::Status& error) {
   // With later requests behind it, a repeat would be out of order.
-  const auto next = calls_.size() == 1 ? calls_.front().retrier.After(error) : std::nullopt;
+  const auto next = calls_.size() == 1 ? calls_.front().retries.After(error) : std::nullopt;
   if (!next) return Complete(error);
   paused_until_ = *next;
   // The server drops the rest of a request that it has refused, so the stream is still good.
@@ -171,10 +171,10 @@ void Session::OnEnd(const absl::Status& status) {
                                    : status;
   for (Call& call : calls_) {
     if (!call.fault.ok()) continue;
-    if (const std::optional<absl::Time> next = call.retrier.After(failure)) {
+    if (const std::optional<absl::Time> next = call.retries.After(failure)) {
       paused_until_ = std::max(paused_until_, *next);
     } else {
-      call.fault = call.retrier.Final(failure);
+      call.fault = call.retries.Final(failure);
     }
   }
 }

@@ -21,11 +21,11 @@ class Session final : public Pipeline {
 
  private:
   struct Call {
-    Call(Request&& request, Retrier retrier)
-        : request(std::move(request)), retrier(std::move(retrier)) {}
+    Call(Request&& request, RetryState retries)
+        : request(std::move(request)), retries(std::move(retries)) {}
 
     Request request;
-    Retrier retrier;
+    RetryState retries;
     absl::Status fault;  // Found on our side: it is the outcome, when the call's turn comes.
     RequestWriter writer;
     ReplyReader reader;
@@ -33,7 +33,7 @@ class Session final : public Pipeline {
   };
 
   // Whether the unsent calls should wait for company.
-  bool Gathering() const;
+  bool ShouldDelayWrites() const;
   // Opens the stream if there is none, and writes the next message if it can.
   void Transmit();
   // Waits for one event and handles it. False if `until` came first.

@@ -33,12 +33,12 @@ absl::Status CheckOptions(const ConnectOptions& options) {
     return InvalidArgument("the address is ", Quoted(options.address),
                            ", but must be HOST:PORT or unix:PATH");
   }
-  if (!wire::IsToken(options.token)) {
-    return InvalidArgument("the token must be one word of at most ", wire::kMaxTokenBytes,
+  if (!IsToken(options.token)) {
+    return InvalidArgument("the token must be one word of at most ", kMaxTokenBytes,
                            " printable ASCII characters");
   }
   if (!options.token.empty() && !UsesTls(options) && !options.allow_clear_text_token &&
-      !wire::IsLoopback(options.address)) {
+      !IsLoopback(options.address)) {
     return InvalidArgument("the token would travel to ", options.address,
                            " in clear text: use TLS, or on a trusted network allow that "
                            "(--allow-clear-text-token, allow_clear_text_token)");
@@ -51,7 +51,7 @@ absl::Status CheckOptions(const ConnectOptions& options) {
 
 absl::StatusOr<std::string> ReadPem(const std::string& path) {
   if (path.empty()) return "";
-  ASSIGN_OR_RETURN(std::string text, wire::ReadFile(path));
+  ASSIGN_OR_RETURN(std::string text, ReadFile(path));
   if (absl::StrContains(text, "-----BEGIN ")) return text;
   return InvalidArgument(path, " is not a PEM file");
 }
@@ -81,7 +81,7 @@ grpc::ChannelArguments Arguments(const ConnectOptions& options) {
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   // gRPC would send even loopback traffic, and its token, to $http_proxy.
-  if (wire::IsLoopback(options.address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  if (IsLoopback(options.address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   if (!options.tls_server_name.empty()) arguments.SetSslTargetNameOverride(options.tls_server_name);
   return arguments;
 }

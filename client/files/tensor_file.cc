@@ -36,7 +36,7 @@ absl::StatusOr<Content> OpenContent(const std::string& path) {
   struct stat info {};
   if (stat(path.c_str(), &info) != 0) return absl::ErrnoToStatus(errno, path);
   if (!S_ISREG(info.st_mode) || info.st_size == 0) {
-    ASSIGN_OR_RETURN(std::string text, wire::ReadFile(path));
+    ASSIGN_OR_RETURN(std::string text, ReadFile(path));
     const auto owner = std::make_shared<std::string>(std::move(text));
     return Content{*owner, owner};
   }

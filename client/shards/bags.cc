@@ -148,7 +148,7 @@ absl::StatusOr<Read> SplitBags(const View& view, const Bags& bags, Combiner comb
     for (int64_t part = first_part; part < count; ++part) {
       part_size[part] = (part + 1 < count ? part_start[part + 1] : share.size()) - part_start[part];
     }
-    Piece& piece = read.pieces.emplace_back(view.Open(segments[s], prefix));
+    ShardSteps& piece = read.pieces.emplace_back(view.Open(segments[s], prefix));
     piece.rows = count - first_part;
     piece.output =
         piece.AddStep(Bag{.operand = piece.output,

@@ -19,11 +19,11 @@ class Cluster {
  public:
   static absl::StatusOr<std::unique_ptr<Cluster>> Open(const client::ConnectOptions& options);
 
-  Links& links() { return *links_; }
+  Connections& connections() { return *connections_; }
   Catalog& catalog() { return catalog_; }
 
-  // The job's own inputs are not looked at.
-  absl::StatusOr<Plan> Infer(const Job& job, std::vector<NamedType> inputs,
+  // The request's own inputs are not looked at.
+  absl::StatusOr<Plan> Infer(const ShardedRequest& request, std::vector<NamedType> inputs,
                              const client::CallOptions& options);
 
   // As in Catalog.
@@ -36,10 +36,10 @@ class Cluster {
   absl::StatusOr<int64_t> CountTensors(const client::CallOptions& options);
 
  private:
-  Cluster(std::unique_ptr<Links> links, absl::Duration settle_time)
-      : links_(std::move(links)), catalog_(*links_, settle_time) {}
+  Cluster(std::unique_ptr<Connections> connections, absl::Duration settle_time)
+      : connections_(std::move(connections)), catalog_(*connections_, settle_time) {}
 
-  std::unique_ptr<Links> links_;
+  std::unique_ptr<Connections> connections_;
   Catalog catalog_;
 };
 

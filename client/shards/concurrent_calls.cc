@@ -15,20 +15,20 @@ constexpr absl::Duration kTurn = absl::Milliseconds(1);
 
 }  // namespace
 
-Flight::Flight(Lanes& lanes, std::vector<Call> calls, absl::Duration timeout) : lanes_(&lanes) {
-  for (Call& call : calls) {
+ConcurrentCalls::ConcurrentCalls(ShardStreams& streams, std::vector<ShardCall> calls, absl::Duration timeout) : streams_(&streams) {
+  for (ShardCall& call : calls) {
     waiting_.push_back(answers_.size());
     answers_.push_back({call.shard, absl::UnknownError("")});
-    lanes.Send(std::move(call), timeout);
+    streams.Send(std::move(call), timeout);
   }
 }
 
-bool Flight::Await(absl::Time until) {
+bool ConcurrentCalls::Await(absl::Time until) {
   while (!waiting_.empty()) {
     for (auto place = waiting_.begin(); place != waiting_.end();) {
       Answer& answer = answers_[*place];
       const absl::Time turn = waiting_.size() == 1 ? until : std::min(until, absl::Now() + kTurn);
-      if (auto reply = lanes_->Receive(answer.shard, turn)) {
+      if (auto reply = streams_->Receive(answer.shard, turn)) {
         answer.reply = *std::move(reply);
         place = waiting_.erase(place);
       } else {
@@ -40,9 +40,9 @@ bool Flight::Await(absl::Time until) {
   return true;
 }
 
-Answers Flight::Land(const Patience& patience) && {
-  while (!Await(Patience::NextPoll())) {
-    if (const absl::Status status = patience.CheckInterrupt(); !status.ok()) {
+Answers ConcurrentCalls::Finish(const CallDeadline& deadline) && {
+  while (!Await(CallDeadline::NextPoll())) {
+    if (const absl::Status status = deadline.CheckInterrupt(); !status.ok()) {
       for (const size_t place : waiting_) answers_[place].reply = status;
       break;
     }
@@ -50,18 +50,18 @@ Answers Flight::Land(const Patience& patience) && {
   return std::move(answers_);
 }
 
-absl::Status FirstFailure(const Links& links, const Answers& answers) {
+absl::Status FirstFailure(const Connections& connections, const Answers& answers) {
   for (const auto& [shard, reply] : answers) {
-    if (!reply.ok()) return WithContext(links.NameOf(shard), reply.status());
+    if (!reply.ok()) return WithContext(connections.NameOf(shard), reply.status());
   }
   return absl::OkStatus();
 }
 
-void Tally::Note(const Answers& answers) {
+void WriteProgress::Note(const Answers& answers) {
   for (const auto& [shard, reply] : answers) Note(shard, reply.status());
 }
 
-void Tally::Note(int shard, const absl::Status& outcome) {
+void WriteProgress::Note(int shard, const absl::Status& outcome) {
   // Any other failure is the shard's own word that nothing has changed.
   const bool unanswered = absl::IsUnavailable(outcome) || absl::IsDeadlineExceeded(outcome) ||
                           absl::IsCancelled(outcome) || absl::IsInternal(outcome) ||
@@ -72,11 +72,11 @@ void Tally::Note(int shard, const absl::Status& outcome) {
   states_[shard] = std::max(states_[shard], state);
 }
 
-bool Tally::is_applied_somewhere() const { return std::ranges::max(states_) == State::kHasIt; }
+bool WriteProgress::is_applied_somewhere() const { return std::ranges::max(states_) == State::kHasIt; }
 
-bool Tally::may_be_applied() const { return std::ranges::max(states_) >= State::kMayHaveIt; }
+bool WriteProgress::may_be_applied() const { return std::ranges::max(states_) >= State::kMayHaveIt; }
 
-absl::Status Tally::Explain(const absl::Status& failure) const {
+absl::Status WriteProgress::Explain(const absl::Status& failure) const {
   if (!may_be_applied()) return failure;
   std::vector<std::string> clauses;
   for (const auto& [state, words] :

@@ -18,34 +18,34 @@ struct Answer {
 using Answers = absl::InlinedVector<Answer, 4>;
 
 // The waiting thread drives every stream itself, so a reply crosses no other thread.
-class Flight {
+class ConcurrentCalls {
  public:
-  // Sends at most one call to each shard. Flights that share lanes must land in order.
-  Flight(Lanes& lanes, std::vector<Call> calls, absl::Duration timeout);
+  // Sends at most one call to each shard. Flights that share streams must land in order.
+  ConcurrentCalls(ShardStreams& streams, std::vector<ShardCall> calls, absl::Duration timeout);
 
   // Whether every call has its outcome.
   bool Await(absl::Time until);
 
   // Waits for that. An interrupt becomes the outcome of the calls that have none.
-  Answers Land(const Patience& patience) &&;
+  Answers Finish(const CallDeadline& deadline) &&;
 
  private:
-  Lanes* lanes_;
+  ShardStreams* streams_;
   Answers answers_;
   absl::InlinedVector<size_t, 4> waiting_;  // Places in `answers_`.
 };
 
-inline Answers Exchange(Lanes& lanes, std::vector<Call> calls, const Patience& patience) {
-  return Flight(lanes, std::move(calls), patience.remaining()).Land(patience);
+inline Answers CallShards(ShardStreams& streams, std::vector<ShardCall> calls, const CallDeadline& deadline) {
+  return ConcurrentCalls(streams, std::move(calls), deadline.remaining()).Finish(deadline);
 }
 
 // The first failure, with its shard's name.
-absl::Status FirstFailure(const Links& links, const Answers& answers);
+absl::Status FirstFailure(const Connections& connections, const Answers& answers);
 
 // Which shards have a write.
-class Tally {
+class WriteProgress {
  public:
-  Tally(std::string request_id, int shard_count)
+  WriteProgress(std::string request_id, int shard_count)
       : request_id_(std::move(request_id)), states_(shard_count, State::kNotMeant) {}
 
   const std::string& request_id() const { return request_id_; }

@@ -16,7 +16,7 @@
 namespace tensorops::shards {
 namespace {
 
-constexpr size_t kMostIdleLanes = 64;
+constexpr size_t kMostIdleStreams = 64;
 constexpr size_t kMostShards = 1024;
 
 absl::StatusOr<std::vector<std::string>> ParseAddresses(absl::string_view list) {
@@ -43,14 +43,14 @@ void EncodeVersions(const Versions& if_versions, Message& message) {
 
 }  // namespace
 
-absl::Time Patience::NextPoll() { return absl::Now() + client::kInterruptPeriod; }
+absl::Time CallDeadline::NextPoll() { return absl::Now() + client::kInterruptPeriod; }
 
-Lanes::Lanes(std::vector<std::unique_ptr<client::Pipeline>> pipelines)
+ShardStreams::ShardStreams(std::vector<std::unique_ptr<client::Pipeline>> pipelines)
     : pipelines_(std::move(pipelines)) {}
 
-Lanes::~Lanes() = default;
+ShardStreams::~ShardStreams() = default;
 
-void Lanes::Send(Call call, absl::Duration timeout) {
+void ShardStreams::Send(ShardCall call, absl::Duration timeout) {
   client::Request request{.inputs = std::move(call.inputs), .sink = call.sink};
   v1::ExecuteRequest& message = request.message;
   for (const Step& step : call.program.steps) EncodeStep(step, *message.add_steps());
@@ -63,57 +63,57 @@ void Lanes::Send(Call call, absl::Duration timeout) {
   pipelines_[call.shard]->Send(std::move(request), timeout);
 }
 
-std::optional<absl::StatusOr<client::Reply>> Lanes::Receive(int shard, absl::Time until) {
+std::optional<absl::StatusOr<client::Reply>> ShardStreams::Receive(int shard, absl::Time until) {
   std::optional<absl::StatusOr<client::Reply>> outcome = pipelines_[shard]->Receive(until);
   if (outcome) --in_flight_;
   return outcome;
 }
 
-absl::StatusOr<std::unique_ptr<Links>> Links::Open(const client::ConnectOptions& options) {
-  std::unique_ptr<Links> links(new Links);
-  ASSIGN_OR_RETURN(links->addresses_, ParseAddresses(options.address));
+absl::StatusOr<std::unique_ptr<Connections>> Connections::Open(const client::ConnectOptions& options) {
+  std::unique_ptr<Connections> connections(new Connections);
+  ASSIGN_OR_RETURN(connections->addresses_, ParseAddresses(options.address));
   client::ConnectOptions one = options;
-  for (const std::string& address : links->addresses_) {
+  for (const std::string& address : connections->addresses_) {
     one.address = address;
-    ASSIGN_OR_RETURN(links->servers_.emplace_back(), client::ConnectToServer(one));
+    ASSIGN_OR_RETURN(connections->servers_.emplace_back(), client::ConnectToServer(one));
   }
-  return links;
+  return connections;
 }
 
-Links::~Links() = default;
+Connections::~Connections() = default;
 
-std::string Links::NameOf(int shard) const {
+std::string Connections::NameOf(int shard) const {
   return absl::StrCat("shard ", shard, " (", addresses_[shard], ")");
 }
 
-LentLanes Links::Lend() {
+BorrowedStreams Connections::BorrowStreams() {
   if (const absl::MutexLock lock(&mutex_); !idle_.empty()) {
-    LentLanes lanes(idle_.back().release(), {this});
+    BorrowedStreams streams(idle_.back().release(), {this});
     idle_.pop_back();
-    return lanes;
+    return streams;
   }
   std::vector<std::unique_ptr<client::Pipeline>> pipelines;
   pipelines.reserve(servers_.size());
   for (const auto& server : servers_) pipelines.push_back(server->OpenPipeline());
-  return LentLanes(new Lanes(std::move(pipelines)), {this});
+  return BorrowedStreams(new ShardStreams(std::move(pipelines)), {this});
 }
 
-void ReturnLanes::operator()(Lanes* lanes) const {
-  std::unique_ptr<Lanes> owned(lanes);
-  const absl::MutexLock lock(&links->mutex_);
-  if (lanes->idle() && links->idle_.size() < kMostIdleLanes) {
-    links->idle_.push_back(std::move(owned));
+void ReturnStreams::operator()(ShardStreams* streams) const {
+  std::unique_ptr<ShardStreams> owned(streams);
+  const absl::MutexLock lock(&connections->mutex_);
+  if (streams->idle() && connections->idle_.size() < kMostIdleStreams) {
+    connections->idle_.push_back(std::move(owned));
   }
 }
 
-std::vector<absl::Status> Links::OnEach(
-    const Patience& patience,
+std::vector<absl::Status> Connections::OnEach(
+    const CallDeadline& deadline,
     absl::FunctionRef<absl::Status(int, const client::CallOptions&)> call) const {
   std::vector<absl::Status> outcomes(count());
   absl::Mutex mutex;
   absl::Status interrupted;
   int running = count();
-  const client::CallOptions options{patience.remaining(), [&] {
+  const client::CallOptions options{deadline.remaining(), [&] {
                                       const absl::MutexLock lock(&mutex);
                                       return interrupted;
                                     }};
@@ -132,21 +132,21 @@ std::vector<absl::Status> Links::OnEach(
   for (absl::Status status; !mutex.LockWhenWithTimeout(finished, client::kInterruptPeriod);) {
     interrupted = status;
     mutex.Unlock();
-    if (status.ok()) status = patience.CheckInterrupt();
+    if (status.ok()) status = deadline.CheckInterrupt();
   }
   mutex.Unlock();
   threads.clear();
   return outcomes;
 }
 
-absl::Status Links::FirstFailure(absl::Span<const absl::Status> outcomes) const {
+absl::Status Connections::FirstFailure(absl::Span<const absl::Status> outcomes) const {
   for (int shard = 0; shard < count(); ++shard) {
     if (!outcomes[shard].ok()) return WithContext(NameOf(shard), outcomes[shard]);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Listing>> Links::List(int shard, const Name& prefix, const Name& after,
+absl::StatusOr<std::vector<Listing>> Connections::List(int shard, const Name& prefix, const Name& after,
                                                  int64_t count,
                                                  const client::CallOptions& options) const {
   std::vector<Listing> listings;
@@ -166,7 +166,7 @@ absl::StatusOr<std::vector<Listing>> Links::List(int shard, const Name& prefix, 
   return listings;
 }
 
-absl::Status Links::Delete(int shard, const Name& name, const std::string& request_id,
+absl::Status Connections::Delete(int shard, const Name& name, const std::string& request_id,
                            const Versions& if_versions, const client::CallOptions& options) const {
   v1::DeleteTensorRequest request;
   request.set_name(name);
@@ -175,7 +175,7 @@ absl::Status Links::Delete(int shard, const Name& name, const std::string& reque
   return server(shard).Delete(std::move(request), options);
 }
 
-absl::StatusOr<int64_t> Links::StoredBytes(int shard, const client::CallOptions& options) const {
+absl::StatusOr<int64_t> Connections::StoredBytes(int shard, const client::CallOptions& options) const {
   ASSIGN_OR_RETURN(const v1::GetServerInfoResponse info, server(shard).Info(options));
   return info.stored_bytes();
 }

@@ -24,9 +24,9 @@ class Pipeline;
 namespace tensorops::shards {
 
 // CallOptions for several calls in a row, which share the timeout.
-class Patience {
+class CallDeadline {
  public:
-  explicit Patience(const client::CallOptions& options)
+  explicit CallDeadline(const client::CallOptions& options)
       : options_(options), deadline_(absl::Now() + options.timeout) {}
 
   absl::Duration remaining() const { return deadline_ - absl::Now(); }
@@ -42,7 +42,7 @@ class Patience {
 };
 
 // A request to one shard.
-struct Call {
+struct ShardCall {
   int shard = 0;
   Program program;
   std::vector<client::Input> inputs;
@@ -53,13 +53,13 @@ struct Call {
 };
 
 // A stream to each shard, for one thread at a time.
-class Lanes {
+class ShardStreams {
  public:
-  explicit Lanes(std::vector<std::unique_ptr<client::Pipeline>> pipelines);
-  ~Lanes();
+  explicit ShardStreams(std::vector<std::unique_ptr<client::Pipeline>> pipelines);
+  ~ShardStreams();
 
   // As in Pipeline.
-  void Send(Call call, absl::Duration timeout);
+  void Send(ShardCall call, absl::Duration timeout);
   std::optional<absl::StatusOr<client::Reply>> Receive(int shard, absl::Time until);
 
   bool idle() const { return in_flight_ == 0; }
@@ -69,22 +69,22 @@ class Lanes {
   int64_t in_flight_ = 0;
 };
 
-class Links;
+class Connections;
 
-// Lanes with calls in flight are destroyed and not kept, which cancels those.
-struct ReturnLanes {
-  Links* links = nullptr;
-  void operator()(Lanes* lanes) const;
+// ShardStreams with calls in flight are destroyed and not kept, which cancels those.
+struct ReturnStreams {
+  Connections* connections = nullptr;
+  void operator()(ShardStreams* streams) const;
 };
 
-using LentLanes = std::unique_ptr<Lanes, ReturnLanes>;
+using BorrowedStreams = std::unique_ptr<ShardStreams, ReturnStreams>;
 
 // Thread-safe.
-class Links {
+class Connections {
  public:
   // The address is the list of shards. Nothing connects before its first call.
-  static absl::StatusOr<std::unique_ptr<Links>> Open(const client::ConnectOptions& options);
-  ~Links();
+  static absl::StatusOr<std::unique_ptr<Connections>> Open(const client::ConnectOptions& options);
+  ~Connections();
 
   int count() const { return static_cast<int>(addresses_.size()); }
   client::Client& server(int shard) const { return *servers_[shard]; }
@@ -92,11 +92,11 @@ class Links {
   // "shard 1 (HOST:PORT)".
   std::string NameOf(int shard) const;
 
-  LentLanes Lend();
+  BorrowedStreams BorrowStreams();
 
   // Runs call(shard, options) for all shards at once, and gives each one's outcome.
   std::vector<absl::Status> OnEach(
-      const Patience& patience,
+      const CallDeadline& deadline,
       absl::FunctionRef<absl::Status(int, const client::CallOptions&)> call) const;
 
   // The first of those that failed, with its shard's name.
@@ -111,14 +111,14 @@ class Links {
   absl::StatusOr<int64_t> StoredBytes(int shard, const client::CallOptions& options) const;
 
  private:
-  friend ReturnLanes;
+  friend ReturnStreams;
 
-  Links() = default;
+  Connections() = default;
 
   std::vector<std::string> addresses_;
   std::vector<std::unique_ptr<client::Client>> servers_;
   absl::Mutex mutex_;
-  std::vector<std::unique_ptr<Lanes>> idle_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<ShardStreams>> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 // `given`, or a new id if that is empty.

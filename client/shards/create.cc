@@ -12,36 +12,36 @@ namespace {
 
 class Creator {
  public:
-  Creator(const Job& job, const Creation& creation, const Links& links, const Catalog& catalog,
-          Lanes& lanes, const Patience& patience)
-      : job_(job),
+  Creator(const ShardedRequest& request, const Creation& creation, const Connections& connections, const Catalog& catalog,
+          ShardStreams& streams, const CallDeadline& deadline)
+      : request_(request),
         creation_(creation),
-        links_(links),
+        connections_(connections),
         catalog_(catalog),
-        lanes_(lanes),
-        patience_(patience),
-        tally_(RequestIdOrNew(job.request_id), links.count()),
-        label_{.count = links.count(),
-               .creation = Label::CreationOf(tally_.request_id()),
+        streams_(streams),
+        deadline_(deadline),
+        progress_(RequestIdOrNew(request.request_id), connections.count()),
+        label_{.count = connections.count(),
+               .creation = Label::CreationOf(progress_.request_id()),
                .type = creation.type} {
-    tally_.ExpectAll();
+    progress_.ExpectAll();
   }
 
   absl::StatusOr<client::Reply> Run() {
-    ASSIGN_OR_RETURN(std::vector<Sighting> sightings, Survey(links_.count()));
-    RETURN_IF_ERROR(CheckExisting(sightings));
+    ASSIGN_OR_RETURN(std::vector<ObservedLabel> observed, ReadLabels(connections_.count()));
+    RETURN_IF_ERROR(CheckExisting(observed));
     ASSIGN_OR_RETURN(const bool replayed, Claim());
     wrote_ = !replayed;
     for (bool claim_is_newer = !replayed;; claim_is_newer = false) {
-      const absl::StatusOr<bool> finished = Spread(sightings, claim_is_newer);
-      if (!finished.ok()) return tally_.Explain(finished.status());
+      const absl::StatusOr<bool> finished = Spread(observed, claim_is_newer);
+      if (!finished.ok()) return progress_.Explain(finished.status());
       if (*finished) return client::Reply{.replayed = !wrote_};
     }
   }
 
  private:
-  absl::StatusOr<std::vector<Sighting>> Survey(int count) const {
-    return catalog_.Survey(creation_.name, count, lanes_, patience_);
+  absl::StatusOr<std::vector<ObservedLabel>> ReadLabels(int count) const {
+    return catalog_.ReadLabels(creation_.name, count, streams_, deadline_);
   }
 
   absl::Status NameIsTaken() const {
@@ -49,29 +49,29 @@ class Creator {
         absl::StrCat("if_versions: ", Quoted(creation_.name), " exists, but must be absent"));
   }
 
-  absl::Status CheckExisting(const std::vector<Sighting>& sightings) const {
-    const Label* existing = FirstLabel(sightings);
+  absl::Status CheckExisting(const std::vector<ObservedLabel>& observed) const {
+    const Label* existing = FirstLabel(observed);
     // A new name has no labels to show that the list is wrong, but any other tensor has.
-    if (existing == nullptr) return catalog_.List("@", "", 1, lanes_, patience_).status();
+    if (existing == nullptr) return catalog_.List("@", "", 1, streams_, deadline_).status();
     if (existing->creation == label_.creation) return absl::OkStatus();
-    if (!job_.if_versions.empty()) {
+    if (!request_.if_versions.empty()) {
       // The first shard knows whether this is a repeat, unless it has lost its part.
-      if (sightings[0].label) return absl::OkStatus();
+      if (observed[0].label) return absl::OkStatus();
       // Another creation may have reached it, and then the others, while they were being asked.
-      ASSIGN_OR_RETURN(const std::vector<Sighting> first, Survey(1));
-      return first[0].label ? absl::OkStatus() : catalog_.CheckWhole(creation_.name, sightings);
+      ASSIGN_OR_RETURN(const std::vector<ObservedLabel> first, ReadLabels(1));
+      return first[0].label ? absl::OkStatus() : catalog_.CheckWhole(creation_.name, observed);
     }
     const Program replace{.steps = {{Copy{"new"}, {creation_.name}}},
-                          .overwrite = job_.program.overwrite,
-                          .max_rank = job_.program.max_rank};
+                          .overwrite = request_.program.overwrite,
+                          .max_rank = request_.program.max_rank};
     const absl::Status status =
         CheckProgram(replace, {{"new", creation_.type}, {creation_.name, existing->type}}).status();
-    return status.ok() ? status : InStep(job_.program, job_.program.steps.size() - 1, status);
+    return status.ok() ? status : InStep(request_.program, request_.program.steps.size() - 1, status);
   }
 
-  absl::StatusOr<Call> CallFor(int shard) {
-    const Range rows = RowsOf(creation_.type.shape, shard, links_.count());
-    Call call{.shard = shard, .program = {.overwrite = true}, .ephemeral = job_.ephemeral};
+  absl::StatusOr<ShardCall> CallFor(int shard) {
+    const Range rows = RowsOf(creation_.type.shape, shard, connections_.count());
+    ShardCall call{.shard = shard, .program = {.overwrite = true}, .ephemeral = request_.ephemeral};
     client::Input values = creation_.values;
     values.name = "values";
     if (creation_.fill) {
@@ -97,15 +97,15 @@ class Creator {
 
   // Whether an earlier try had made the claim.
   absl::StatusOr<bool> Claim() {
-    std::vector<Call> calls(1);
+    std::vector<ShardCall> calls(1);
     ASSIGN_OR_RETURN(calls[0], CallFor(0));
-    calls[0].request_id = tally_.request_id();
-    if (!job_.if_versions.empty()) calls[0].if_versions = {{LabelName(creation_.name), 0}};
-    const Answers answers = Exchange(lanes_, std::move(calls), patience_);
-    tally_.Note(answers);
+    calls[0].request_id = progress_.request_id();
+    if (!request_.if_versions.empty()) calls[0].if_versions = {{LabelName(creation_.name), 0}};
+    const Answers answers = CallShards(streams_, std::move(calls), deadline_);
+    progress_.Note(answers);
     const absl::StatusOr<client::Reply>& reply = answers[0].reply;
     if (absl::IsFailedPrecondition(reply.status())) return NameIsTaken();
-    if (!reply.ok()) return tally_.Explain(FirstFailure(links_, answers));
+    if (!reply.ok()) return progress_.Explain(FirstFailure(connections_, answers));
     for (const auto& [name, version] : reply->versions) {
       if (name == LabelName(creation_.name)) label_.first_version = version;
     }
@@ -113,55 +113,55 @@ class Creator {
   }
 
   // Sends the other shards their parts. False if a label changed meanwhile.
-  absl::StatusOr<bool> Spread(std::vector<Sighting>& sightings, bool claim_is_newer) {
+  absl::StatusOr<bool> Spread(std::vector<ObservedLabel>& observed, bool claim_is_newer) {
     if (!claim_is_newer) {
-      ASSIGN_OR_RETURN(sightings, Survey(links_.count()));
-      ASSIGN_OR_RETURN(const std::vector<Sighting> first, Survey(1));
+      ASSIGN_OR_RETURN(observed, ReadLabels(connections_.count()));
+      ASSIGN_OR_RETURN(const std::vector<ObservedLabel> first, ReadLabels(1));
       // The tensor has been replaced or deleted since, which is as if this had finished first.
       if (first[0].version != label_.first_version) return true;
     }
-    std::vector<std::vector<Call>> flights;
-    for (int shard = 1; shard < links_.count(); ++shard) {
-      const auto& [label, version] = sightings[shard];
+    std::vector<std::vector<ShardCall>> rounds;
+    for (int shard = 1; shard < connections_.count(); ++shard) {
+      const auto& [label, version] = observed[shard];
       if (label && label->creation == label_.creation &&
           label->first_version == label_.first_version) {
-        tally_.Note(shard, absl::OkStatus());
+        progress_.Note(shard, absl::OkStatus());
         continue;
       }
-      if (flights.empty() || job_.loads_in_order) flights.emplace_back();
-      ASSIGN_OR_RETURN(Call call, CallFor(shard));
+      if (rounds.empty() || request_.loads_in_order) rounds.emplace_back();
+      ASSIGN_OR_RETURN(ShardCall call, CallFor(shard));
       call.if_versions = {{LabelName(creation_.name), version}};
-      flights.back().push_back(std::move(call));
+      rounds.back().push_back(std::move(call));
     }
-    for (std::vector<Call>& calls : flights) {
-      const Answers answers = Exchange(lanes_, std::move(calls), patience_);
-      tally_.Note(answers);
+    for (std::vector<ShardCall>& calls : rounds) {
+      const Answers answers = CallShards(streams_, std::move(calls), deadline_);
+      progress_.Note(answers);
       wrote_ |=
           std::ranges::any_of(answers, [](const Answer& answer) { return answer.reply.ok(); });
-      const absl::Status failure = FirstFailure(links_, answers);
+      const absl::Status failure = FirstFailure(connections_, answers);
       if (absl::IsFailedPrecondition(failure)) return false;
       RETURN_IF_ERROR(failure);
     }
     return true;
   }
 
-  const Job& job_;
+  const ShardedRequest& request_;
   const Creation& creation_;
-  const Links& links_;
+  const Connections& connections_;
   const Catalog& catalog_;
-  Lanes& lanes_;
-  const Patience& patience_;
-  Tally tally_;
+  ShardStreams& streams_;
+  const CallDeadline& deadline_;
+  WriteProgress progress_;
   Label label_;
   bool wrote_ = false;
 };
 
 }  // namespace
 
-absl::StatusOr<client::Reply> Create(const Job& job, const Creation& creation, const Links& links,
-                                     Catalog& catalog, Lanes& lanes, const Patience& patience) {
+absl::StatusOr<client::Reply> Create(const ShardedRequest& request, const Creation& creation, const Connections& connections,
+                                     Catalog& catalog, ShardStreams& streams, const CallDeadline& deadline) {
   absl::StatusOr<client::Reply> reply =
-      Creator(job, creation, links, catalog, lanes, patience).Run();
+      Creator(request, creation, connections, catalog, streams, deadline).Run();
   catalog.Forget(creation.name);
   return reply;
 }

@@ -12,7 +12,7 @@
 
 namespace tensorops::shards {
 
-absl::StatusOr<client::Reply> Create(const Job& job, const Creation& creation, const Links& links,
-                                     Catalog& catalog, Lanes& lanes, const Patience& patience);
+absl::StatusOr<client::Reply> Create(const ShardedRequest& request, const Creation& creation, const Connections& connections,
+                                     Catalog& catalog, ShardStreams& streams, const CallDeadline& deadline);
 
 }  // namespace tensorops::shards

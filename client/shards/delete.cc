@@ -9,69 +9,69 @@
 namespace tensorops::shards {
 namespace {
 
-// Whether this id has finished the job, or has deleted an earlier tensor of that name. A shard
+// Whether this id has finished the request, or has deleted an earlier tensor of that name. A shard
 // refuses a read that carries an id which it has seen on a write.
 absl::StatusOr<bool> WasDone(const Name& name, const std::string& id,
-                             const std::vector<Sighting>& sightings, const Links& links,
-                             Lanes& lanes, const Patience& patience) {
-  std::vector<Call> probes;
-  probes.reserve(links.count());
-  for (int shard = 0; shard < links.count(); ++shard) {
+                             const std::vector<ObservedLabel>& observed, const Connections& connections,
+                             ShardStreams& streams, const CallDeadline& deadline) {
+  std::vector<ShardCall> probes;
+  probes.reserve(connections.count());
+  for (int shard = 0; shard < connections.count(); ++shard) {
     probes.push_back({.shard = shard, .program = {.outputs = {LabelName(name)}}, .request_id = id});
   }
-  const bool absent = FirstLabel(sightings) == nullptr;
+  const bool absent = FirstLabel(observed) == nullptr;
   bool done = false;
-  for (const auto& [shard, reply] : Exchange(lanes, std::move(probes), patience)) {
+  for (const auto& [shard, reply] : CallShards(streams, std::move(probes), deadline)) {
     if (absl::IsInvalidArgument(reply.status())) {
-      done |= absent || sightings[shard].label.has_value();
+      done |= absent || observed[shard].label.has_value();
     } else if (!reply.ok() && !absl::IsNotFound(reply.status())) {
-      return WithContext(links.NameOf(shard), reply.status());
+      return WithContext(connections.NameOf(shard), reply.status());
     }
   }
   return done;
 }
 
 // A label outlasts its rows, so that what is left of a delete is still listed.
-absl::Status RemovePart(const Name& name, const std::string& id, int shard, const Sighting& seen,
-                        const Links& links, const client::CallOptions& options) {
+absl::Status RemovePart(const Name& name, const std::string& id, int shard, const ObservedLabel& seen,
+                        const Connections& connections, const client::CallOptions& options) {
   if (!seen.label) return absl::OkStatus();
   const Versions unchanged = {{LabelName(name), seen.version}};
-  absl::Status status = links.Delete(shard, RowsName(name), "", unchanged, options);
+  absl::Status status = connections.Delete(shard, RowsName(name), "", unchanged, options);
   if (status.ok() || absl::IsNotFound(status)) {
-    status = links.Delete(shard, LabelName(name), id, unchanged, options);
+    status = connections.Delete(shard, LabelName(name), id, unchanged, options);
   }
   return absl::IsFailedPrecondition(status) ? absl::OkStatus() : status;
 }
 
 }  // namespace
 
-absl::StatusOr<bool> Delete(const Name& name, const std::string& request_id, const Links& links,
-                            Catalog& catalog, Lanes& lanes, const Patience& patience) {
-  ASSIGN_OR_RETURN(const std::vector<Sighting> sightings,
-                   catalog.SurveySettled(name, lanes, patience));
-  Tally tally(RequestIdOrNew(request_id), links.count());
+absl::StatusOr<bool> Delete(const Name& name, const std::string& request_id, const Connections& connections,
+                            Catalog& catalog, ShardStreams& streams, const CallDeadline& deadline) {
+  ASSIGN_OR_RETURN(const std::vector<ObservedLabel> observed,
+                   catalog.ReadSettledLabels(name, streams, deadline));
+  WriteProgress progress(RequestIdOrNew(request_id), connections.count());
   // With the name in it, no other request's id can pass for an earlier try.
-  const std::string id = absl::StrCat(tally.request_id(), "/delete/", name);
+  const std::string id = absl::StrCat(progress.request_id(), "/delete/", name);
   if (!request_id.empty()) {
-    ASSIGN_OR_RETURN(const bool done, WasDone(name, id, sightings, links, lanes, patience));
+    ASSIGN_OR_RETURN(const bool done, WasDone(name, id, observed, connections, streams, deadline));
     if (done) return true;
   }
-  if (FirstLabel(sightings) == nullptr) {
+  if (FirstLabel(observed) == nullptr) {
     return absl::NotFoundError("there is no stored tensor " + Quoted(name));
   }
-  tally.ExpectAll();
+  progress.ExpectAll();
   // The first shard goes last, since its label is what keeps a create from taking the name.
   for (const bool first : {false, true}) {
     const std::vector<absl::Status> outcomes =
-        links.OnEach(patience, [&](int shard, const client::CallOptions& options) {
+        connections.OnEach(deadline, [&](int shard, const client::CallOptions& options) {
           if ((shard == 0) != first) return absl::OkStatus();
-          return RemovePart(name, id, shard, sightings[shard], links, options);
+          return RemovePart(name, id, shard, observed[shard], connections, options);
         });
-    for (int shard = 0; shard < links.count(); ++shard) {
-      if ((shard == 0) == first) tally.Note(shard, outcomes[shard]);
+    for (int shard = 0; shard < connections.count(); ++shard) {
+      if ((shard == 0) == first) progress.Note(shard, outcomes[shard]);
     }
-    if (const absl::Status failure = links.FirstFailure(outcomes); !failure.ok()) {
-      return tally.Explain(failure);
+    if (const absl::Status failure = connections.FirstFailure(outcomes); !failure.ok()) {
+      return progress.Explain(failure);
     }
   }
   return false;

@@ -11,8 +11,8 @@ namespace {
 
 constexpr int kMostTries = 8;
 
-bool EndsWith(const absl::StatusOr<Roles>& roles, Role role) {
-  return roles.ok() && !roles->empty() && roles->back() == role;
+bool EndsWith(const absl::StatusOr<StepKinds>& kinds, StepKind kind) {
+  return kinds.ok() && !kinds->empty() && kinds->back() == kind;
 }
 
 bool CallsShards(const Split& split) {
@@ -23,20 +23,20 @@ bool CallsShards(const Split& split) {
 
 }  // namespace
 
-Execution::Execution(Cluster& cluster, Lanes& lanes, Job job)
+Execution::Execution(Cluster& cluster, ShardStreams& streams, ShardedRequest request)
     : cluster_(cluster),
-      lanes_(lanes),
-      job_(std::move(job)),
-      roles_(RolesOf(job_)),
-      names_(EndsWith(roles_, Role::kCreate) ? StoredNamesOf(job_.program).read_only
-                                             : AllStoredNames(job_.program)) {
-  if (EndsWith(roles_, Role::kUpdate)) {
-    tally_.emplace(RequestIdOrNew(job_.request_id), cluster.links().count());
+      streams_(streams),
+      request_(std::move(request)),
+      kinds_(StepKindsOf(request_)),
+      names_(EndsWith(kinds_, StepKind::kCreate) ? StoredNamesOf(request_.program).read_only
+                                             : AllStoredNames(request_.program)) {
+  if (EndsWith(kinds_, StepKind::kUpdate)) {
+    progress_.emplace(RequestIdOrNew(request_.request_id), cluster.connections().count());
   }
 }
 
 bool Execution::SplitByMemory() {
-  if (!roles_.ok() || names_.empty()) return false;
+  if (!kinds_.ok() || names_.empty()) return false;
   tables_.clear();
   for (const Name& name : names_) {
     if (tables_.emplace_back(cluster_.catalog().Remembered(name)) == nullptr) return false;
@@ -46,30 +46,30 @@ bool Execution::SplitByMemory() {
   return false;
 }
 
-absl::Status Execution::FetchTables(const Patience& patience) {
+absl::Status Execution::FetchTables(const CallDeadline& deadline) {
   split_.reset();
   tables_.clear();
   for (const Name& name : names_) {
-    ASSIGN_OR_RETURN(TablePtr table, cluster_.catalog().Fetch(name, lanes_, patience));
+    ASSIGN_OR_RETURN(TablePtr table, cluster_.catalog().Fetch(name, streams_, deadline));
     if (table != nullptr) tables_.push_back(std::move(table));
   }
   return absl::OkStatus();
 }
 
 absl::Status Execution::SplitAfresh() {
-  ASSIGN_OR_RETURN(split_, SplitJob(job_, *roles_, tables_));
+  ASSIGN_OR_RETURN(split_, SplitRequest(request_, *kinds_, tables_));
   return absl::OkStatus();
 }
 
-absl::Status Execution::Prepare(const Patience& patience) {
-  RETURN_IF_ERROR(roles_.status());
+absl::Status Execution::Prepare(const CallDeadline& deadline) {
+  RETURN_IF_ERROR(kinds_.status());
   if (split_ || SplitByMemory()) return absl::OkStatus();
-  RETURN_IF_ERROR(FetchTables(patience));
+  RETURN_IF_ERROR(FetchTables(deadline));
   return SplitAfresh();
 }
 
 bool Execution::StartAtOnce(absl::Duration timeout, bool has_sink) {
-  return (split_ || SplitByMemory()) && !(has_sink && streams()) && Start(timeout).ok();
+  return (split_ || SplitByMemory()) && !(has_sink && streams_outputs()) && Start(timeout).ok();
 }
 
 absl::Status Execution::Start(absl::Duration timeout) {
@@ -79,27 +79,27 @@ absl::Status Execution::Start(absl::Duration timeout) {
   wanted_.erase(std::unique(wanted_.begin(), wanted_.end()), wanted_.end());
   absl::InlinedVector<const Read*, 4> reads;
   for (const size_t place : wanted_) reads.push_back(&split_->reads[place]);
-  gathering_ = {};
-  ASSIGN_OR_RETURN(std::vector<Call> calls, gathering_.Add(reads, tables_, job_.context));
-  for (Piece& piece : split_->update) {
-    Call& call = calls.emplace_back(GuardedCall(piece.shard, tables_));
+  assembler_ = {};
+  ASSIGN_OR_RETURN(std::vector<ShardCall> calls, assembler_.Add(reads, tables_, request_.context));
+  for (ShardSteps& piece : split_->update) {
+    ShardCall& call = calls.emplace_back(GuardedCall(piece.shard, tables_));
     call.program.steps = std::move(piece.steps);
     call.inputs = std::move(piece.inputs);
     call.request_id = RequestIdFor(piece.shard);
   }
-  flight_.emplace(lanes_, std::move(calls), timeout);
+  calls_.emplace(streams_, std::move(calls), timeout);
   return absl::OkStatus();
 }
 
 std::string Execution::RequestIdFor(int shard) const {
-  if (!completing_ || std::ranges::count(refusers_, shard) == 0) return tally_->request_id();
-  return absl::StrCat(tally_->request_id(), "/", tables_[0]->creation);
+  if (!completing_ || std::ranges::count(refusers_, shard) == 0) return progress_->request_id();
+  return absl::StrCat(progress_->request_id(), "/", tables_[0]->creation);
 }
 
 // Only an id that the caller chose can have been used before. A share includes its labels'
 // versions, so a refusal may also mean that those are out of date.
 bool Execution::NoteRefusers(const Answers& answers) {
-  if (!tally_ || job_.request_id.empty() || !may_repeat_ || completing_) return false;
+  if (!progress_ || request_.request_id.empty() || !may_repeat_ || completing_) return false;
   refusers_.clear();
   for (const auto& [shard, reply] : answers) {
     if (absl::IsInvalidArgument(reply.status())) refusers_.push_back(shard);
@@ -108,7 +108,7 @@ bool Execution::NoteRefusers(const Answers& answers) {
 }
 
 absl::StatusOr<client::Reply> Execution::Deliver(client::OutputSink* sink) {
-  ASSIGN_OR_RETURN(const std::vector<Tensor> results, gathering_.Stitch());
+  ASSIGN_OR_RETURN(const std::vector<Tensor> results, assembler_.Stitch());
   client::Reply reply;
   if (sink != nullptr) RETURN_IF_ERROR(sink->Begin(OutputTypes(*split_)));
   for (const auto& [name, place] : split_->outputs) {
@@ -122,23 +122,23 @@ absl::StatusOr<client::Reply> Execution::Deliver(client::OutputSink* sink) {
   return reply;
 }
 
-Execution::Try Execution::TryOnce(const Patience& patience, client::OutputSink* sink) {
-  const Links& links = cluster_.links();
-  if (sink != nullptr && streams()) {
+Execution::Try Execution::TryOnce(const CallDeadline& deadline, client::OutputSink* sink) {
+  const Connections& connections = cluster_.connections();
+  if (sink != nullptr && streams_outputs()) {
     Streamed streamed{.interrupted = true};
     for (int tries = 0; streamed.interrupted && tries < kMostTries; ++tries) {
-      streamed = Stream(*split_, tables_, *sink, links, lanes_, patience, job_.context);
+      streamed = Stream(*split_, tables_, *sink, connections, streams_, deadline, request_.context);
     }
     if (streamed.status.ok()) return {client::Reply()};
     return {streamed.status, streamed.stale};
   }
-  if (!flight_) {
-    if (absl::Status status = Start(patience.remaining()); !status.ok()) return {status};
+  if (!calls_) {
+    if (absl::Status status = Start(deadline.remaining()); !status.ok()) return {status};
   }
-  const Answers answers = std::move(*flight_).Land(patience);
-  flight_.reset();
-  if (tally_) tally_->Note(answers);
-  if (absl::Status failure = FirstFailure(links, answers); !failure.ok()) {
+  const Answers answers = std::move(*calls_).Finish(deadline);
+  calls_.reset();
+  if (progress_) progress_->Note(answers);
+  if (absl::Status failure = FirstFailure(connections, answers); !failure.ok()) {
     return {failure, NoteRefusers(answers) || IsStale(failure)};
   }
   const bool replayed = !answers.empty() && std::ranges::all_of(answers, [](const Answer& answer) {
@@ -147,7 +147,7 @@ Execution::Try Execution::TryOnce(const Patience& patience, client::OutputSink* 
   return {replayed ? client::Reply{.replayed = true} : Deliver(sink)};
 }
 
-absl::Status Execution::Renew(const absl::Status& refusal, const Patience& patience) {
+absl::Status Execution::Renew(const absl::Status& refusal, const CallDeadline& deadline) {
   if (!may_repeat_) {
     for (const Name& name : names_) cluster_.catalog().Forget(name);
     return RetryLater(absl::AbortedError(absl::StrCat(
@@ -155,16 +155,16 @@ absl::Status Execution::Renew(const absl::Status& refusal, const Patience& patie
         refusal.message())));
   }
   const Tables old = tables_;
-  RETURN_IF_ERROR(FetchTables(patience));
+  RETURN_IF_ERROR(FetchTables(deadline));
   const auto contents = [](const TablePtr& table) -> const Table& { return *table; };
   if (std::ranges::equal(old, tables_, {}, contents, contents)) {
     if (IsStale(refusal)) return Catalog::Incomplete(old[0]->name, refusal.message());
-    completing_ = tally_->is_applied_somewhere();
+    completing_ = progress_->is_applied_somewhere();
     return completing_ ? SplitAfresh() : refusal;
   }
-  if (tally_ && tally_->may_be_applied() &&
+  if (progress_ && progress_->may_be_applied() &&
       !std::ranges::equal(old, tables_, {}, &Table::creation, &Table::creation)) {
-    tally_.reset();
+    progress_.reset();
     return absl::AbortedError(absl::StrCat(
         Quoted(old[0]->name), " was replaced or deleted during the write, which is in none of the ",
         "new tensor's rows"));
@@ -172,17 +172,17 @@ absl::Status Execution::Renew(const absl::Status& refusal, const Patience& patie
   return SplitAfresh();
 }
 
-absl::StatusOr<client::Reply> Execution::Run(const Patience& patience, client::OutputSink* sink) {
-  RETURN_IF_ERROR(Prepare(patience));
+absl::StatusOr<client::Reply> Execution::Run(const CallDeadline& deadline, client::OutputSink* sink) {
+  RETURN_IF_ERROR(Prepare(deadline));
   if (split_->creation) {
-    return Create(job_, *split_->creation, cluster_.links(), cluster_.catalog(), lanes_, patience);
+    return Create(request_, *split_->creation, cluster_.connections(), cluster_.catalog(), streams_, deadline);
   }
   for (int tries = 1;; ++tries) {
-    auto [reply, stale] = TryOnce(patience, sink);
+    auto [reply, stale] = TryOnce(deadline, sink);
     if (reply.ok()) return std::move(reply);
     const absl::Status failure =
-        stale && tries < kMostTries ? Renew(reply.status(), patience) : reply.status();
-    if (!failure.ok()) return tally_ ? tally_->Explain(failure) : failure;
+        stale && tries < kMostTries ? Renew(reply.status(), deadline) : reply.status();
+    if (!failure.ok()) return progress_ ? progress_->Explain(failure) : failure;
   }
 }
 

@@ -85,7 +85,7 @@ class Flattening {
     });
   }
 
-  Operation Reading(const Share& share, const Tensor& fill_value, Piece& piece) const {
+  Operation Reading(const Share& share, const Tensor& fill_value, ShardSteps& piece) const {
     const Name indices = piece.AddInput(IsAlongAxis() ? Column(share.vectors, 0) : share.vectors);
     const Name fill = piece.AddInput(fill_value);
     if (IsAlongAxis()) return Take{piece.output, indices, batch_place_, rule_, fill};
@@ -102,7 +102,7 @@ class Flattening {
   }
 
   Operation Writing(const Share& share, const Names& targets, absl::Span<const Tensor> joined,
-                    const UpdateRule& rule, Piece& piece) const {
+                    const UpdateRule& rule, ShardSteps& piece) const {
     if (IsAlongAxis() && targets.size() == 1) {
       const Name indices = piece.AddInput(Column(share.vectors, 0));
       const Name updates = piece.AddInput(Unrepeated(RowsIn(joined[0], share.part)));
@@ -306,7 +306,7 @@ absl::StatusOr<Read> SplitGather(const View& view, const Addressing& addressing,
   read.joined.shape = flat.JoinedShape();
   read.pieces.reserve(flat.shares().size());
   for (const Share& share : flat.shares()) {
-    Piece& piece = read.pieces.emplace_back(view.Open(share.segment, prefix));
+    ShardSteps& piece = read.pieces.emplace_back(view.Open(share.segment, prefix));
     piece.output = piece.AddStep(flat.Reading(share, fill_value, piece));
     piece.rows = share.part.size();
   }
@@ -317,12 +317,12 @@ absl::StatusOr<Read> SplitGather(const View& view, const Addressing& addressing,
   return read;
 }
 
-absl::StatusOr<Pieces> SplitScatter(absl::Span<const View> tables, const Addressing& addressing,
+absl::StatusOr<ShardStepsList> SplitScatter(absl::Span<const View> tables, const Addressing& addressing,
                                     absl::Span<const Tensor> updates, const UpdateRule& rule,
                                     const Context& context) {
   RETURN_IF_ERROR(CheckIndices(addressing, tables[0].type().shape, context));
   const Dims dense_shape = addressing.DenseShape();
-  Pieces pieces;
+  ShardStepsList pieces;
   if (ElementCount(dense_shape) == 0) return pieces;
   ASSIGN_OR_RETURN(const Flattening flat, Flattening::Of(tables[0], addressing, context));
   Names targets;
@@ -334,7 +334,7 @@ absl::StatusOr<Pieces> SplitScatter(absl::Span<const View> tables, const Address
   }
   pieces.reserve(flat.shares().size());
   for (const Share& share : flat.shares()) {
-    Piece& piece = pieces.emplace_back(Piece{share.segment.shard});
+    ShardSteps& piece = pieces.emplace_back(ShardSteps{share.segment.shard});
     piece.steps.push_back({flat.Writing(share, targets, joined, rule, piece), targets});
   }
   return pieces;

@@ -16,7 +16,7 @@ absl::StatusOr<Read> SplitGather(const View& view, const Addressing& addressing,
                                  const Context& context);
 
 // The tables have one shape, and the updates broadcast to the dense one.
-absl::StatusOr<Pieces> SplitScatter(absl::Span<const View> tables, const Addressing& addressing,
+absl::StatusOr<ShardStepsList> SplitScatter(absl::Span<const View> tables, const Addressing& addressing,
                                     absl::Span<const Tensor> updates, const UpdateRule& rule,
                                     const Context& context);
 

@@ -77,7 +77,7 @@ absl::StatusOr<Read> SplitBag(const Bag& op, const View& view, const std::string
   return SplitBags(view, bags, op.combiner, prefix, context);
 }
 
-absl::StatusOr<Pieces> SplitScatterOp(const Scatter& op, Values& values) {
+absl::StatusOr<ShardStepsList> SplitScatterOp(const Scatter& op, Values& values) {
   std::vector<View> tables;
   std::vector<Tensor> updates;
   for (size_t i = 0; i < op.inputs.size(); ++i) {
@@ -89,7 +89,7 @@ absl::StatusOr<Pieces> SplitScatterOp(const Scatter& op, Values& values) {
                       op.update_rule, values.context());
 }
 
-absl::StatusOr<Pieces> SplitBoxUpdate(const Step& step, const View& view, Values& values) {
+absl::StatusOr<ShardStepsList> SplitBoxUpdate(const Step& step, const View& view, Values& values) {
   if (const auto* op = std::get_if<UpdateSlice>(&step.operation)) {
     ASSIGN_OR_RETURN(const Tensor update, values.TensorOf(op->update));
     return UpdateView(view.Narrowed(BoxAt(op->start_indices, update.shape())), update, {});
@@ -98,7 +98,7 @@ absl::StatusOr<Pieces> SplitBoxUpdate(const Step& step, const View& view, Values
     ASSIGN_OR_RETURN(const Tensor update, values.TensorOf(op->update));
     ASSIGN_OR_RETURN(const std::optional<ViewBox> box,
                      WindowAt(op->start_indices, update.shape(), op->index_rule, view, values));
-    return box ? UpdateView(view.Narrowed(*box), update, {}) : Pieces();
+    return box ? UpdateView(view.Narrowed(*box), update, {}) : ShardStepsList();
   }
   const auto& op = std::get<UpdateSubview>(step.operation);
   ASSIGN_OR_RETURN(const ViewBox box, FixedBox(op.box, values));
@@ -176,10 +176,10 @@ absl::StatusOr<Read> SplitReadStep(const Step& step, const View& view, const std
   return SplitBag(std::get<Bag>(step.operation), view, prefix, values);
 }
 
-absl::StatusOr<Pieces> SplitUpdateStep(const Step& step, const View& view, Values& values) {
+absl::StatusOr<ShardStepsList> SplitUpdateStep(const Step& step, const View& view, Values& values) {
   const View rows = view.WithRows();
   const auto split = [&](const absl::StatusOr<Addressing>& addressing, const Tensor& updates,
-                         const UpdateRule& rule) -> absl::StatusOr<Pieces> {
+                         const UpdateRule& rule) -> absl::StatusOr<ShardStepsList> {
     RETURN_IF_ERROR(addressing.status());
     return SplitScatter({rows}, *addressing, {updates}, rule, values.context());
   };

@@ -17,6 +17,6 @@ absl::StatusOr<std::variant<View, Tensor>> SplitViewStep(const Step& step, const
 absl::StatusOr<Read> SplitReadStep(const Step& step, const View& view, const std::string& prefix,
                                    Values& values);
 
-absl::StatusOr<Pieces> SplitUpdateStep(const Step& step, const View& view, Values& values);
+absl::StatusOr<ShardStepsList> SplitUpdateStep(const Step& step, const View& view, Values& values);
 
 }  // namespace tensorops::shards

@@ -14,7 +14,7 @@
 
 namespace tensorops::shards {
 
-struct Piece {
+struct ShardSteps {
   int shard = 0;
   std::string prefix;  // Of its names, so that several pieces can share a request.
   std::vector<Step> steps;
@@ -37,11 +37,11 @@ struct Piece {
   }
 };
 
-using Pieces = std::vector<Piece>;
+using ShardStepsList = std::vector<ShardSteps>;
 
 struct Read {
   TensorType type;  // Of the result.
-  Pieces pieces;
+  ShardStepsList pieces;
   TensorType joined;  // The pieces' outputs, one after another.
 
   // Makes the result. Unset if the joined elements are the result's already.

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kMostHeldBytes = 4 << 20;
 
-TensorType TypeOf(const Read& read, const Piece& piece) {
+TensorType TypeOf(const Read& read, const ShardSteps& piece) {
   TensorType type = read.joined;
   type.shape[0] = piece.rows;
   return type;
@@ -21,7 +21,7 @@ absl::Status WrongAnswer() {
   return absl::DataLossError("its rows are not of the type that their label gives");
 }
 
-void AddPiece(const Piece& piece, Call& call) {
+void AddPiece(const ShardSteps& piece, ShardCall& call) {
   call.program.steps.insert(call.program.steps.end(), piece.steps.begin(), piece.steps.end());
   call.program.outputs.push_back(piece.output);
   call.inputs.insert(call.inputs.end(), piece.inputs.begin(), piece.inputs.end());
@@ -30,14 +30,14 @@ void AddPiece(const Piece& piece, Call& call) {
 // The sink of each shard's call in turn.
 class Streamer final : private client::OutputSink {
  public:
-  Streamer(const Split& split, const Tables& tables, client::OutputSink& sink, const Links& links,
-           Lanes& lanes, const Patience& patience)
+  Streamer(const Split& split, const Tables& tables, client::OutputSink& sink, const Connections& connections,
+           ShardStreams& streams, const CallDeadline& deadline)
       : split_(split),
         tables_(tables),
         sink_(sink),
-        links_(links),
-        lanes_(lanes),
-        patience_(patience) {}
+        connections_(connections),
+        streams_(streams),
+        deadline_(deadline) {}
 
   Streamed Run(const Context& context) {
     for (const auto& [name, place] : split_.outputs) {
@@ -49,24 +49,24 @@ class Streamer final : private client::OutputSink {
   }
 
  private:
-  absl::Status Ask(std::vector<Call> calls) {
-    absl::Status failure = FirstFailure(links_, Exchange(lanes_, std::move(calls), patience_));
+  absl::Status Ask(std::vector<ShardCall> calls) {
+    absl::Status failure = FirstFailure(connections_, CallShards(streams_, std::move(calls), deadline_));
     RETURN_IF_ERROR(sink_status_);
     result_.stale = IsStale(failure);
     return failure;
   }
 
   absl::Status PassWhole(const Read& read, const Context& context) {
-    Gathering gathering;
-    ASSIGN_OR_RETURN(std::vector<Call> calls, gathering.Add({&read}, tables_, context));
+    ReadAssembler assembler;
+    ASSIGN_OR_RETURN(std::vector<ShardCall> calls, assembler.Add({&read}, tables_, context));
     RETURN_IF_ERROR(Ask(std::move(calls)));
-    ASSIGN_OR_RETURN(const std::vector<Tensor> results, gathering.Stitch());
+    ASSIGN_OR_RETURN(const std::vector<Tensor> results, assembler.Stitch());
     return Append({results[0].span<const std::byte>()});
   }
 
   absl::Status PassPieces(const Read& read) {
-    for (const Piece& piece : read.pieces) {
-      std::vector<Call> calls = {GuardedCall(piece.shard, tables_)};
+    for (const ShardSteps& piece : read.pieces) {
+      std::vector<ShardCall> calls = {GuardedCall(piece.shard, tables_)};
       AddPiece(piece, calls[0]);
       calls[0].sink = this;
       expected_ = TypeOf(read, piece);
@@ -94,9 +94,9 @@ class Streamer final : private client::OutputSink {
   const Split& split_;
   const Tables& tables_;
   client::OutputSink& sink_;
-  const Links& links_;
-  Lanes& lanes_;
-  const Patience& patience_;
+  const Connections& connections_;
+  ShardStreams& streams_;
+  const CallDeadline& deadline_;
 
   Streamed result_;
   absl::Status sink_status_;
@@ -107,8 +107,8 @@ class Streamer final : private client::OutputSink {
 
 }  // namespace
 
-Call GuardedCall(int shard, const Tables& tables) {
-  Call call{shard};
+ShardCall GuardedCall(int shard, const Tables& tables) {
+  ShardCall call{shard};
   for (const TablePtr& table : tables) {
     call.if_versions.emplace_back(LabelName(table->name), table->label_versions[shard]);
   }
@@ -119,7 +119,7 @@ bool IsStale(const absl::Status& status) {
   return absl::IsFailedPrecondition(status) || absl::IsNotFound(status);
 }
 
-absl::Status Gathering::Sink::Begin(absl::Span<const NamedType> outputs) {
+absl::Status ReadAssembler::Sink::Begin(absl::Span<const NamedType> outputs) {
   if (!std::ranges::equal(outputs, targets, {}, &NamedType::type, &Tensor::type)) {
     return WrongAnswer();
   }
@@ -128,19 +128,19 @@ absl::Status Gathering::Sink::Begin(absl::Span<const NamedType> outputs) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Call>> Gathering::Add(absl::Span<const Read* const> reads,
+absl::StatusOr<std::vector<ShardCall>> ReadAssembler::Add(absl::Span<const Read* const> reads,
                                                  const Tables& tables, const Context& context) {
   reads_.assign(reads.begin(), reads.end());
   sinks_.resize(tables.empty() ? 0 : tables[0]->shard_count());
-  std::vector<Call> calls;
+  std::vector<ShardCall> calls;
   calls.reserve(sinks_.size());
   for (const Read* read : reads) {
     ASSIGN_OR_RETURN(joined_.emplace_back(), Tensor::Allocate(read->joined, *context.allocator));
     int64_t row = 0;
-    for (const Piece& piece : read->pieces) {
+    for (const ShardSteps& piece : read->pieces) {
       Sink& sink = sinks_[piece.shard];
       if (sink.targets.empty()) calls.emplace_back(GuardedCall(piece.shard, tables)).sink = &sink;
-      AddPiece(piece, *std::ranges::find(calls, piece.shard, &Call::shard));
+      AddPiece(piece, *std::ranges::find(calls, piece.shard, &ShardCall::shard));
       sink.targets.push_back(RowsIn(joined_.back(), {row, row + piece.rows}));
       row += piece.rows;
     }
@@ -148,7 +148,7 @@ absl::StatusOr<std::vector<Call>> Gathering::Add(absl::Span<const Read* const> r
   return calls;
 }
 
-absl::StatusOr<std::vector<Tensor>> Gathering::Stitch() {
+absl::StatusOr<std::vector<Tensor>> ReadAssembler::Stitch() {
   sinks_.clear();
   for (size_t i = 0; i < reads_.size(); ++i) {
     const Read& read = *reads_[i];
@@ -176,9 +176,9 @@ bool IsWorthStreaming(const Split& split) {
 }
 
 Streamed Stream(const Split& split, const Tables& tables, client::OutputSink& sink,
-                const Links& links, Lanes& lanes, const Patience& patience,
+                const Connections& connections, ShardStreams& streams, const CallDeadline& deadline,
                 const Context& context) {
-  return Streamer(split, tables, sink, links, lanes, patience).Run(context);
+  return Streamer(split, tables, sink, connections, streams, deadline).Run(context);
 }
 
 }  // namespace tensorops::shards

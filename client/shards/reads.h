@@ -10,16 +10,16 @@
 namespace tensorops::shards {
 
 // A call that runs only if the shard's labels are those that `tables` were read from.
-Call GuardedCall(int shard, const Tables& tables);
+ShardCall GuardedCall(int shard, const Tables& tables);
 
 // Whether a shard refused a call for that reason, or has lost the rows.
 bool IsStale(const absl::Status& status);
 
 // Reads whose results are held whole. Each shard gets one call, and so answers all from one state.
-class Gathering {
+class ReadAssembler {
  public:
   // The reads must outlive it, and it the calls.
-  absl::StatusOr<std::vector<Call>> Add(absl::Span<const Read* const> reads, const Tables& tables,
+  absl::StatusOr<std::vector<ShardCall>> Add(absl::Span<const Read* const> reads, const Tables& tables,
                                         const Context& context);
 
   // One for each read, once every call has succeeded.
@@ -56,6 +56,6 @@ struct Streamed {
 
 // Gives the outputs to `sink` in order, and so asks one shard after another.
 Streamed Stream(const Split& split, const Tables& tables, client::OutputSink& sink,
-                const Links& links, Lanes& lanes, const Patience& patience, const Context& context);
+                const Connections& connections, ShardStreams& streams, const CallDeadline& deadline, const Context& context);
 
 }  // namespace tensorops::shards

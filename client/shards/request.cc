@@ -21,7 +21,7 @@ class Classifier {
  public:
   explicit Classifier(const Program& program) : program_(program) {}
 
-  absl::StatusOr<Role> Add(const Step& step) {
+  absl::StatusOr<StepKind> Add(const Step& step) {
     const Signature signature = SignatureOf(step);
     ASSIGN_OR_RETURN(const bool sharded, UsesShards(step, signature));
     const bool writes = std::ranges::any_of(step.results, IsStored);
@@ -34,29 +34,29 @@ class Classifier {
     if (writes && !sharded && step.results.size() > 1) {
       return InvalidArgument("it has several results and stores one, but ", kRule);
     }
-    if (!sharded) return writes ? Role::kCreate : Role::kLocal;
-    ASSIGN_OR_RETURN(const Role role,
-                     writes ? WriteRole(step, signature) : ReadRole(step, signature));
-    reads_ |= role == Role::kRead;
+    if (!sharded) return writes ? StepKind::kCreate : StepKind::kLocal;
+    ASSIGN_OR_RETURN(const StepKind kind,
+                     writes ? KindOfWrite(step, signature) : KindOfRead(step, signature));
+    reads_ |= kind == StepKind::kRead;
     if (&step != &program_.steps.back()) {
-      for (const Name& name : step.results) roles_.emplace(name, role);
+      for (const Name& name : step.results) kinds_.emplace(name, kind);
     }
-    return role;
+    return kind;
   }
 
  private:
-  Role RoleOf(const Name& name) const {
-    if (IsStored(name)) return Role::kView;
-    const auto found = roles_.find(name);
-    return found == roles_.end() ? Role::kLocal : found->second;
+  StepKind KindOfName(const Name& name) const {
+    if (IsStored(name)) return StepKind::kView;
+    const auto found = kinds_.find(name);
+    return found == kinds_.end() ? StepKind::kLocal : found->second;
   }
 
   absl::StatusOr<bool> UsesShards(const Step& step, const Signature& signature) const {
     bool sharded = false;
     for (const Operand& operand : signature.operands) {
-      const Role role = RoleOf(operand.name);
-      if (role == Role::kLocal) continue;
-      if (role != Role::kView) {
+      const StepKind kind = KindOfName(operand.name);
+      if (kind == StepKind::kLocal) continue;
+      if (kind != StepKind::kView) {
         return InvalidArgument(operand.field, " names ", Quoted(operand.name),
                                ", which an earlier step reads from the shards, but ", kRule);
       }
@@ -70,10 +70,10 @@ class Classifier {
     return sharded;
   }
 
-  absl::StatusOr<Role> ReadRole(const Step& step, const Signature& signature) const {
-    if (IsOneOf<Slice, DynamicSlice, Subview, Copy>(step)) return Role::kView;
+  absl::StatusOr<StepKind> KindOfRead(const Step& step, const Signature& signature) const {
+    if (IsOneOf<Slice, DynamicSlice, Subview, Copy>(step)) return StepKind::kView;
     if (IsOneOf<Take, Gather, LinearGather, DenseGather, Bag, FilterByMask>(step)) {
-      return Role::kRead;
+      return StepKind::kRead;
     }
     if (signature.operands.front().use == Use::kUpdate) return NotInPlace();
     // A reshape that nothing uses is how a client asserts a tensor's size.
@@ -82,13 +82,13 @@ class Classifier {
     };
     if (IsOneOf<Reshape>(step) && &step != &program_.steps.back() &&
         std::ranges::none_of(step.results, is_output)) {
-      return Role::kUnused;
+      return StepKind::kUnused;
     }
     return InvalidArgument("this operation does not run on a sharded tensor: take or slice the ",
                            "rows, and apply it to those in another request");
   }
 
-  static absl::StatusOr<Role> WriteRole(const Step& step, const Signature& signature) {
+  static absl::StatusOr<StepKind> KindOfWrite(const Step& step, const Signature& signature) {
     if (signature.operands.front().use != Use::kUpdate) {
       return InvalidArgument("it stores what it reads from a sharded tensor, but ", kRule);
     }
@@ -100,7 +100,7 @@ class Classifier {
     if (dense != nullptr && !dense->init_value.empty()) {
       return InvalidArgument("init_value is not available on a sharded tensor");
     }
-    return Role::kUpdate;
+    return StepKind::kUpdate;
   }
 
   static absl::Status NotInPlace() {
@@ -108,26 +108,26 @@ class Classifier {
   }
 
   const Program& program_;
-  absl::flat_hash_map<absl::string_view, Role> roles_;
+  absl::flat_hash_map<absl::string_view, StepKind> kinds_;
   bool reads_ = false;
 };
 
 }  // namespace
 
-absl::StatusOr<Roles> RolesOf(const Job& job) {
-  const Program& program = job.program;
+absl::StatusOr<StepKinds> StepKindsOf(const ShardedRequest& request) {
+  const Program& program = request.program;
   Classifier classifier(program);
-  Roles roles;
+  StepKinds kinds;
   for (const Step& step : program.steps) {
-    const absl::StatusOr<Role> role = classifier.Add(step);
-    if (!role.ok()) return InStep(program, roles.size(), role.status());
-    roles.push_back(*role);
+    const absl::StatusOr<StepKind> kind = classifier.Add(step);
+    if (!kind.ok()) return InStep(program, kinds.size(), kind.status());
+    kinds.push_back(*kind);
   }
   // The first shard can decide by itself whether a name is free.
-  const bool creates = !roles.empty() && roles.back() == Role::kCreate;
-  if (job.if_versions.empty() ||
-      (creates && job.if_versions == Versions{{program.steps.back().results[0], 0}})) {
-    return roles;
+  const bool creates = !kinds.empty() && kinds.back() == StepKind::kCreate;
+  if (request.if_versions.empty() ||
+      (creates && request.if_versions == Versions{{program.steps.back().results[0], 0}})) {
+    return kinds;
   }
   return RefuseVersions();
 }

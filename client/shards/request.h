@@ -12,7 +12,7 @@
 
 namespace tensorops::shards {
 
-struct Job {
+struct ShardedRequest {
   Program program;
   std::vector<client::Input> inputs;
   std::string request_id;  // A write that has none is given one.
@@ -24,7 +24,7 @@ struct Job {
   bool loads_in_order = false;
 };
 
-enum class Role : uint8_t {
+enum class StepKind : uint8_t {
   kLocal,   // Uses no stored tensor, and runs in this process.
   kView,    // Narrows a stored tensor, and moves nothing unless it is an output.
   kUnused,  // Is only checked.
@@ -33,10 +33,10 @@ enum class Role : uint8_t {
   kCreate,
 };
 
-using Roles = absl::InlinedVector<Role, 4>;
+using StepKinds = absl::InlinedVector<StepKind, 4>;
 
 // One for each step. It refuses, with the reason, all but several independent reads or one write.
-absl::StatusOr<Roles> RolesOf(const Job& job);
+absl::StatusOr<StepKinds> StepKindsOf(const ShardedRequest& request);
 
 absl::Status RefuseVersions();
 

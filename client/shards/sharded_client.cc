@@ -20,38 +20,38 @@ using client::Reply;
 using client::Request;
 
 // All but the inputs.
-absl::StatusOr<Job> JobOf(const v1::ExecuteRequest& message) {
+absl::StatusOr<ShardedRequest> ToShardedRequest(const v1::ExecuteRequest& message) {
   RETURN_IF_ERROR(client::CheckNotForked());
   ASSIGN_OR_RETURN(Program program, wire::DecodeProgram(message));
-  return Job{.program = std::move(program),
+  return ShardedRequest{.program = std::move(program),
              .request_id = message.request_id(),
              .if_versions = IfVersionsOf(message),
              .ephemeral = message.ephemeral()};
 }
 
 // Shortens `timeout` to the message's own.
-absl::StatusOr<Job> JobOf(Request request, absl::Duration& timeout) {
-  ASSIGN_OR_RETURN(Job job, JobOf(request.message));
-  if (job.program.steps.empty() && job.program.outputs.empty()) {
+absl::StatusOr<ShardedRequest> ToShardedRequest(Request request, absl::Duration& timeout) {
+  ASSIGN_OR_RETURN(ShardedRequest sharded, ToShardedRequest(request.message));
+  if (sharded.program.steps.empty() && sharded.program.outputs.empty()) {
     return InvalidArgument("the request has no steps and no outputs");
   }
   ASSIGN_OR_RETURN(const absl::Duration own_timeout, wire::DecodeTimeout(request.message));
   timeout = std::min(timeout, own_timeout);
-  ASSIGN_OR_RETURN(job.inputs, client::TakeInputs(request));
-  return job;
+  ASSIGN_OR_RETURN(sharded.inputs, client::TakeInputs(request));
+  return sharded;
 }
 
 class ShardedPipeline final : public client::Pipeline {
  public:
-  explicit ShardedPipeline(Cluster& cluster) : cluster_(cluster), lanes_(cluster.links().Lend()) {}
+  explicit ShardedPipeline(Cluster& cluster) : cluster_(cluster), streams_(cluster.connections().BorrowStreams()) {}
 
   void Send(Request request, absl::Duration timeout) override {
     Entry& entry = entries_.emplace_back();
     entry.sink = request.sink;
-    absl::StatusOr<Job> job = JobOf(std::move(request), timeout);
+    absl::StatusOr<ShardedRequest> sharded = ToShardedRequest(std::move(request), timeout);
     entry.deadline = absl::Now() + timeout;
-    entry.fault = job.status();
-    if (job.ok()) entry.execution = std::make_unique<Execution>(cluster_, *lanes_, *std::move(job));
+    entry.fault = sharded.status();
+    if (sharded.ok()) entry.execution = std::make_unique<Execution>(cluster_, *streams_, *std::move(sharded));
     if (started_ + 1 == entries_.size()) StartMore();
   }
 
@@ -65,7 +65,7 @@ class ShardedPipeline final : public client::Pipeline {
       if (oldest.execution->started() && !oldest.execution->Await(until)) return std::nullopt;
       if (started_ > 1) oldest.execution->ForbidRepeat();
       const CallOptions options{oldest.deadline - absl::Now()};
-      outcome = oldest.execution->Run(Patience(options), oldest.sink);
+      outcome = oldest.execution->Run(CallDeadline(options), oldest.sink);
     }
     entries_.pop_front();
     if (started_ > 0) --started_;
@@ -94,7 +94,7 @@ class ShardedPipeline final : public client::Pipeline {
   Cluster& cluster_;
   std::deque<Entry> entries_;
   size_t started_ = 0;  // The first this many entries have been sent.
-  const LentLanes lanes_;
+  const BorrowedStreams streams_;
 };
 
 class ShardedClient final : public client::Client {
@@ -104,9 +104,9 @@ class ShardedClient final : public client::Client {
   absl::StatusOr<Reply> Execute(Request request, const CallOptions& options) override {
     client::OutputSink* const sink = request.sink;
     CallOptions limited = options;
-    ASSIGN_OR_RETURN(Job job, JobOf(std::move(request), limited.timeout));
-    const LentLanes lanes = cluster_->links().Lend();
-    return Execution(*cluster_, *lanes, std::move(job)).Run(Patience(limited), sink);
+    ASSIGN_OR_RETURN(ShardedRequest sharded, ToShardedRequest(std::move(request), limited.timeout));
+    const BorrowedStreams streams = cluster_->connections().BorrowStreams();
+    return Execution(*cluster_, *streams, std::move(sharded)).Run(CallDeadline(limited), sink);
   }
 
   std::unique_ptr<client::Pipeline> OpenPipeline() override {
@@ -114,9 +114,9 @@ class ShardedClient final : public client::Client {
   }
 
   absl::StatusOr<v1::InferResponse> Infer(Request request, const CallOptions& options) override {
-    ASSIGN_OR_RETURN(const Job job, JobOf(request.message));
+    ASSIGN_OR_RETURN(const ShardedRequest sharded, ToShardedRequest(request.message));
     ASSIGN_OR_RETURN(wire::InputTypes inputs, client::InputTypesOf(request));
-    ASSIGN_OR_RETURN(const Plan plan, cluster_->Infer(job, std::move(inputs.types), options));
+    ASSIGN_OR_RETURN(const Plan plan, cluster_->Infer(sharded, std::move(inputs.types), options));
     return wire::EncodePlan(plan, inputs.bytes);
   }
 
@@ -137,13 +137,13 @@ class ShardedClient final : public client::Client {
   // The first shard's version and limits, with every shard's threads and memory.
   absl::StatusOr<v1::GetServerInfoResponse> Info(const CallOptions& options) override {
     RETURN_IF_ERROR(client::CheckNotForked());
-    const Links& links = cluster_->links();
-    std::vector<v1::GetServerInfoResponse> infos(links.count());
+    const Connections& connections = cluster_->connections();
+    std::vector<v1::GetServerInfoResponse> infos(connections.count());
     const auto ask = [&](int shard, const CallOptions& call) -> absl::Status {
-      ASSIGN_OR_RETURN(infos[shard], links.server(shard).Info(call));
+      ASSIGN_OR_RETURN(infos[shard], connections.server(shard).Info(call));
       return absl::OkStatus();
     };
-    RETURN_IF_ERROR(links.FirstFailure(links.OnEach(Patience(options), ask)));
+    RETURN_IF_ERROR(connections.FirstFailure(connections.OnEach(CallDeadline(options), ask)));
     v1::GetServerInfoResponse total = infos[0];
     v1::Limits& limits = *total.mutable_limits();
     for (const v1::GetServerInfoResponse& info : absl::MakeSpan(infos).subspan(1)) {
@@ -159,9 +159,9 @@ class ShardedClient final : public client::Client {
 
   absl::Status CheckHealth(const CallOptions& options) override {
     RETURN_IF_ERROR(client::CheckNotForked());
-    const Links& links = cluster_->links();
-    return links.FirstFailure(links.OnEach(Patience(options), [&](int shard, const auto& call) {
-      return links.server(shard).CheckHealth(call);
+    const Connections& connections = cluster_->connections();
+    return connections.FirstFailure(connections.OnEach(CallDeadline(options), [&](int shard, const auto& call) {
+      return connections.server(shard).CheckHealth(call);
     }));
   }
 

@@ -13,21 +13,21 @@ namespace {
 
 class Splitter {
  public:
-  Splitter(const Job& job, const Tables& tables) : values_(job, tables) {}
+  Splitter(const ShardedRequest& request, const Tables& tables) : values_(request, tables) {}
 
   // `results` are the step's, as the check of the whole request found them.
-  absl::Status Add(const Step& step, const Signature& signature, Role role,
+  absl::Status Add(const Step& step, const Signature& signature, StepKind kind,
                    absl::Span<const Inferred> results) {
     if (!results[0].type) RETURN_IF_ERROR(values_.Check(step));
-    if (role == Role::kUnused) return absl::OkStatus();
-    if (role == Role::kCreate) return Create(step, results[0]);
-    const View* view = role == Role::kLocal ? nullptr : values_.ViewOf(signature.operands[0].name);
+    if (kind == StepKind::kUnused) return absl::OkStatus();
+    if (kind == StepKind::kCreate) return Create(step, results[0]);
+    const View* view = kind == StepKind::kLocal ? nullptr : values_.ViewOf(signature.operands[0].name);
     // All of an empty tensor is at hand.
     if (view == nullptr || ElementCount(view->type().shape) == 0) return RunHere(step, results);
     const Name& name = results[0].name;
-    if (role == Role::kUpdate) {
+    if (kind == StepKind::kUpdate) {
       ASSIGN_OR_RETURN(split_.update, SplitUpdateStep(step, *view, values_));
-    } else if (role == Role::kRead) {
+    } else if (kind == StepKind::kRead) {
       ASSIGN_OR_RETURN(Read read, SplitReadStep(step, *view, NextPrefix(), values_));
       Keep(name, std::move(read));
     } else {
@@ -106,19 +106,19 @@ absl::StatusOr<Plan> CheckWhole(const Program& program, std::vector<NamedType> i
   return CheckProgram(program, inputs);
 }
 
-absl::StatusOr<Split> SplitJob(const Job& job, const Roles& roles, const Tables& tables) {
-  const Program& program = job.program;
+absl::StatusOr<Split> SplitRequest(const ShardedRequest& request, const StepKinds& kinds, const Tables& tables) {
+  const Program& program = request.program;
   std::vector<NamedType> inputs;
-  inputs.reserve(job.inputs.size() + tables.size());
-  for (const client::Input& input : job.inputs) inputs.push_back({input.name, input.tensor.type()});
+  inputs.reserve(request.inputs.size() + tables.size());
+  for (const client::Input& input : request.inputs) inputs.push_back({input.name, input.tensor.type()});
   ASSIGN_OR_RETURN(const Plan plan, CheckWhole(program, std::move(inputs), tables));
 
-  Splitter splitter(job, tables);
+  Splitter splitter(request, tables);
   absl::Span<const Inferred> results = plan.results;
   for (size_t i = 0; i < program.steps.size(); ++i) {
     const Signature signature = SignatureOf(program.steps[i]);
     const absl::Status status =
-        splitter.Add(program.steps[i], signature, roles[i], results.first(signature.results));
+        splitter.Add(program.steps[i], signature, kinds[i], results.first(signature.results));
     if (!status.ok()) return InStep(program, i, status);
     results.remove_prefix(signature.results);
   }

@@ -27,12 +27,12 @@ struct Creation {
 struct Split {
   std::vector<Read> reads;
   std::vector<std::pair<Name, size_t>> outputs;  // Each with its place in `reads`.
-  Pieces update;
+  ShardStepsList update;
   std::optional<Creation> creation;
 };
 
-// `tables` are the stored tensors that exist. They and the job must outlive the result.
-absl::StatusOr<Split> SplitJob(const Job& job, const Roles& roles, const Tables& tables);
+// `tables` are the stored tensors that exist. They and the request must outlive the result.
+absl::StatusOr<Split> SplitRequest(const ShardedRequest& request, const StepKinds& kinds, const Tables& tables);
 
 absl::StatusOr<Plan> CheckWhole(const Program& program, std::vector<NamedType> inputs,
                                 const Tables& tables);

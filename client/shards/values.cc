@@ -21,8 +21,8 @@ Names OperandsOf(const Step& step) {
 
 }  // namespace
 
-Values::Values(const Job& job, const Tables& tables) : job_(job) {
-  for (const client::Input& input : job.inputs) values_.emplace(input.name, input);
+Values::Values(const ShardedRequest& request, const Tables& tables) : request_(request) {
+  for (const client::Input& input : request.inputs) values_.emplace(input.name, input);
   for (const TablePtr& table : tables) values_.emplace(table->name, View(*table));
 }
 
@@ -46,7 +46,7 @@ absl::StatusOr<Tensor> Values::TensorOf(const Name& name) {
 absl::Status Values::Check(const Step& step) const {
   std::vector<NamedType> types;
   for (const Name& name : OperandsOf(step)) types.push_back({name, TypeOf(name)});
-  return CheckProgram({.steps = {step}, .max_rank = job_.program.max_rank}, types).status();
+  return CheckProgram({.steps = {step}, .max_rank = request_.program.max_rank}, types).status();
 }
 
 absl::StatusOr<std::vector<Output>> Values::Run(const Step& step) {
@@ -56,7 +56,7 @@ absl::StatusOr<std::vector<Output>> Values::Run(const Step& step) {
     tensors.push_back({name, std::move(tensor)});
   }
   const Program program{
-      .steps = {step}, .outputs = step.results, .max_rank = job_.program.max_rank};
+      .steps = {step}, .outputs = step.results, .max_rank = request_.program.max_rank};
   ASSIGN_OR_RETURN(Outcome outcome, RunProgram(program, std::move(tensors), {context()}));
   return std::move(outcome.outputs);
 }

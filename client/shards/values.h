@@ -14,9 +14,9 @@ namespace tensorops::shards {
 class Values {
  public:
   // Both must outlive it, as must the names that it is given.
-  Values(const Job& job, const Tables& tables);
+  Values(const ShardedRequest& request, const Tables& tables);
 
-  const Context& context() const { return job_.context; }
+  const Context& context() const { return request_.context; }
 
   void Define(const Name& name, const Tensor& tensor) {
     values_.insert_or_assign(name, client::Input{.tensor = tensor});
@@ -40,7 +40,7 @@ class Values {
  private:
   TensorType TypeOf(const Name& name) const;
 
-  const Job& job_;
+  const ShardedRequest& request_;
   absl::flat_hash_map<absl::string_view, std::variant<client::Input, View>> values_;
 };
 

@@ -72,8 +72,8 @@ ViewBox View::BoxOf(const Segment& segment) const {
   return box;
 }
 
-Piece View::Open(const Segment& segment, const std::string& prefix) const {
-  Piece piece{.shard = segment.shard,
+ShardSteps View::Open(const Segment& segment, const std::string& prefix) const {
+  ShardSteps piece{.shard = segment.shard,
               .prefix = prefix,
               .output = RowsName(table_->name),
               .rows = segment.rows.size()};
@@ -91,14 +91,14 @@ Read ReadView(const View& view, const std::string& prefix) {
   return read;
 }
 
-absl::StatusOr<Pieces> UpdateView(const View& view, const Tensor& update, const UpdateRule& rule) {
+absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update, const UpdateRule& rule) {
   const View rows = view.WithRows();
   ASSIGN_OR_RETURN(const Tensor values, Broadcast("update", update, rows.type().shape));
-  Pieces pieces;
+  ShardStepsList pieces;
   if (values.element_count() == 0) return pieces;
   const Name target = RowsName(view.table().name);
   for (const Segment& segment : rows.segments()) {
-    Piece& piece = pieces.emplace_back(Piece{segment.shard});
+    ShardSteps& piece = pieces.emplace_back(ShardSteps{segment.shard});
     const Name share = piece.AddInput(Unrepeated(RowsIn(values, segment.rows)));
     piece.steps.push_back({UpdateSubview{target, share, rows.BoxOf(segment), rule}, {target}});
   }

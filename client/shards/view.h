@@ -37,7 +37,7 @@ class View {
   // The segment as a box in its shard's rows.
   ViewBox BoxOf(const Segment& segment) const;
   // Starts a piece, whose `output` names the segment.
-  Piece Open(const Segment& segment, const std::string& prefix) const;
+  ShardSteps Open(const Segment& segment, const std::string& prefix) const;
 
  private:
   bool Drops(size_t dim) const;
@@ -49,7 +49,7 @@ class View {
 Read ReadView(const View& view, const std::string& prefix);
 
 // `update` broadcasts to the view's shape.
-absl::StatusOr<Pieces> UpdateView(const View& view, const Tensor& update, const UpdateRule& rule);
+absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update, const UpdateRule& rule);
 
 // A view of some of a tensor's rows.
 Tensor RowsIn(const Tensor& tensor, Range rows);

@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 
-namespace tensorops::wire {
+namespace tensorops {
 
 bool IsLoopback(absl::string_view address) {
   if (absl::StartsWith(address, "unix:") || absl::StartsWith(address, "unix-abstract:"))
@@ -30,4 +30,4 @@ bool IsLoopback(absl::string_view address) {
   return absl::EqualsIgnoreCase(host, "localhost");
 }
 
-}  // namespace tensorops::wire
+}  // namespace tensorops

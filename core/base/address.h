@@ -3,10 +3,10 @@
 
 #include "absl/strings/string_view.h"
 
-namespace tensorops::wire {
+namespace tensorops {
 
 // True for a unix socket, and for HOST:PORT where HOST is "localhost" or a loopback IP address. No
 // name is looked up.
 bool IsLoopback(absl::string_view address);
 
-}  // namespace tensorops::wire
+}  // namespace tensorops

@@ -2,7 +2,7 @@
 
 #include "core/base/status.h"
 
-namespace tensorops::wire {
+namespace tensorops {
 
 absl::StatusOr<absl::Duration> ParseDuration(absl::string_view text, absl::Duration least,
                                              absl::Duration most) {
@@ -17,4 +17,4 @@ absl::StatusOr<absl::Duration> ParseDuration(absl::string_view text, absl::Durat
   return time;
 }
 
-}  // namespace tensorops::wire
+}  // namespace tensorops

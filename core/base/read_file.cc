@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <memory>
 
-namespace tensorops::wire {
+namespace tensorops {
 
 absl::StatusOr<std::string> ReadFile(const std::string& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
@@ -19,4 +19,4 @@ absl::StatusOr<std::string> ReadFile(const std::string& path) {
   return text;
 }
 
-}  // namespace tensorops::wire
+}  // namespace tensorops

@@ -5,9 +5,9 @@
 
 #include "absl/status/statusor.h"
 
-namespace tensorops::wire {
+namespace tensorops {
 
 // Also reads pipes. An error names the path.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 
-}  // namespace tensorops::wire
+}  // namespace tensorops

@@ -10,7 +10,7 @@
 #include "core/base/status.h"
 #include "core/base/read_file.h"
 
-namespace tensorops::wire {
+namespace tensorops {
 namespace {
 
 constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -77,4 +77,4 @@ absl::StatusOr<std::string> ChooseToken(const std::optional<std::string>& given,
   return token;
 }
 
-}  // namespace tensorops::wire
+}  // namespace tensorops

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
-namespace tensorops::wire {
+namespace tensorops {
 
 inline constexpr size_t kMaxTokenBytes = 512;
 
@@ -32,4 +32,4 @@ absl::StatusOr<std::string> ReadToken(const std::string& path);
 // $TENSOROPS_TOKEN. It may be empty.
 absl::StatusOr<std::string> ChooseToken(const std::optional<std::string>& given, std::string file);
 
-}  // namespace tensorops::wire
+}  // namespace tensorops

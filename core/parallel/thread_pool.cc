@@ -21,31 +21,31 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 // A helper stays this long for the caller's next job, which it then starts in a fifth of the time.
-constexpr std::chrono::microseconds kLinger(10);
+constexpr std::chrono::microseconds kIdleSpinTime(10);
 // After this it goes back to oneTBB, which may want it for another caller.
-constexpr std::chrono::milliseconds kLongestStay(1);
+constexpr std::chrono::milliseconds kLongestHelperRun(1);
 // About what a sleeping thread takes to arrive. Waking it costs the waker a quarter of that.
-constexpr std::chrono::microseconds kWorthWaking(30);
+constexpr std::chrono::microseconds kWakeUpTime(30);
 
-// Each worker starts on a stretch of the tasks of its own, which it is likely to have cached if the
+// Each worker starts on a range of the tasks of its own, which it is likely to have cached if the
 // last job was over the same data. Then it helps the others.
-class Job {
+class TaskSet {
  public:
-  Job(int64_t count, int workers, absl::FunctionRef<void(int64_t, int)> task)
-      : task_(task), stretches_(workers) {
+  TaskSet(int64_t count, int workers, absl::FunctionRef<void(int64_t, int)> task)
+      : task_(task), ranges_(workers) {
     for (int worker = 0; worker < workers; ++worker) {
       const Range tasks = Range::Part(count, worker, workers);
-      stretches_[worker].next.store(tasks.begin, std::memory_order_relaxed);
-      stretches_[worker].end = tasks.end;
+      ranges_[worker].next.store(tasks.begin, std::memory_order_relaxed);
+      ranges_[worker].end = tasks.end;
     }
   }
 
-  int workers() const { return static_cast<int>(stretches_.size()); }
+  int workers() const { return static_cast<int>(ranges_.size()); }
 
   void Work(int worker) {
     for (int turn = 0, owner = worker; turn < workers(); ++turn) {
-      for (Stretch& stretch = stretches_[owner]; stretch.next < stretch.end;) {
-        if (const int64_t i = stretch.next++; i < stretch.end) RunTask(i, worker);
+      for (TaskRange& range = ranges_[owner]; range.next < range.end;) {
+        if (const int64_t i = range.next++; i < range.end) RunTask(i, worker);
       }
       if (++owner == workers()) owner = 0;
     }
@@ -66,29 +66,29 @@ class Job {
     }
   }
 
-  struct alignas(128) Stretch {
+  struct alignas(128) TaskRange {
     std::atomic<int64_t> next;
     int64_t end;
   };
 
   absl::FunctionRef<void(int64_t, int)> task_;
-  absl::FixedArray<Stretch, 8> stretches_;
+  absl::FixedArray<TaskRange, 8> ranges_;
   std::atomic<bool> failed_ = false;
   std::exception_ptr failure_;
 };
 
 // Where one caller at a time posts its jobs, for helpers that oneTBB runs. The caller never waits
 // for a helper to arrive, only for those that did to finish their tasks.
-class Board : public std::enable_shared_from_this<Board> {
+class HelperGroup : public std::enable_shared_from_this<HelperGroup> {
  public:
-  void Run(Job& job, Arena& arena, bool wakes) {
-    job_ = &job;
+  void Run(TaskSet& job, Arena& arena, bool wakes) {
+    tasks_ = &job;
     last_worker_ = job.workers() - 1;
-    places_ = last_worker_;
+    free_workers_ = last_worker_;
     if (!wakes && helpers_ == 0) wakes = HasBeenBusy();
     if (wakes && Reserve(last_worker_)) arena.Enqueue(Helper());
     job.Work(0);
-    const int joined = last_worker_ - places_.exchange(0);
+    const int joined = last_worker_ - free_workers_.exchange(0);
     for (int turn = 0, done = 0; (done = done_) < joined; ++turn) {
       turn < kSpins ? hwy::Pause() : done_.wait(done);
     }
@@ -102,8 +102,8 @@ class Board : public std::enable_shared_from_this<Board> {
   // Whether jobs have come one after another for long enough to expect more.
   bool HasBeenBusy() {
     const Clock::time_point now = Clock::now();
-    if (now - last_end_ > kLinger) busy_since_ = now;
-    return now - busy_since_ > kWorthWaking;
+    if (now - last_end_ > kIdleSpinTime) busy_since_ = now;
+    return now - busy_since_ > kWakeUpTime;
   }
 
   // Counts one more helper, unless there are enough.
@@ -115,31 +115,31 @@ class Board : public std::enable_shared_from_this<Board> {
   }
 
   std::function<void()> Helper() {
-    return [board = shared_from_this()] { board->Help(); };
+    return [helpers = shared_from_this()] { helpers->Help(); };
   }
 
   void Help() {
     const Clock::time_point arrival = Clock::now();
-    for (Clock::time_point end = arrival + kLinger; Clock::now() < end;) {
-      int place = places_;
-      if (place == 0 || !places_.compare_exchange_weak(place, place - 1)) continue;
+    for (Clock::time_point end = arrival + kIdleSpinTime; Clock::now() < end;) {
+      int place = free_workers_;
+      if (place == 0 || !free_workers_.compare_exchange_weak(place, place - 1)) continue;
       // Helpers call each other, so that the caller need not call a hundred.
       for (int called = 0; called < 2 && place > 1 && Reserve(last_worker_); ++called) {
         Arena::EnqueueHere(Helper());
       }
-      job_->Work(place);
+      tasks_->Work(place);
       ++done_;
       done_.notify_one();
-      end = std::min(Clock::now() + kLinger, arrival + kLongestStay);
+      end = std::min(Clock::now() + kIdleSpinTime, arrival + kLongestHelperRun);
     }
     --helpers_;
     // A job that has just been posted may have counted on this helper.
-    if (places_ > 0 && Reserve(INT_MAX)) Arena::EnqueueHere(Helper());
+    if (free_workers_ > 0 && Reserve(INT_MAX)) Arena::EnqueueHere(Helper());
   }
 
-  Job* job_ = nullptr;
+  TaskSet* tasks_ = nullptr;
   int last_worker_ = 0;
-  std::atomic<int> places_ = 0;   // The workers' numbers that are still free: from 1 to this.
+  std::atomic<int> free_workers_ = 0;   // The workers' numbers that are still free: from 1 to this.
   std::atomic<int> helpers_ = 0;  // Here, or on their way.
   alignas(128) std::atomic<int> done_ = 0;
   Clock::time_point last_end_;
@@ -150,46 +150,46 @@ class Board : public std::enable_shared_from_this<Board> {
 
 // An arena for each caller at work. In a shared one, a caller that found no free slot would wait
 // for the job that holds them.
-class ThreadPool::Crews {
+class ThreadPool::ArenaPool {
  public:
-  struct Crew {
-    explicit Crew(int threads) : arena(threads) {}
+  struct Entry {
+    explicit Entry(int threads) : arena(threads) {}
 
     Arena arena;
-    std::shared_ptr<Board> board = std::make_shared<Board>();
+    std::shared_ptr<HelperGroup> helpers = std::make_shared<HelperGroup>();
   };
 
-  explicit Crews(int threads) : threads_(threads) {}
-  ~Crews() { delete last_.load(); }
+  explicit ArenaPool(int threads) : threads_(threads) {}
+  ~ArenaPool() { delete last_.load(); }
 
-  std::unique_ptr<Crew> Take() {
-    if (Crew* const last = last_.exchange(nullptr)) return std::unique_ptr<Crew>(last);
+  std::unique_ptr<Entry> Take() {
+    if (Entry* const last = last_.exchange(nullptr)) return std::unique_ptr<Entry>(last);
     const absl::MutexLock lock(&mutex_);
-    if (idle_.empty()) return std::make_unique<Crew>(threads_);
-    std::unique_ptr<Crew> crew = std::move(idle_.back());
+    if (idle_.empty()) return std::make_unique<Entry>(threads_);
+    std::unique_ptr<Entry> entry = std::move(idle_.back());
     idle_.pop_back();
-    return crew;
+    return entry;
   }
 
-  void Give(std::unique_ptr<Crew> crew) {
-    crew.reset(last_.exchange(crew.release()));
-    if (crew == nullptr) return;
+  void Give(std::unique_ptr<Entry> entry) {
+    entry.reset(last_.exchange(entry.release()));
+    if (entry == nullptr) return;
     const absl::MutexLock lock(&mutex_);
-    idle_.push_back(std::move(crew));
+    idle_.push_back(std::move(entry));
   }
 
  private:
   const int threads_;
 
-  std::atomic<Crew*> last_ = nullptr;  // Owned. Its helpers are the likeliest to be still there.
+  std::atomic<Entry*> last_ = nullptr;  // Owned. Its helpers are the likeliest to be still there.
   absl::Mutex mutex_;
-  std::vector<std::unique_ptr<Crew>> idle_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<Entry>> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 ThreadPool::ThreadPool(int threads)
     : threads_(threads > 0 ? threads : Arena::CoreCount()),
       limit_(threads > 1 ? Arena::LimitThreads(threads) : nullptr),
-      crews_(std::make_unique<Crews>(threads_)) {}
+      arenas_(std::make_unique<ArenaPool>(threads_)) {}
 
 ThreadPool::~ThreadPool() = default;
 
@@ -199,10 +199,10 @@ void ThreadPool::Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, 
     for (int64_t i = 0; i < count; ++i) task(i, 0);
     return;
   }
-  Job job(count, workers, task);
-  std::unique_ptr<Crews::Crew> crew = crews_->Take();
-  crew->board->Run(job, crew->arena, wakes);
-  crews_->Give(std::move(crew));
+  TaskSet job(count, workers, task);
+  std::unique_ptr<ArenaPool::Entry> entry = arenas_->Take();
+  entry->helpers->Run(job, entry->arena, wakes);
+  arenas_->Give(std::move(entry));
   job.RethrowFailure();
 }
 

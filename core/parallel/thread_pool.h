@@ -26,11 +26,11 @@ class ThreadPool {
   virtual void Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, bool wakes);
 
  private:
-  class Crews;
+  class ArenaPool;
 
   int threads_;
   std::shared_ptr<void> limit_;
-  std::unique_ptr<Crews> crews_;
+  std::unique_ptr<ArenaPool> arenas_;
 };
 
 // Runs every task on its caller.

@@ -24,10 +24,10 @@ Interpreter::Interpreter(const Program& program, const RunOptions& options, Plan
 absl::StatusOr<Outcome> Interpreter::RunSteps() {
   absl::StatusOr<Outcome> outcome(absl::in_place);
   if (absl::Status status = Execute(*outcome); !status.ok()) {
-    if (!context_.dry_run) RollBack(patches_);
+    if (!context_.dry_run) RollBack(undo_log_);
     outcome = std::move(status);
-  } else if (options_.keep_patches) {
-    outcome->patches = std::move(patches_);
+  } else if (options_.keep_undo_log) {
+    outcome->undo_log = std::move(undo_log_);
   }
   return outcome;
 }
@@ -216,13 +216,13 @@ absl::Status Interpreter::AddDestination(const Linked& step, size_t i, Frame& fr
 
   const bool may_fail_later =
       step.index + 1 < steps_.size() || !outputs_.empty() || step.results.size() > 1;
-  const bool saves = options_.keep_patches || may_fail_later;
+  const bool saves = options_.keep_undo_log || may_fail_later;
   if (!destination.shared || (!saves && !options_.before_write)) return absl::OkStatus();
   destination.before_write = [this, saves, &operand](const Footprint& footprint) {
     if (saves) {
       const BufferPtr& buffer = operand.tensor.buffer();
       ASSIGN_OR_RETURN(BufferPtr old_bytes, ReadFootprint(footprint, *buffer, context_));
-      patches_.push_back({Name(operand.name), buffer, footprint, std::move(old_bytes)});
+      undo_log_.push_back({Name(operand.name), buffer, footprint, std::move(old_bytes)});
     }
     if (options_.before_write && !context_.dry_run)
       options_.before_write(Name(operand.name), footprint);

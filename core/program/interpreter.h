@@ -65,7 +65,7 @@ class Interpreter {
   absl::InlinedVector<Linked, 1> steps_;
   std::vector<Name> unnamed_results_;
   absl::InlinedVector<Binding*, 2> outputs_;
-  std::vector<Patch> patches_;
+  std::vector<UndoRecord> undo_log_;
 };
 
 }  // namespace tensorops

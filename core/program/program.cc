@@ -56,9 +56,9 @@ absl::StatusOr<Plan> CheckProgram(const Program& program, absl::Span<const Named
   return plan;
 }
 
-void RollBack(absl::Span<const Patch> patches) {
-  for (auto patch = patches.rbegin(); patch != patches.rend(); ++patch) {
-    WriteFootprint(patch->footprint, patch->old_bytes->data(), *patch->target);
+void RollBack(absl::Span<const UndoRecord> undo_log) {
+  for (auto record = undo_log.rbegin(); record != undo_log.rend(); ++record) {
+    WriteFootprint(record->footprint, record->old_bytes->data(), *record->target);
   }
 }
 

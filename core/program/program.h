@@ -85,8 +85,8 @@ struct Plan {
 struct RunOptions {
   Context context;
 
-  // Return a Patch for every in-place write, to journal it or to roll it back.
-  bool keep_patches = false;
+  // Return a UndoRecord for every in-place write, to journal it or to roll it back.
+  bool keep_undo_log = false;
 
   // Optional. Called before bytes of a stored tensor that was passed in are changed in place.
   std::function<void(const Name&, const Footprint&)> before_write;
@@ -112,7 +112,7 @@ struct Output {
 };
 
 // One in-place write to a stored tensor.
-struct Patch {
+struct UndoRecord {
   Name name;
   BufferPtr target;
   Footprint footprint;
@@ -130,11 +130,11 @@ struct StoredWrite {
 struct Outcome {
   std::vector<Output> outputs;
   std::vector<StoredWrite> writes;  // One for each name written.
-  std::vector<Patch> patches;       // In order; only with keep_patches.
+  std::vector<UndoRecord> undo_log;       // In order; only with keep_undo_log.
 };
 
 // Restores the bytes that the patches changed.
-void RollBack(absl::Span<const Patch> patches);
+void RollBack(absl::Span<const UndoRecord> undo_log);
 
 // Runs the steps in order. If it fails, no stored tensor has changed. It makes every check itself,
 // so CheckProgram is needed only to refuse a program early, or to size it.

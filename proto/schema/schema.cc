@@ -13,7 +13,7 @@
 #include "google/protobuf/descriptor.pb.h"
 #include "tensorops/v1/operations.pb.h"
 
-namespace tensorops::client {
+namespace tensorops::schema {
 namespace {
 
 namespace pb = google::protobuf;
@@ -106,4 +106,4 @@ absl::StatusOr<int> EnumNumber(const pb::FieldDescriptor& field, absl::string_vi
                          absl::StrJoin(ShortNames(type), ", "));
 }
 
-}  // namespace tensorops::client
+}  // namespace tensorops::schema

@@ -9,7 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "google/protobuf/descriptor.h"
 
-namespace tensorops::client {
+namespace tensorops::schema {
 
 enum class FieldRole : uint8_t {
   kAttribute,
@@ -41,4 +41,4 @@ std::vector<std::string> ShortNames(const google::protobuf::EnumDescriptor& type
 absl::StatusOr<int> EnumNumber(const google::protobuf::FieldDescriptor& field,
                                absl::string_view text);
 
-}  // namespace tensorops::client
+}  // namespace tensorops::schema

@@ -26,10 +26,10 @@ constexpr uint64_t kBytesDeletedAtOnce = 8 << 20;
 // One checkpoint, of the patches that were committed before it began.
 class Pass {
  public:
-  explicit Pass(Ledger& ledger) : ledger_(ledger), folder_(ledger.folder()) {}
+  explicit Pass(SharedTables& tables) : tables_(tables), folder_(tables.folder()) {}
 
   absl::Status Begin() {
-    return ledger_.Read([&](Tables& tables) {
+    return tables_.Read([&](Tables& tables) {
       end_id_ = tables.totals().next_id;
       ASSIGN_OR_RETURN(live_, tables.TensorFiles());
       return absl::OkStatus();
@@ -39,7 +39,7 @@ class Pass {
   // False when there are no more.
   absl::StatusOr<bool> ApplyNext() {
     PatchRow row{.id = end_id_};
-    RETURN_IF_ERROR(ledger_.Read([&](Tables& tables) {
+    RETURN_IF_ERROR(tables_.Read([&](Tables& tables) {
       return tables.VisitNextPatch(next_id_, [&](const PatchRow& found) {
         row = found;
         runs_.assign(found.runs.begin(), found.runs.end());
@@ -63,7 +63,7 @@ class Pass {
     RETURN_IF_ERROR(SyncOpenFiles());
     RETURN_IF_ERROR(SyncFolder(folder_.files_path()));
     for (const uint64_t last_id : last_ids_) {
-      RETURN_IF_ERROR(ledger_.Write([&](Tables& tables) { return tables.DeletePatches(last_id); },
+      RETURN_IF_ERROR(tables_.Write([&](Tables& tables) { return tables.DeletePatches(last_id); },
                                     /*frees_space=*/true));
     }
     for (const FileId spill : spills_) folder_.Remove(spill);
@@ -93,7 +93,7 @@ class Pass {
     return absl::OkStatus();
   }
 
-  Ledger& ledger_;
+  SharedTables& tables_;
   const Folder& folder_;
   uint64_t next_id_ = 0;
   uint64_t end_id_ = 0;
@@ -108,8 +108,8 @@ class Pass {
 
 }  // namespace
 
-Checkpointer::Checkpointer(Ledger& ledger, JournalOptions options, int64_t backlog)
-    : ledger_(ledger),
+Checkpointer::Checkpointer(SharedTables& tables, JournalOptions options, int64_t backlog)
+    : tables_(tables),
       options_(std::move(options)),
       backlog_(backlog),
       thread_([this] { Loop(); }) {}
@@ -172,7 +172,7 @@ absl::Status Checkpointer::CheckStopping() const {
 
 absl::Status Checkpointer::Checkpoint() {
   const absl::Time start = absl::Now();
-  Pass pass(ledger_);
+  Pass pass(tables_);
   RETURN_IF_ERROR(pass.Begin());
   for (bool more = true; more;) {
     RETURN_IF_ERROR(CheckStopping());
@@ -180,7 +180,7 @@ absl::Status Checkpointer::Checkpoint() {
   }
   RETURN_IF_ERROR(pass.Finish());
   for (bool more = true; more;) {
-    RETURN_IF_ERROR(ledger_.Write([&](Tables& tables) {
+    RETURN_IF_ERROR(tables_.Write([&](Tables& tables) {
       ASSIGN_OR_RETURN(more, tables.DeleteRequests(start - options_.request_id_lifetime));
       return absl::OkStatus();
     }));

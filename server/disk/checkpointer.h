@@ -28,7 +28,7 @@ struct JournalOptions {
 
 class Checkpointer {
  public:
-  Checkpointer(Ledger& ledger, JournalOptions options, int64_t backlog);
+  Checkpointer(SharedTables& tables, JournalOptions options, int64_t backlog);
   ~Checkpointer();
 
   // What the journal has gained since the last checkpoint began.
@@ -43,7 +43,7 @@ class Checkpointer {
   absl::Status Checkpoint();
   absl::Status CheckStopping() const;
 
-  Ledger& ledger_;
+  SharedTables& tables_;
   const JournalOptions options_;
   mutable absl::Mutex mutex_;
   absl::CondVar due_;

@@ -154,17 +154,17 @@ absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(
 
 Journal::Journal(Folder folder, std::unique_ptr<Tables> tables, Version first_version,
                  const JournalOptions& options, int64_t backlog)
-    : ledger_(std::move(folder), std::move(tables)),
+    : tables_(std::move(folder), std::move(tables)),
       options_(options),
       next_version_(first_version),
-      checkpointer_(ledger_, options, backlog) {}
+      checkpointer_(tables_, options, backlog) {}
 
 absl::StatusOr<Version> Journal::NewVersions(int64_t count, const Caller& caller) {
   const Version first = next_version_.fetch_add(count);
   const Version end = first + count;
   if (end <= version_ceiling_) return first;
   caller.will_block();
-  RETURN_IF_ERROR(ledger_.Write([&](Tables& tables) {
+  RETURN_IF_ERROR(tables_.Write([&](Tables& tables) {
     tables.RaiseVersionCeiling(end + kVersionsAtOnce);
     return absl::OkStatus();
   }));
@@ -174,7 +174,7 @@ absl::StatusOr<Version> Journal::NewVersions(int64_t count, const Caller& caller
 }
 
 absl::Status Journal::Commit(Changes& changes) {
-  Entry entry(changes, ledger_.folder());
+  Entry entry(changes, tables_.folder());
   if (!changes.writes.empty()) {
     ASSIGN_OR_RETURN(const FileId ids, NewVersions(std::ssize(changes.writes), {}));
     if (absl::Status status = entry.WriteFiles(ids); !status.ok()) {
@@ -208,7 +208,7 @@ absl::Status Journal::Commit(Changes& changes) {
 
 void Journal::CommitTogether(absl::Span<Entry* const> entries) {
   const absl::Time start = absl::Now();
-  const absl::Status status = ledger_.Write(
+  const absl::Status status = tables_.Write(
       [&](Tables& tables) {
         for (Entry* entry : entries) RETURN_IF_ERROR(entry->WriteRows(tables));
         return absl::OkStatus();

@@ -58,7 +58,7 @@ class Journal {
 
   void CommitTogether(absl::Span<Entry* const> entries);
 
-  Ledger ledger_;
+  SharedTables tables_;
   const JournalOptions options_;
 
   std::atomic<Version> next_version_;

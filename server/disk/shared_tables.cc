@@ -5,12 +5,12 @@
 
 namespace tensorops::server {
 
-absl::Status Ledger::Read(Body body) {
+absl::Status SharedTables::Read(Body body) {
   const absl::MutexLock lock(&mutex_);
   return body(*tables_);
 }
 
-absl::Status Ledger::Write(Body body, bool frees_space) {
+absl::Status SharedTables::Write(Body body, bool frees_space) {
   const absl::MutexLock lock(&mutex_);
   if (reserve_released_ && !frees_space) reserve_released_ = !folder_.HoldReserve();
   absl::Status status = WriteOnce(body);
@@ -25,7 +25,7 @@ absl::Status Ledger::Write(Body body, bool frees_space) {
   return status;
 }
 
-absl::Status Ledger::WriteOnce(Body body) {
+absl::Status SharedTables::WriteOnce(Body body) {
   Tables& tables = *tables_;
   RETURN_IF_ERROR(tables.Transact([&] { return body(tables); }));
   // The commit stands without its count.

@@ -11,11 +11,11 @@
 
 namespace tensorops::server {
 
-class Ledger {
+class SharedTables {
  public:
   using Body = absl::FunctionRef<absl::Status(Tables&)>;
 
-  Ledger(Folder folder, std::unique_ptr<Tables> tables)
+  SharedTables(Folder folder, std::unique_ptr<Tables> tables)
       : folder_(std::move(folder)), tables_(std::move(tables)) {}
 
   const Folder& folder() const { return folder_; }

@@ -60,7 +60,7 @@ class Gateway final : public Backend {
     ASSIGN_OR_RETURN(Reservation blocks, Reserve(kRelayBytes, caller));
     ASSIGN_OR_RETURN(Reservation nothing, pool_.Reserve(0));
     return Admission{.memory = std::move(nothing),
-                     .stream = std::make_unique<UploadRelay>(*cluster_, JobOf(request), inputs[0],
+                     .stream = std::make_unique<UploadRelay>(*cluster_, ToShardedRequest(request), inputs[0],
                                                              std::move(blocks), caller)};
   }
 
@@ -68,19 +68,19 @@ class Gateway final : public Backend {
                                 const Caller& caller) override {
     if (admission.stream) return ToReply(static_cast<UploadRelay&>(*admission.stream).Finish());
     const client::CallOptions options = OptionsFor(caller);
-    const shards::Patience patience(options);
-    shards::Job job = JobOf(std::move(request));
-    job.context.interrupt = [caller] { return caller.Check(); };
-    auto errand = std::make_unique<Errand>(*cluster_, std::move(job), std::move(admission.memory));
-    RETURN_IF_ERROR(errand->execution.Prepare(patience));
-    if (!errand->execution.streams()) return ToReply(errand->execution.Run(patience, nullptr));
-    ASSIGN_OR_RETURN(errand->memory, Reserve(kRelayBytes, caller));
-    return DownloadRelay::Open(std::move(errand), caller);
+    const shards::CallDeadline deadline(options);
+    shards::ShardedRequest sharded = ToShardedRequest(std::move(request));
+    sharded.context.interrupt = [caller] { return caller.Check(); };
+    auto forwarded = std::make_unique<ForwardedRequest>(*cluster_, std::move(sharded), std::move(admission.memory));
+    RETURN_IF_ERROR(forwarded->execution.Prepare(deadline));
+    if (!forwarded->execution.streams_outputs()) return ToReply(forwarded->execution.Run(deadline, nullptr));
+    ASSIGN_OR_RETURN(forwarded->memory, Reserve(kRelayBytes, caller));
+    return DownloadRelay::Open(std::move(forwarded), caller);
   }
 
   absl::StatusOr<Plan> Infer(const Request& request, absl::Span<const NamedType> inputs,
                              const Caller& caller) override {
-    return cluster_->Infer(JobOf(request), {inputs.begin(), inputs.end()}, OptionsFor(caller));
+    return cluster_->Infer(ToShardedRequest(request), {inputs.begin(), inputs.end()}, OptionsFor(caller));
   }
 
   absl::StatusOr<Reply> Delete(const Name& name, const Guards& guards,
@@ -98,33 +98,33 @@ class Gateway final : public Backend {
   // What the shards store, as they last said.
   Usage GetUsage() override {
     const client::CallOptions options{kUsageTimeout};
-    const shards::Links& links = cluster_->links();
+    const shards::Connections& connections = cluster_->connections();
     std::atomic<int64_t> bytes = 0;
     const auto ask = [&](int shard, const client::CallOptions& call) -> absl::Status {
       if (shard == 0) {
         ASSIGN_OR_RETURN(stored_tensors_, cluster_->CountTensors(call));
       }
-      ASSIGN_OR_RETURN(const int64_t held, links.StoredBytes(shard, call));
+      ASSIGN_OR_RETURN(const int64_t held, connections.StoredBytes(shard, call));
       bytes += held;
       return absl::OkStatus();
     };
-    if (links.FirstFailure(links.OnEach(shards::Patience(options), ask)).ok()) {
+    if (connections.FirstFailure(connections.OnEach(shards::CallDeadline(options), ask)).ok()) {
       stored_bytes_ = bytes.load();
     }
     return {stored_tensors_, stored_bytes_, gate_.waiting()};
   }
 
  private:
-  shards::Job JobOf(Request request) const {
-    shards::Job job{.program = std::move(request.program),
+  shards::ShardedRequest ToShardedRequest(Request request) const {
+    shards::ShardedRequest sharded{.program = std::move(request.program),
                     .request_id = std::move(request.guards.request_id),
                     .if_versions = std::move(request.guards.if_versions),
                     .ephemeral = request.ephemeral,
                     .context = {.threads = &threads_}};
     for (auto& [name, tensor] : request.inputs) {
-      job.inputs.push_back({std::move(name), std::move(tensor)});
+      sharded.inputs.push_back({std::move(name), std::move(tensor)});
     }
-    return job;
+    return sharded;
   }
 
   const std::unique_ptr<shards::Cluster> cluster_;

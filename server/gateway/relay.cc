@@ -11,9 +11,9 @@ namespace {
 
 constexpr size_t kMostQueuedBlocks = 4;
 
-shards::Job Using(shards::Job job, Allocator& memory) {
-  job.context.allocator = &memory;
-  return job;
+shards::ShardedRequest Using(shards::ShardedRequest sharded, Allocator& memory) {
+  sharded.context.allocator = &memory;
+  return sharded;
 }
 
 absl::Status StartsOver() {
@@ -28,19 +28,19 @@ absl::Duration TimeForShards(const Caller& caller) {
   return left - std::min(left / 8, absl::Milliseconds(250));
 }
 
-Errand::Errand(shards::Cluster& cluster, shards::Job job, Reservation reserved)
+ForwardedRequest::ForwardedRequest(shards::Cluster& cluster, shards::ShardedRequest sharded, Reservation reserved)
     : memory(std::move(reserved)),
-      lanes(cluster.links().Lend()),
-      execution(cluster, *lanes, Using(std::move(job), memory)) {}
+      streams(cluster.connections().BorrowStreams()),
+      execution(cluster, *streams, Using(std::move(sharded), memory)) {}
 
-void Relay::Start(std::unique_ptr<Errand> errand, client::OutputSink* sink) {
-  errand_ = std::move(errand);
+void Relay::Start(std::unique_ptr<ForwardedRequest> forwarded, client::OutputSink* sink) {
+  forwarded_ = std::move(forwarded);
   thread_ = std::thread([this, sink] {
     const client::CallOptions options{TimeForShards(caller_), [this] {
                                         const absl::MutexLock lock(&mutex_);
                                         return CheckStopped();
                                       }};
-    absl::StatusOr<client::Reply> outcome = errand_->execution.Run(shards::Patience(options), sink);
+    absl::StatusOr<client::Reply> outcome = forwarded_->execution.Run(shards::CallDeadline(options), sink);
     const absl::MutexLock lock(&mutex_);
     outcome_ = std::move(outcome);
     changed_.SignalAll();
@@ -70,17 +70,17 @@ absl::Status Relay::AwaitShards() {
   return caller_.Wait(changed_, mutex_);
 }
 
-UploadRelay::UploadRelay(shards::Cluster& cluster, shards::Job job, const NamedType& input,
+UploadRelay::UploadRelay(shards::Cluster& cluster, shards::ShardedRequest sharded, const NamedType& input,
                          Reservation memory, const Caller& caller)
     : Relay(caller) {
   const Tensor stand_in(input.type, BorrowBuffer(nullptr, 0));
-  job.inputs = {{input.name, stand_in, [this](const Tensor& part) { return Load(part); }}};
-  job.loads_in_order = true;
-  Start(std::make_unique<Errand>(cluster, std::move(job), std::move(memory)), nullptr);
+  sharded.inputs = {{input.name, stand_in, [this](const Tensor& part) { return Load(part); }}};
+  sharded.loads_in_order = true;
+  Start(std::make_unique<ForwardedRequest>(cluster, std::move(sharded), std::move(memory)), nullptr);
 }
 
 absl::StatusOr<Tensor> UploadRelay::Load(const Tensor& part) {
-  ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(part.type(), errand_->memory));
+  ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(part.type(), forwarded_->memory));
   const absl::MutexLock lock(&mutex_);
   wanted_from_ = part.layout().offset * part.element_size();
   if (wanted_from_ < position_) return StartsOver();
@@ -121,9 +121,9 @@ absl::StatusOr<client::Reply> UploadRelay::Finish() {
   return *outcome_;
 }
 
-absl::StatusOr<Reply> DownloadRelay::Open(std::unique_ptr<Errand> errand, const Caller& caller) {
+absl::StatusOr<Reply> DownloadRelay::Open(std::unique_ptr<ForwardedRequest> forwarded, const Caller& caller) {
   const auto relay = std::make_shared<DownloadRelay>(caller);
-  relay->Start(std::move(errand), relay.get());
+  relay->Start(std::move(forwarded), relay.get());
   const absl::MutexLock lock(&relay->mutex_);
   while (!relay->outputs_) {
     if (relay->outcome_) return relay->outcome_->status();
@@ -134,7 +134,7 @@ absl::StatusOr<Reply> DownloadRelay::Open(std::unique_ptr<Errand> errand, const 
     Tensor tensor(type, nullptr);
     const bool empty = tensor.element_count() == 0;
     if (empty) {
-      ASSIGN_OR_RETURN(tensor, Tensor::Allocate(type, relay->errand_->memory));
+      ASSIGN_OR_RETURN(tensor, Tensor::Allocate(type, relay->forwarded_->memory));
     }
     reply.outputs.push_back({name, std::move(tensor)});
     reply.sources.push_back(empty ? nullptr : relay);
@@ -158,7 +158,7 @@ absl::Status DownloadRelay::Append(const wire::Pieces& bytes) {
         while (missing_bytes_.front() == 0) missing_bytes_.pop_front();
         const int64_t size = std::min(missing_bytes_.front(), wire::kChunkBytes);
         missing_bytes_.front() -= size;
-        ASSIGN_OR_RETURN(filling_, errand_->memory.Allocate(size));
+        ASSIGN_OR_RETURN(filling_, forwarded_->memory.Allocate(size));
         filled_ = 0;
       }
       const int64_t count = std::min(std::ssize(piece), filling_->size() - filled_);

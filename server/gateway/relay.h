@@ -24,11 +24,11 @@ inline constexpr int64_t kRelayBytes = 10 << 20;
 absl::Duration TimeForShards(const Caller& caller);
 
 // A request with all that it needs, which may pass from one thread to another.
-struct Errand {
-  Errand(shards::Cluster& cluster, shards::Job job, Reservation reserved);
+struct ForwardedRequest {
+  ForwardedRequest(shards::Cluster& cluster, shards::ShardedRequest sharded, Reservation reserved);
 
-  Reservation memory;  // The job allocates here.
-  shards::LentLanes lanes;
+  Reservation memory;  // The sharded allocates here.
+  shards::BorrowedStreams streams;
   shards::Execution execution;
 };
 
@@ -36,7 +36,7 @@ class Relay {
  protected:
   explicit Relay(const Caller& caller) : caller_(caller) {}
 
-  void Start(std::unique_ptr<Errand> errand, client::OutputSink* sink);
+  void Start(std::unique_ptr<ForwardedRequest> forwarded, client::OutputSink* sink);
   // The subclass's destructor must call it.
   void Stop();
 
@@ -44,7 +44,7 @@ class Relay {
   absl::Status AwaitCaller() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status AwaitShards() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  std::unique_ptr<Errand> errand_;
+  std::unique_ptr<ForwardedRequest> forwarded_;
   absl::Mutex mutex_;
   absl::CondVar changed_;
   std::optional<absl::StatusOr<client::Reply>> outcome_ ABSL_GUARDED_BY(mutex_);
@@ -59,8 +59,8 @@ class Relay {
 
 class UploadRelay final : public InputStream, private Relay {
  public:
-  // `job` lacks only its one input.
-  UploadRelay(shards::Cluster& cluster, shards::Job job, const NamedType& input, Reservation memory,
+  // `sharded` lacks only its one input.
+  UploadRelay(shards::Cluster& cluster, shards::ShardedRequest sharded, const NamedType& input, Reservation memory,
               const Caller& caller);
   ~UploadRelay() override { Stop(); }
 
@@ -80,8 +80,8 @@ class UploadRelay final : public InputStream, private Relay {
 
 class DownloadRelay final : public BlockSource, private client::OutputSink, private Relay {
  public:
-  // Waits for the outputs' types. `errand` has been prepared, and streams.
-  static absl::StatusOr<Reply> Open(std::unique_ptr<Errand> errand, const Caller& caller);
+  // Waits for the outputs' types. `forwarded` has been prepared, and streams.
+  static absl::StatusOr<Reply> Open(std::unique_ptr<ForwardedRequest> forwarded, const Caller& caller);
 
   explicit DownloadRelay(const Caller& caller) : Relay(caller) {}
   ~DownloadRelay() override { Stop(); }

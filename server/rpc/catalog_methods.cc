@@ -27,10 +27,10 @@ absl::StatusOr<Message> DecodeKnown(const grpc::ByteBuffer& buffer) {
 absl::StatusOr<grpc::ByteBuffer> Infer(grpc::ByteBuffer& buffer, Call& call) {
   RequestReader reader(call);
   RETURN_IF_ERROR(reader.Read(buffer));
-  ASSIGN_OR_RETURN(const Head* const head, reader.Decode());
+  ASSIGN_OR_RETURN(const DecodedRequest* const decoded, reader.Decode());
   ASSIGN_OR_RETURN(const Plan plan,
-                   call.service().backend.Infer(head->request, head->inputs.types, call.caller()));
-  return wire::Encode(wire::EncodePlan(plan, head->inputs.bytes));
+                   call.service().backend.Infer(decoded->request, decoded->inputs.types, call.caller()));
+  return wire::Encode(wire::EncodePlan(plan, decoded->inputs.bytes));
 }
 
 absl::StatusOr<grpc::ByteBuffer> ListTensors(grpc::ByteBuffer& buffer, Call& call) {

@@ -27,17 +27,17 @@ absl::Status RefuseWrite(const Name& name) {
       absl::StrCat("the token is read-only, but the request changes ", Quoted(name)));
 }
 
-absl::StatusOr<Head> DecodeHead(const v1::ExecuteRequest& message, const Limits& limits) {
+absl::StatusOr<DecodedRequest> DecodeRequest(const v1::ExecuteRequest& message, const Limits& limits) {
   RETURN_IF_ERROR(CheckCount("steps", message.steps_size(), limits.max_steps));
   RETURN_IF_ERROR(CheckCount("outputs", message.outputs_size(), kMaxOutputs));
-  Head head{{.guards = DecodeGuards(message), .ephemeral = message.ephemeral()}};
-  Request& request = head.request;
+  DecodedRequest decoded{{.guards = DecodeGuards(message), .ephemeral = message.ephemeral()}};
+  Request& request = decoded.request;
   ASSIGN_OR_RETURN(request.program, wire::DecodeProgram(message));
   request.program.max_rank = limits.max_rank;
   request.stored = StoredNamesOf(request.program);
-  ASSIGN_OR_RETURN(head.timeout, wire::DecodeTimeout(message));
-  ASSIGN_OR_RETURN(head.inputs, wire::DecodeInputTypes(message));
-  return head;
+  ASSIGN_OR_RETURN(decoded.timeout, wire::DecodeTimeout(message));
+  ASSIGN_OR_RETURN(decoded.inputs, wire::DecodeInputTypes(message));
+  return decoded;
 }
 
 Hasher StartFingerprint(const google::protobuf::Message& message) {

@@ -13,13 +13,13 @@ namespace tensorops::server {
 // PERMISSION_DENIED, for a read-only token's write.
 absl::Status RefuseWrite(const Name& name);
 
-struct Head {
+struct DecodedRequest {
   Request request;  // All but its inputs and its fingerprint.
   wire::InputTypes inputs;
   absl::Duration timeout;
 };
 
-absl::StatusOr<Head> DecodeHead(const v1::ExecuteRequest& message, const Limits& limits);
+absl::StatusOr<DecodedRequest> DecodeRequest(const v1::ExecuteRequest& message, const Limits& limits);
 
 // All but the fingerprint, for an ExecuteRequest or a DeleteTensorRequest.
 template <typename Message>

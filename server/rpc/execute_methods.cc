@@ -28,7 +28,7 @@ absl::string_view OperationOf(const v1::ExecuteRequest& request) {
 }
 
 // What a reply needs to know of its request.
-struct Trace {
+struct ReplyContext {
   absl::string_view operation;
   absl::Time start;
   bool readable = false;
@@ -36,14 +36,14 @@ struct Trace {
 
 class ReplyMessages final : public Outgoing {
  public:
-  ReplyMessages(Reply reply, Call& call, const Trace& trace, bool in_session)
-      : writer_(std::move(reply), trace.readable),
+  ReplyMessages(Reply reply, Call& call, const ReplyContext& context, bool in_session)
+      : writer_(std::move(reply), context.readable),
         call_(call),
-        trace_(trace),
+        context_(context),
         in_session_(in_session) {}
 
   ~ReplyMessages() override {
-    call_.Report(trace_.operation, done_ ? status_ : absl::CancelledError(""), trace_.start);
+    call_.Report(context_.operation, done_ ? status_ : absl::CancelledError(""), context_.start);
   }
 
   absl::StatusOr<grpc::ByteBuffer> Next() override {
@@ -60,7 +60,7 @@ class ReplyMessages final : public Outgoing {
  private:
   ReplyWriter writer_;
   Call& call_;
-  const Trace trace_;
+  const ReplyContext context_;
   const bool in_session_;
   bool done_ = false;
   absl::Status status_;
@@ -74,37 +74,37 @@ class RequestHandler : public Handler {
   // `read` is what the reader said of the first message. After an error from Begin or Run, the
   // caller must Abandon.
   absl::Status Begin(const absl::Status& read) {
-    trace_ = {.start = absl::Now()};
+    context_ = {.start = absl::Now()};
     RETURN_IF_ERROR(read);
     wire::ReceivedRequest& first = reader_.received();
-    trace_.operation = OperationOf(first.message);
-    trace_.readable = first.message.readable();
-    ASSIGN_OR_RETURN(const Head* const head, reader_.Decode());
+    context_.operation = OperationOf(first.message);
+    context_.readable = first.message.readable();
+    ASSIGN_OR_RETURN(const DecodedRequest* const decoded, reader_.Decode());
     ASSIGN_OR_RETURN(
-        intake_, Intake::Start(first, *head, call_.service(), call_.may_write(), call_.caller()));
+        incoming_, IncomingRequest::Start(first, *decoded, call_.service(), call_.may_write(), call_.caller()));
     return absl::OkStatus();
   }
 
   absl::Status Run() {
     reader_.Release();
-    ASSIGN_OR_RETURN(Reply reply, std::move(*intake_).Run(call_.service().backend));
-    intake_.reset();
-    call_.Send(std::make_unique<ReplyMessages>(std::move(reply), call_, trace_, in_session_));
+    ASSIGN_OR_RETURN(Reply reply, std::move(*incoming_).Run(call_.service().backend));
+    incoming_.reset();
+    call_.Send(std::make_unique<ReplyMessages>(std::move(reply), call_, context_, in_session_));
     return absl::OkStatus();
   }
 
   void Abandon(const absl::Status& status) {
-    intake_.reset();
-    call_.Report(trace_.operation, status, trace_.start);
+    incoming_.reset();
+    call_.Report(context_.operation, status, context_.start);
   }
 
   Call& call_;
   RequestReader reader_{call_};
-  std::optional<Intake> intake_;  // Set while a request is unfinished.
+  std::optional<IncomingRequest> incoming_;  // Set while a request is unfinished.
 
  private:
   const bool in_session_;
-  Trace trace_;
+  ReplyContext context_;
 };
 
 class ExecuteHandler final : public RequestHandler {
@@ -128,15 +128,15 @@ class SessionHandler final : public RequestHandler {
 
   void OnMessage(grpc::ByteBuffer& message) override {
     const absl::Status read = reader_.Read(message);
-    if (intake_ && absl::IsInvalidArgument(read)) {
+    if (incoming_ && absl::IsInvalidArgument(read)) {
       // It may be payload or a new request, so the answers could no longer be matched up.
       End(read);
     } else if (!read.ok() || reader_.received().starts_request) {
-      if (intake_) Fail(intake_->CheckComplete());
+      if (incoming_) Fail(incoming_->CheckComplete());
       dropping_ = false;
       Proceed(Begin(read));
-    } else if (intake_) {
-      Proceed(intake_->Append(reader_.received().payload));
+    } else if (incoming_) {
+      Proceed(incoming_->Append(reader_.received().payload));
     } else if (!dropping_) {
       End(InvalidArgument("a message has nothing but data, and no request is waiting for any"));
     }
@@ -145,18 +145,18 @@ class SessionHandler final : public RequestHandler {
   }
 
   void OnEnd() override {
-    if (intake_) Fail(intake_->CheckComplete());
+    if (incoming_) Fail(incoming_->CheckComplete());
     call_.Finish(absl::OkStatus());
   }
 
   void OnTick() override {
-    if (intake_) Proceed(intake_->Append({}));  // Its time may be up.
-    if (!intake_ && call_.service().draining) call_.Finish(Stopping());
+    if (incoming_) Proceed(incoming_->Append({}));  // Its time may be up.
+    if (!incoming_ && call_.service().draining) call_.Finish(Stopping());
   }
 
  private:
   void Proceed(absl::Status status) {
-    if (status.ok() && intake_->missing_bytes() == 0) status = Run();
+    if (status.ok() && incoming_->missing_bytes() == 0) status = Run();
     if (!status.ok()) Fail(status);
   }
 
@@ -167,7 +167,7 @@ class SessionHandler final : public RequestHandler {
   }
 
   void End(const absl::Status& status) {
-    intake_.reset();
+    incoming_.reset();
     call_.Report("", status, absl::Now());
     call_.Finish(status);
   }

@@ -8,45 +8,45 @@
 
 namespace tensorops::server {
 
-absl::StatusOr<Intake> Intake::Start(wire::ReceivedRequest& first, const Head& head,
+absl::StatusOr<IncomingRequest> IncomingRequest::Start(wire::ReceivedRequest& first, const DecodedRequest& decoded,
                                      const Service& service, bool may_write, Caller caller) {
-  Request request = head.request;
+  Request request = decoded.request;
   const bool writes = !request.stored.written.empty();
   if (writes && !may_write) return RefuseWrite(request.stored.written.front());
   if (first.message.has_timeout()) {
-    caller.deadline = std::min(caller.deadline, absl::Now() + head.timeout);
+    caller.deadline = std::min(caller.deadline, absl::Now() + decoded.timeout);
   }
-  const wire::InputTypes& inputs = head.inputs;
+  const wire::InputTypes& inputs = decoded.inputs;
   RETURN_IF_ERROR(wire::CheckValueCounts(first, inputs));
   request.inputs_are_streamed = inputs.streamed_bytes == inputs.bytes;
   ASSIGN_OR_RETURN(Admission admission,
                    service.backend.Admit(request, inputs.types, inputs.bytes, caller));
 
-  Intake intake(std::move(request), std::move(admission), caller);
+  IncomingRequest incoming(std::move(request), std::move(admission), caller);
   if (writes && !first.message.request_id().empty()) {
     first.message.clear_timeout();  // A retry has less time left.
     first.encoded.clear();
-    intake.fingerprint_ = StartFingerprint(first.message);
+    incoming.fingerprint_ = StartFingerprint(first.message);
     for (const wire::Pieces& data : first.input_data) {
-      for (const Bytes piece : data) intake.fingerprint_->Add(piece);
+      for (const Bytes piece : data) incoming.fingerprint_->Add(piece);
     }
   }
-  intake.missing_bytes_ = inputs.streamed_bytes;
-  RETURN_IF_ERROR(intake.Count(first.payload));
-  if (!intake.admission_.repeat && !intake.admission_.stream) {
-    ASSIGN_OR_RETURN(intake.inputs_,
-                     wire::InputAssembler::Start(first, inputs, intake.admission_.memory));
+  incoming.missing_bytes_ = inputs.streamed_bytes;
+  RETURN_IF_ERROR(incoming.Count(first.payload));
+  if (!incoming.admission_.repeat && !incoming.admission_.stream) {
+    ASSIGN_OR_RETURN(incoming.inputs_,
+                     wire::InputAssembler::Start(first, inputs, incoming.admission_.memory));
   }
-  return intake;
+  return incoming;
 }
 
-absl::Status Intake::Append(const wire::Pieces& payload) {
+absl::Status IncomingRequest::Append(const wire::Pieces& payload) {
   RETURN_IF_ERROR(caller_.Check());
   RETURN_IF_ERROR(Count(payload));
   return inputs_ ? inputs_->Append(payload) : absl::OkStatus();
 }
 
-absl::Status Intake::Count(const wire::Pieces& payload) {
+absl::Status IncomingRequest::Count(const wire::Pieces& payload) {
   missing_bytes_ -= wire::TotalSize(payload);
   if (missing_bytes_ < 0) return CheckComplete();
   if (fingerprint_) {
@@ -58,7 +58,7 @@ absl::Status Intake::Count(const wire::Pieces& payload) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Reply> Intake::Run(Backend& backend) && {
+absl::StatusOr<Reply> IncomingRequest::Run(Backend& backend) && {
   RETURN_IF_ERROR(CheckComplete());
   if (inputs_) {
     ASSIGN_OR_RETURN(request_.inputs, std::move(*inputs_).Finish());

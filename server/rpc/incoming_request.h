@@ -14,10 +14,10 @@
 
 namespace tensorops::server {
 
-class Intake {
+class IncomingRequest {
  public:
   // Checks the request, sets memory aside, and takes in the values of its first message.
-  static absl::StatusOr<Intake> Start(wire::ReceivedRequest& first, const Head& head,
+  static absl::StatusOr<IncomingRequest> Start(wire::ReceivedRequest& first, const DecodedRequest& decoded,
                                       const Service& service, bool may_write, Caller caller);
 
   int64_t missing_bytes() const { return missing_bytes_; }
@@ -30,7 +30,7 @@ class Intake {
   absl::StatusOr<Reply> Run(Backend& backend) &&;
 
  private:
-  Intake(Request request, Admission admission, const Caller& caller)
+  IncomingRequest(Request request, Admission admission, const Caller& caller)
       : request_(std::move(request)), admission_(std::move(admission)), caller_(caller) {}
 
   absl::Status Count(const wire::Pieces& payload);

@@ -24,15 +24,15 @@ absl::Status RequestReader::Read(grpc::ByteBuffer& message) {
   };
   ASSIGN_OR_RETURN(const wire::Pieces pieces, bytes_.Take(message));
   absl::Status status = wire::ParseRequest(pieces, received_, reserve);
-  if (received_.changed) head_.reset();
+  if (received_.changed) decoded_.reset();
   return status;
 }
 
-absl::StatusOr<const Head*> RequestReader::Decode() {
-  if (!head_) {
-    ASSIGN_OR_RETURN(head_, DecodeHead(received_.message, call_.service().limits));
+absl::StatusOr<const DecodedRequest*> RequestReader::Decode() {
+  if (!decoded_) {
+    ASSIGN_OR_RETURN(decoded_, DecodeRequest(received_.message, call_.service().limits));
   }
-  return &*head_;
+  return &*decoded_;
 }
 
 void RequestReader::Release() {
@@ -40,7 +40,7 @@ void RequestReader::Release() {
   if (!std::exchange(large_, false)) return;
   // Assigning would keep the capacity.
   const wire::ReceivedRequest freed = std::exchange(received_, {});
-  head_.reset();
+  decoded_.reset();
   memory_.reset();
 }
 

@@ -21,7 +21,7 @@ class RequestReader {
 
   // After Read.
   wire::ReceivedRequest& received() { return received_; }
-  absl::StatusOr<const Head*> Decode();
+  absl::StatusOr<const DecodedRequest*> Decode();
 
   void Release();
 
@@ -29,7 +29,7 @@ class RequestReader {
   const Call& call_;
   wire::ReceivedBytes bytes_;
   wire::ReceivedRequest received_;
-  std::optional<Head> head_;  // Of `received_`.
+  std::optional<DecodedRequest> decoded_;  // Of `received_`.
   std::optional<Reservation> memory_;
   bool large_ = false;  // What has been parsed is not worth keeping.
 };

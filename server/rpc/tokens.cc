@@ -10,7 +10,7 @@
 namespace tensorops::server {
 
 absl::StatusOr<Tokens> Tokens::Parse(absl::string_view text) {
-  ASSIGN_OR_RETURN(const std::vector<wire::TokenLine> lines, wire::ParseTokenFile(text));
+  ASSIGN_OR_RETURN(const std::vector<TokenLine> lines, ParseTokenFile(text));
   Tokens tokens;
   for (const auto& [token, read_only] : lines) {
     tokens.entries_.push_back({Pad(token), read_only ? Role::kReadOnly : Role::kReadWrite});
@@ -33,12 +33,12 @@ absl::StatusOr<Role> Tokens::RoleOf(absl::string_view authorization) const {
   const absl::string_view token = absl::StripAsciiWhitespace(
       authorization.substr(absl::string_view(wire::kBearerPrefix).size()));
   const Entry* found = nullptr;
-  if (wire::IsToken(token)) {
+  if (IsToken(token)) {
     const Padded padded = Pad(token);
     for (const Entry& entry : entries_) {
       // Volatile, so that the compiler cannot stop at the first difference.
       volatile unsigned difference = 0;
-      for (size_t i = 0; i < wire::kMaxTokenBytes; ++i) {
+      for (size_t i = 0; i < kMaxTokenBytes; ++i) {
         difference = difference | (padded[i] ^ entry.token[i]);
       }
       if (difference == 0) found = &entry;

@@ -26,7 +26,7 @@ class Tokens {
 
  private:
   // A token has no zero byte, so padding with zeros keeps it distinct.
-  using Padded = std::array<unsigned char, wire::kMaxTokenBytes>;
+  using Padded = std::array<unsigned char, kMaxTokenBytes>;
 
   struct Entry {
     Padded token;

@@ -11,8 +11,8 @@
 namespace tensorops::server {
 namespace {
 
-// Bounds on how long the first job, and the readers behind the batch, wait for the others.
-constexpr size_t kMostJobs = 256;
+// Bounds on how long the first pending, and the readers behind the group, wait for the others.
+constexpr size_t kMostRequests = 256;
 constexpr int64_t kMostChangedBytes = 6 << 20;
 
 absl::string_view KindName(bool durable) { return durable ? "durable" : "ephemeral"; }
@@ -56,45 +56,45 @@ bool NeedsUndo(const Request& request, bool durable) {
   return last.size() != 1 || !IsStored(last.front());
 }
 
-void Batch::Run(Job& job) {
-  jobs_.push_back(&job);
-  absl::Status status = job.caller.Check();
+void CommitGroup::Run(PendingRequest& pending) {
+  requests_.push_back(&pending);
+  absl::Status status = pending.caller.Check();
   if (status.ok()) {
     status =
-        CheckVersions(job.request.guards.if_versions, [&](const Name& name) { return Find(name); });
+        CheckVersions(pending.request.guards.if_versions, [&](const Name& name) { return Find(name); });
   }
   if (status.ok()) {
-    job.result = job.is_delete ? Delete(job) : Execute(job);
+    pending.result = pending.is_delete ? Delete(pending) : Execute(pending);
   } else {
-    job.result = status;
+    pending.result = status;
   }
 }
 
-bool Batch::wants_company() const {
-  return durable_ && jobs_.size() < kMostJobs && changed_bytes_ < kMostChangedBytes;
+bool CommitGroup::can_add_writers() const {
+  return durable_ && requests_.size() < kMostRequests && changed_bytes_ < kMostChangedBytes;
 }
 
-StoredTensor Batch::Find(const Name& name) const {
+StoredTensor CommitGroup::Find(const Name& name) const {
   const auto staged = staged_.find(name);
-  return staged == staged_.end() ? shared_.catalog.Find(name) : staged->second;
+  return staged == staged_.end() ? store_.catalog.Find(name) : staged->second;
 }
 
-absl::StatusOr<Reply> Batch::Delete(Job& job) {
-  const Name& name = job.request.stored.written.front();
+absl::StatusOr<Reply> CommitGroup::Delete(PendingRequest& pending) {
+  const Name& name = pending.request.stored.written.front();
   const StoredTensor stored = Find(name);
   if (!stored) return absl::NotFoundError(absl::StrCat("there is no stored tensor ", Quoted(name)));
   staged_[name] = {};
-  Record(job, {}, stored.durable());
+  Record(pending, {}, stored.durable());
   return Reply();
 }
 
-absl::StatusOr<Reply> Batch::Execute(Job& job) {
-  Request& request = job.request;
+absl::StatusOr<Reply> CommitGroup::Execute(PendingRequest& pending) {
+  Request& request = pending.request;
   ASSIGN_OR_RETURN(const bool durable,
                    WritesDurably(request, [&](const Name& name) { return Find(name); }));
   Version version = kAbsent;
   if (const int64_t count = std::ssize(request.stored.written); count > 0) {
-    ASSIGN_OR_RETURN(version, shared_.journal.NewVersions(count, job.caller));
+    ASSIGN_OR_RETURN(version, store_.journal.NewVersions(count, pending.caller));
   }
 
   Reply reply;
@@ -102,7 +102,7 @@ absl::StatusOr<Reply> Batch::Execute(Job& job) {
   values.reserve(request.inputs.size() + request.stored.read_only.size() +
                  request.stored.written.size());
   for (NamedTensor& input : request.inputs) {
-    values.push_back(job.consumes_inputs ? std::move(input) : input);
+    values.push_back(pending.consumes_inputs ? std::move(input) : input);
   }
   for (const Names* names : {&request.stored.read_only, &request.stored.written}) {
     for (const Name& name : *names) {
@@ -113,18 +113,18 @@ absl::StatusOr<Reply> Batch::Execute(Job& job) {
     }
   }
   ASSIGN_OR_RETURN(Outcome outcome,
-                   RunProgram(request.program, std::move(values), OptionsFor(job, durable)));
+                   RunProgram(request.program, std::move(values), OptionsFor(pending, durable)));
 
   reply.outputs = std::move(outcome.outputs);
   absl::InlinedVector<StoredTensor, 1> written;
   const absl::Status status = [&] {
     for (StoredWrite& write : outcome.writes) {
-      ASSIGN_OR_RETURN(written.emplace_back(), Written(job, write, durable));
+      ASSIGN_OR_RETURN(written.emplace_back(), Written(pending, write, durable));
     }
-    return Detach(job, reply);
+    return Detach(pending, reply);
   }();
   if (!status.ok()) {
-    RollBack(outcome.patches);
+    RollBack(outcome.undo_log);
     return status;
   }
 
@@ -136,43 +136,43 @@ absl::StatusOr<Reply> Batch::Execute(Job& job) {
   for (size_t i = request.stored.read_only.size(); i < reply.versions.size(); ++i) {
     staged_.at(reply.versions[i].first).version = reply.versions[i].second;
   }
-  for (Patch& patch : outcome.patches) {
-    changed_bytes_ += patch.footprint.byte_size();
-    patches_.push_back(std::move(patch));
+  for (UndoRecord& record : outcome.undo_log) {
+    changed_bytes_ += record.footprint.byte_size();
+    undo_log_.push_back(std::move(record));
   }
-  Record(job, reply, durable);
+  Record(pending, reply, durable);
   return reply;
 }
 
-RunOptions Batch::OptionsFor(const Job& job, bool durable) const {
-  RunOptions options{.context = {.allocator = job.allocator,
-                                 .threads = &shared_.threads,
-                                 .interrupt = [&job] { return job.caller.Check(); }},
-                     .keep_patches = NeedsUndo(job.request, durable || durable_)};
+RunOptions CommitGroup::OptionsFor(const PendingRequest& pending, bool durable) const {
+  RunOptions options{.context = {.allocator = pending.allocator,
+                                 .threads = &store_.threads,
+                                 .interrupt = [&pending] { return pending.caller.Check(); }},
+                     .keep_undo_log = NeedsUndo(pending.request, durable || durable_)};
   const auto is_being_downloaded = [&](const Name& name) {
     const StoredTensor stored = Find(name);
-    return stored && shared_.downloads.AnyOf(*stored.storage->tensor.buffer());
+    return stored && store_.downloads.AnyOf(*stored.storage->tensor.buffer());
   };
-  if (std::ranges::any_of(job.request.stored.written, is_being_downloaded)) {
+  if (std::ranges::any_of(pending.request.stored.written, is_being_downloaded)) {
     options.before_write = [this](const Name& name, const Footprint& footprint) {
-      shared_.downloads.BeforeWrite(*Find(name).storage->tensor.buffer(), footprint);
+      store_.downloads.BeforeWrite(*Find(name).storage->tensor.buffer(), footprint);
     };
   }
   return options;
 }
 
 // Makes the outputs that lie in stored tensors safe from later writes.
-absl::Status Batch::Detach(const Job& job, Reply& reply) const {
+absl::Status CommitGroup::Detach(const PendingRequest& pending, Reply& reply) const {
   for (size_t i = 0; i < reply.outputs.size(); ++i) {
     Output& output = reply.outputs[i];
     if (output.stored_in.empty()) continue;
     Tensor& tensor = output.tensor;
     if (tensor.byte_size() <= Downloads::kReservedBytes) {
-      const Context context{.allocator = job.allocator, .threads = &shared_.threads};
+      const Context context{.allocator = pending.allocator, .threads = &store_.threads};
       ASSIGN_OR_RETURN(tensor, Clone(tensor, context));
     } else {
       reply.sources.resize(reply.outputs.size());
-      ASSIGN_OR_RETURN(reply.sources[i], shared_.downloads.Open(tensor, *job.allocator));
+      ASSIGN_OR_RETURN(reply.sources[i], store_.downloads.Open(tensor, *pending.allocator));
       tensor = Tensor(tensor.dtype(), tensor.layout(), nullptr);
     }
     output.stored_in.clear();
@@ -180,30 +180,30 @@ absl::Status Batch::Detach(const Job& job, Reply& reply) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<StoredTensor> Batch::Written(const Job& job, StoredWrite& write,
+absl::StatusOr<StoredTensor> CommitGroup::Written(const PendingRequest& pending, StoredWrite& write,
                                             bool durable) const {
   if (write.in_place) return Find(write.name);
   ContentChecksum checksum;
   if (durable) {
-    ASSIGN_OR_RETURN(checksum, ContentChecksum::Allocate(write.tensor.byte_size(), *job.allocator));
+    ASSIGN_OR_RETURN(checksum, ContentChecksum::Allocate(write.tensor.byte_size(), *pending.allocator));
   }
-  ASSIGN_OR_RETURN(Reservation bookkeeping, shared_.pool.Reserve(Storage::Overhead(write.name)));
+  ASSIGN_OR_RETURN(Reservation bookkeeping, store_.pool.Reserve(Storage::Overhead(write.name)));
   return StoredTensor{std::make_shared<Storage>(
       Storage{write.tensor, !durable, std::move(checksum), std::move(bookkeeping)})};
 }
 
-void Batch::Record(Job& job, const Reply& reply, bool durable) {
+void CommitGroup::Record(PendingRequest& pending, const Reply& reply, bool durable) {
   durable_ |= durable;
-  if (!job.record) return;
-  job.record->time = absl::Now();
-  job.record->versions.clear();
-  for (const auto& [name, version] : reply.versions) job.record->versions.push_back(version);
-  if (durable) records_.push_back(*job.record);
+  if (!pending.record) return;
+  pending.record->time = absl::Now();
+  pending.record->versions.clear();
+  for (const auto& [name, version] : reply.versions) pending.record->versions.push_back(version);
+  if (durable) records_.push_back(*pending.record);
 }
 
-Changes Batch::CollectChanges() const {
+Changes CommitGroup::CollectChanges() const {
   absl::flat_hash_map<const Buffer*, std::vector<Footprint>> changed;
-  for (const Patch& patch : patches_) changed[patch.target.get()].push_back(patch.footprint);
+  for (const UndoRecord& record : undo_log_) changed[record.target.get()].push_back(record.footprint);
   Changes changes{.requests = records_};
   for (const auto& [name, stored] : staged_) {
     if (!stored.durable()) {
@@ -218,8 +218,8 @@ Changes Batch::CollectChanges() const {
   return changes;
 }
 
-void Batch::RefreshChecksums(Changes& changes) const {
-  const Context context{.threads = &shared_.threads};
+void CommitGroup::RefreshChecksums(Changes& changes) const {
+  const Context context{.threads = &store_.threads};
   for (TensorChange& change : changes.writes) {
     const StoredTensor& stored = staged_.at(change.row.name);
     ContentChecksum& checksum = stored.storage->checksum;
@@ -234,15 +234,15 @@ void Batch::RefreshChecksums(Changes& changes) const {
   }
 }
 
-void Batch::Commit() {
+void CommitGroup::Commit() {
   if (staged_.empty()) return;
   if (durable_) {
     Changes changes = CollectChanges();
     RefreshChecksums(changes);
-    if (const absl::Status status = shared_.journal.Commit(changes); !status.ok()) {
-      // Even a job that failed may have failed because of a write that is now undone.
-      for (Job* job : jobs_) job->result = status;
-      RollBack(patches_);
+    if (const absl::Status status = store_.journal.Commit(changes); !status.ok()) {
+      // Even a pending that failed may have failed because of a write that is now undone.
+      for (PendingRequest* pending : requests_) pending->result = status;
+      RollBack(undo_log_);
       RefreshChecksums(changes);
       return;
     }
@@ -251,12 +251,12 @@ void Batch::Commit() {
     }
   }
   for (const auto& [name, stored] : staged_) {
-    const StoredTensor old = shared_.catalog.Find(name);
+    const StoredTensor old = store_.catalog.Find(name);
     if (old && old.storage != stored.storage) {
-      shared_.downloads.Retire(*old.storage->tensor.buffer());
+      store_.downloads.Retire(*old.storage->tensor.buffer());
     }
   }
-  shared_.catalog.Publish(staged_);
+  store_.catalog.Publish(staged_);
 }
 
 }  // namespace tensorops::server

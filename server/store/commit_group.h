@@ -14,8 +14,8 @@
 namespace tensorops::server {
 
 // A request that is ready to run, on its own thread or on that of a writer ahead of it.
-struct Job : LockTable::Ticket {
-  Job(const StoredNames& locks, Request& request, const Caller& caller)
+struct PendingRequest : LockTable::Ticket {
+  PendingRequest(const StoredNames& locks, Request& request, const Caller& caller)
       : Ticket(locks), request(request), caller(caller) {}
 
   Request& request;
@@ -23,13 +23,13 @@ struct Job : LockTable::Ticket {
   bool is_delete = false;        // Of the one written name.
   bool consumes_inputs = false;  // Then it can run only once.
   Allocator* allocator = nullptr;
-  std::optional<RequestRow> record;  // Set if it writes with an id. The batch completes it.
+  std::optional<RequestRow> record;  // Set if it writes with an id. The group completes it.
 
   absl::StatusOr<Reply> result;
 };
 
 // What the store's requests share.
-struct Shared {
+struct StoreContext {
   MemoryPool& pool;
   ThreadPool& threads;
   Journal& journal;
@@ -48,36 +48,36 @@ absl::StatusOr<bool> WritesDurably(const Request& request, Lookup find);
 // Whether the run must keep patches, since something after it can still fail.
 bool NeedsUndo(const Request& request, bool durable);
 
-class Batch {
+class CommitGroup {
  public:
-  explicit Batch(const Shared& shared) : shared_(shared) {}
+  explicit CommitGroup(const StoreContext& store) : store_(store) {}
 
-  // Sets the job's result. Later jobs see its writes, and nobody else does before Commit.
-  void Run(Job& job);
+  // Sets the pending's result. Later jobs see its writes, and nobody else does before Commit.
+  void Run(PendingRequest& pending);
 
   bool syncs() const { return durable_; }
 
   // It syncs, and is still small.
-  bool wants_company() const;
+  bool can_add_writers() const;
 
-  // If this fails, every write is undone and every job's result is the error.
+  // If this fails, every write is undone and every pending's result is the error.
   void Commit();
 
  private:
   StoredTensor Find(const Name& name) const;
-  absl::StatusOr<Reply> Delete(Job& job);
-  absl::StatusOr<Reply> Execute(Job& job);
-  RunOptions OptionsFor(const Job& job, bool durable) const;
-  absl::Status Detach(const Job& job, Reply& reply) const;
-  absl::StatusOr<StoredTensor> Written(const Job& job, StoredWrite& write, bool durable) const;
-  void Record(Job& job, const Reply& reply, bool durable);
+  absl::StatusOr<Reply> Delete(PendingRequest& pending);
+  absl::StatusOr<Reply> Execute(PendingRequest& pending);
+  RunOptions OptionsFor(const PendingRequest& pending, bool durable) const;
+  absl::Status Detach(const PendingRequest& pending, Reply& reply) const;
+  absl::StatusOr<StoredTensor> Written(const PendingRequest& pending, StoredWrite& write, bool durable) const;
+  void Record(PendingRequest& pending, const Reply& reply, bool durable);
   Changes CollectChanges() const;
   void RefreshChecksums(Changes& changes) const;
 
-  const Shared& shared_;
-  absl::InlinedVector<Job*, 1> jobs_;
+  const StoreContext& store_;
+  absl::InlinedVector<PendingRequest*, 1> requests_;
   Catalog::Entries staged_;
-  std::vector<Patch> patches_;
+  std::vector<UndoRecord> undo_log_;
   std::vector<RequestRow> records_;
   int64_t changed_bytes_ = 0;
   bool durable_ = false;

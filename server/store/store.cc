@@ -103,7 +103,7 @@ absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const Named
     }
   }
   const RunOptions options{.context = {.threads = &threads_},
-                           .keep_patches = NeedsUndo(request, durable)};
+                           .keep_undo_log = NeedsUndo(request, durable)};
   ASSIGN_OR_RETURN(Plan plan, CheckProgram(request.program, values, options));
 
   for (const Inferred& output : plan.outputs) {
@@ -175,59 +175,59 @@ absl::StatusOr<Reply> Store::RunOnce(Request& request, Admission* admission, con
 
   std::optional<StoredNames> widened;
   if (!guards.if_versions.empty()) widened = WithChecked(request.stored, guards.if_versions);
-  Job job(widened ? *widened : request.stored, request, caller);
-  job.is_delete = admission == nullptr;
-  if (key && !request.stored.written.empty()) job.record = RequestRow{*key, guards.fingerprint};
-  RETURN_IF_ERROR(job.is_delete ? RunLocked(job) : RunWithMemory(job, *admission));
-  if (job.record) ids_.Record(*job.record);
-  return std::move(job.result);
+  PendingRequest pending(widened ? *widened : request.stored, request, caller);
+  pending.is_delete = admission == nullptr;
+  if (key && !request.stored.written.empty()) pending.record = RequestRow{*key, guards.fingerprint};
+  RETURN_IF_ERROR(pending.is_delete ? RunLocked(pending) : RunWithMemory(pending, *admission));
+  if (pending.record) ids_.Record(*pending.record);
+  return std::move(pending.result);
 }
 
-absl::Status Store::RunWithMemory(Job& job, Admission& admission) {
-  const Request& request = job.request;
+absl::Status Store::RunWithMemory(PendingRequest& pending, Admission& admission) {
+  const Request& request = pending.request;
   if (admission.repeat) {
     return RetryLater(absl::AbortedError("the request_id expired while its repeat was arriving"));
   }
   const bool writes = !request.stored.written.empty();
-  if (job.record) RETURN_IF_ERROR(ids_.MakeRoom());
+  if (pending.record) RETURN_IF_ERROR(ids_.MakeRoom());
   if (WritesDurably(request, [&](const Name& name) {
         return catalog_.Find(name);
       }).value_or(false)) {
-    RETURN_IF_ERROR(journal_->AwaitRoom(job.caller));
+    RETURN_IF_ERROR(journal_->AwaitRoom(pending.caller));
   }
   const auto run_in = [&](Allocator& memory) {
     SheddingAllocator shedding(memory, downloads_);
-    job.allocator = writes ? &shedding : &memory;
-    return RunLocked(job);
+    pending.allocator = writes ? &shedding : &memory;
+    return RunLocked(pending);
   };
-  job.consumes_inputs = admission.covers_run;
+  pending.consumes_inputs = admission.covers_run;
   absl::Status status = run_in(admission.memory);
-  if (!IsRetryLater(status) || job.consumes_inputs) return status;
+  if (!IsRetryLater(status) || pending.consumes_inputs) return status;
 
   ids_.Expire();
   std::vector<NamedType> inputs;
   for (const auto& [name, tensor] : request.inputs) inputs.push_back({name, tensor.type()});
-  ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, job.caller));
-  ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(plan.memory, job.caller));
+  ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, pending.caller));
+  ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(plan.memory, pending.caller));
   return run_in(memory);
 }
 
-absl::Status Store::RunLocked(Job& job) {
-  ASSIGN_OR_RETURN(const bool holds, locks_.Acquire(job, job.caller));
+absl::Status Store::RunLocked(PendingRequest& pending) {
+  ASSIGN_OR_RETURN(const bool holds, locks_.Acquire(pending, pending.caller));
   if (holds) {
-    const Shared shared{pool_, threads_, *journal_, catalog_, downloads_};
-    Batch batch(shared);
-    batch.Run(job);
-    if (batch.syncs()) job.caller.will_block();
-    while (batch.wants_company()) {
-      LockTable::Ticket* const waiter = locks_.Adopt(job);
+    const StoreContext store{pool_, threads_, *journal_, catalog_, downloads_};
+    CommitGroup group(store);
+    group.Run(pending);
+    if (group.syncs()) pending.caller.will_block();
+    while (group.can_add_writers()) {
+      LockTable::Ticket* const waiter = locks_.Adopt(pending);
       if (waiter == nullptr) break;
-      batch.Run(static_cast<Job&>(*waiter));
+      group.Run(static_cast<PendingRequest&>(*waiter));
     }
-    batch.Commit();
-    locks_.Release(job);
+    group.Commit();
+    locks_.Release(pending);
   }
-  return job.result.status();
+  return pending.result.status();
 }
 
 absl::StatusOr<std::vector<Listing>> Store::List(const Name& prefix, const Name& after, int count,

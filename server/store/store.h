@@ -1,6 +1,6 @@
 // Named tensors in this process's memory, kept durable in a data folder.
 //
-// A request claims its id, locks its names, runs in a Batch, and is committed. It waits for memory
+// A request claims its id, locks its names, runs in a CommitGroup, and is committed. It waits for memory
 // only while it holds no lock.
 #pragma once
 
@@ -53,8 +53,8 @@ class Store final : public Backend {
 
   absl::Status Adopt(RecoveredTensor recovered);
   absl::StatusOr<Reply> RunOnce(Request& request, Admission* admission, const Caller& caller);
-  absl::Status RunWithMemory(Job& job, Admission& admission);
-  absl::Status RunLocked(Job& job);
+  absl::Status RunWithMemory(PendingRequest& pending, Admission& admission);
+  absl::Status RunLocked(PendingRequest& pending);
 
   MemoryPool& pool_;
   ThreadPool& threads_;

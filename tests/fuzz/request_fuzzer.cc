@@ -87,11 +87,11 @@ class Harness {
     RETURN_IF_ERROR(wire::ParseRequest({AsBytes(bytes)}, received));
     const Service service{*store_, monitor_, pool_};
     const Caller caller{.deadline = absl::Now() + kRequestTime};
-    ASSIGN_OR_RETURN(const Head head, DecodeHead(request, service.limits));
-    const absl::Status checked = store_->Infer(head.request, head.inputs.types, caller).status();
+    ASSIGN_OR_RETURN(const DecodedRequest decoded, DecodeRequest(request, service.limits));
+    const absl::Status checked = store_->Infer(decoded.request, decoded.inputs.types, caller).status();
 
-    ASSIGN_OR_RETURN(Intake intake, Intake::Start(received, head, service, true, caller));
-    ASSIGN_OR_RETURN(Reply reply, std::move(intake).Run(*store_));
+    ASSIGN_OR_RETURN(IncomingRequest incoming, IncomingRequest::Start(received, decoded, service, true, caller));
+    ASSIGN_OR_RETURN(Reply reply, std::move(incoming).Run(*store_));
     FUZZ_CHECK(checked.ok());
     ReplyWriter writer(std::move(reply), request.readable());
     while (!writer.done()) FUZZ_CHECK(writer.Next().ok());

@@ -180,7 +180,7 @@ TEST(ParallelScatterTest, GivesWhatALoopGives) {
   ThreadPool threads(8);
   const RunOptions options{
       .context = {.threads = &threads, .tuning = {.task_bytes = 64, .cache_bytes = 1024}},
-      .keep_patches = true};
+      .keep_undo_log = true};
   std::mt19937_64 random(1);
   for (const Combiner combiner : {Combiner::kAdd, Combiner::kReplace, Combiner::kMax}) {
     for (const Dims& shape : {Dims{4, 1}, {5000, 1}, {3, 200}, {700, 17}}) {

@@ -61,7 +61,7 @@ void PutValue(const FieldDescriptor& field, py::handle value, Message& message) 
       return reflection.SetDouble(&message, &field, number);
     }
     case FieldDescriptor::CPPTYPE_ENUM: {
-      const absl::StatusOr<int> number = client::EnumNumber(field, Text(field, value));
+      const absl::StatusOr<int> number = schema::EnumNumber(field, Text(field, value));
       if (!number.ok()) throw py::value_error(std::string(number.status().message()));
       return reflection.SetEnumValue(&message, &field, *number);
     }
@@ -105,7 +105,7 @@ py::object GetValue(const Message& message, const FieldDescriptor& field, int in
       return py::bool_(reflection.GetBool(message, &field));
     case FieldDescriptor::CPPTYPE_ENUM: {
       const size_t number = reflection.GetEnumValue(message, &field);
-      const std::vector<std::string> names = client::ShortNames(*field.enum_type());
+      const std::vector<std::string> names = schema::ShortNames(*field.enum_type());
       if (number == 0 || number > names.size()) return py::none();
       return py::str(names[number - 1]);
     }

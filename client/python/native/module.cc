@@ -192,22 +192,22 @@ py::list DtypeNames() {
   return names;
 }
 
-py::tuple DescribeField(const client::FieldSchema& field) {
+py::tuple DescribeField(const schema::FieldSchema& field) {
   std::string kind(field.descriptor->type_name());
-  if (field.role == client::FieldRole::kValues) kind = "values";
-  if (field.role == client::FieldRole::kIndices) kind = "indices";
+  if (field.role == schema::FieldRole::kValues) kind = "values";
+  if (field.role == schema::FieldRole::kIndices) kind = "indices";
   py::list choices;
   if (const auto* type = field.descriptor->enum_type()) {
-    for (const std::string& name : client::ShortNames(*type)) choices.append(name);
+    for (const std::string& name : schema::ShortNames(*type)) choices.append(name);
   }
   return py::make_tuple(field.name, kind, field.descriptor->is_repeated(), choices, field.help);
 }
 
 py::list Operations() {
   py::list operations;
-  for (const client::OperationSchema& operation : client::Operations()) {
+  for (const schema::OperationSchema& operation : schema::Operations()) {
     py::list fields;
-    for (const client::FieldSchema& field : operation.fields) fields.append(DescribeField(field));
+    for (const schema::FieldSchema& field : operation.fields) fields.append(DescribeField(field));
     operations.append(py::make_tuple(operation.name, operation.help, operation.updates, fields));
   }
   return operations;
@@ -233,7 +233,7 @@ PYBIND11_MODULE(_native, module) {
   });
   module.def("choose_token", [](const py::object& given, const std::string& file) {
     const auto token = given.is_none() ? std::nullopt : std::optional(given.cast<std::string>());
-    return ValueOf(wire::ChooseToken(token, file));
+    return ValueOf(ChooseToken(token, file));
   });
   module.def("rows_by_shard", &RowsByShard);
   module.def("dtype_names", &DtypeNames);

@@ -108,7 +108,7 @@ struct BagJob {
       group.counts[b] = Start(bags_in_hand.begin + b + 1) - Start(bags_in_hand.begin + b);
     }
     walk.ForEachBatch(
-        {Start(bags_in_hand.begin), Start(bags_in_hand.end)}, [&](const Batch& batch) {
+        {Start(bags_in_hand.begin), Start(bags_in_hand.end)}, [&](const IndexBatch& batch) {
           if (!GoesOn(unpolled, batch.count * length)) return;
           AddBatch(group, batch, batch.TableRuns(table, cold).From(0, origin[kTable] * size));
         });
@@ -126,7 +126,7 @@ struct BagJob {
     group.begun = end;
   }
 
-  void AddBatch(Group& group, const Batch& batch, const Runs& rows) {
+  void AddBatch(Group& group, const IndexBatch& batch, const Runs& rows) {
     // The last bag that was begun may go on.
     const int64_t first = std::max<int64_t>(group.begun - 1, 0);
     int64_t ends[kBatchSize];

@@ -52,7 +52,7 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
   std::atomic<bool> refused = false;
 
   const auto move = [&](Range units, Range columns) {
-    walk.ForEachBatch(units, [&](const Batch& batch) {
+    walk.ForEachBatch(units, [&](const IndexBatch& batch) {
       const Runs to = batch.DenseRuns(result, stream).From(0, columns.begin * size);
       const Runs from = batch.TableRuns(table, cold).From(0, columns.begin * step);
       const int64_t bytes = columns.size() * size;

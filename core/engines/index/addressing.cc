@@ -30,7 +30,7 @@ absl::StatusOr<std::optional<int64_t>> FindOutside(IndexSpace space, const Conte
   if (space.components.empty() || PositionCount(space.axes) == 0) return std::nullopt;
   const IndexWalk walk(std::move(space));
   std::atomic<int64_t> first = INT64_MAX;
-  const auto search = [&](const Batch& batch) {
+  const auto search = [&](const IndexBatch& batch) {
     if (batch.inside == nullptr) return;
     const int64_t found =
         batch.position + (std::find(batch.inside, batch.inside + batch.count, 0) - batch.inside);
@@ -181,7 +181,7 @@ absl::StatusOr<Layout> LocateWindow(const Addressing& addressing, const Layout& 
   Layout window{addressing.DenseShape(), table.strides, table.offset};
   if (context.dry_run) return window;
   bool outside = false;
-  IndexWalk(VectorSpace(addressing, table)).ForEachBatch({0, 1}, [&](const Batch& batch) {
+  IndexWalk(VectorSpace(addressing, table)).ForEachBatch({0, 1}, [&](const IndexBatch& batch) {
     if (ElementCount(window.shape) > 0) window.offset += batch.table[0];
     outside = batch.inside != nullptr;
   });

@@ -25,13 +25,13 @@ std::optional<int64_t> EvenStep(absl::Span<const Axis> axes, int operand) {
 
 }  // namespace
 
-Batch BatchStorage::Keep(const Batch& batch, const uint8_t* mask) {
+IndexBatch IndexBatchStorage::Keep(const IndexBatch& batch, const uint8_t* mask) {
   const auto compress = [&](int64_t* to, const int64_t* from) {
     return Compress(AsBytes(to), reinterpret_cast<const std::byte*>(from), mask, batch.count,
                     sizeof(int64_t));
   };
   if (CountNonZero(mask, batch.count) == batch.count) {
-    Batch all = batch;
+    IndexBatch all = batch;
     all.inside = nullptr;
     return all;
   }
@@ -46,7 +46,7 @@ Batch BatchStorage::Keep(const Batch& batch, const uint8_t* mask) {
                                                             std::max<int64_t>(count, 1))}};
 }
 
-struct IndexWalk::Buffers : BatchStorage {
+struct IndexWalk::Buffers : IndexBatchStorage {
   alignas(kCacheLine) uint8_t inside[kBatchSize];
   bool clamps = false;  // Some index has needed wrapping or clamping, so more are likely to.
 };
@@ -93,14 +93,14 @@ void IndexWalk::MakePattern(int operand) {
   }
 }
 
-void IndexWalk::ForEachBatch(Range units, absl::FunctionRef<void(const Batch&)> visit) const {
+void IndexWalk::ForEachBatch(Range units, absl::FunctionRef<void(const IndexBatch&)> visit) const {
   if (units.size() <= 0) return;
   Buffers buffers;
   const int64_t lines_before = units.begin < line_.size ? 0 : units.begin / line_.size;
   Cursor cursor(outer(), lines_before);
   int64_t along = units.begin - lines_before * line_.size;
   for (int64_t unit = units.begin; unit < units.end;) {
-    Batch batch{.length = space_.run_length,
+    IndexBatch batch{.length = space_.run_length,
                 .table = buffers.table,
                 .dense = dense_is_linear_ ? nullptr : buffers.dense,
                 .dense_step = steps_[kDense],
@@ -133,7 +133,7 @@ void IndexWalk::ForEachBatch(Range units, absl::FunctionRef<void(const Batch&)> 
 }
 
 absl::Status IndexWalk::Traverse(Range units, const Context& context,
-                                 absl::FunctionRef<void(const Batch&)> visit) const {
+                                 absl::FunctionRef<void(const IndexBatch&)> visit) const {
   const int64_t stride = !context.interrupt
                              ? units.size()
                              : CeilDiv(kElementsBetweenPolls, unit_positions_ * space_.run_length);

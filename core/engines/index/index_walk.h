@@ -13,7 +13,7 @@
 namespace tensorops {
 
 // Pairs of runs, as element offsets from the two tensors' origins.
-struct Batch {
+struct IndexBatch {
   int64_t count = 0;
   int64_t length = 1;  // Of each run.
   const int64_t* table = nullptr;
@@ -37,12 +37,12 @@ struct Batch {
 };
 
 // Room for some of a batch's pairs.
-struct BatchStorage {
+struct IndexBatchStorage {
   // Those whose `mask` byte is set. `batch` may lie in this storage.
-  Batch Keep(const Batch& batch, const uint8_t* mask);
+  IndexBatch Keep(const IndexBatch& batch, const uint8_t* mask);
 
   // Those inside the table.
-  Batch KeepInside(const Batch& batch) { return batch.inside ? Keep(batch, batch.inside) : batch; }
+  IndexBatch KeepInside(const IndexBatch& batch) { return batch.inside ? Keep(batch, batch.inside) : batch; }
 
   alignas(kCacheLine) int64_t table[kBatchSize + kBatchSlack];
   alignas(kCacheLine) int64_t dense[kBatchSize];
@@ -59,11 +59,11 @@ class IndexWalk {
   int64_t unit_positions() const { return unit_positions_; }
 
   // Visits the positions of `units` in order. Thread-safe.
-  void ForEachBatch(Range units, absl::FunctionRef<void(const Batch&)> visit) const;
+  void ForEachBatch(Range units, absl::FunctionRef<void(const IndexBatch&)> visit) const;
 
   // The same for a long stretch, which an interrupt stops.
   absl::Status Traverse(Range units, const Context& context,
-                        absl::FunctionRef<void(const Batch&)> visit) const;
+                        absl::FunctionRef<void(const IndexBatch&)> visit) const;
 
  private:
   struct Buffers;

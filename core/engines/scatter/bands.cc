@@ -21,7 +21,7 @@ bool Bands::SeemToSuit(const IndexWalk& walk) {
   int64_t last = INT64_MIN;
   for (int64_t i = 0; ascends && i < kSamples; ++i) {
     const int64_t unit = std::min(Range::Part(walk.units(), i, kSamples).begin, walk.units() - 1);
-    walk.ForEachBatch({unit, unit + 1}, [&](const Batch& batch) {
+    walk.ForEachBatch({unit, unit + 1}, [&](const IndexBatch& batch) {
       ascends = std::exchange(last, batch.table[0]) <= batch.table[0];
     });
   }
@@ -34,12 +34,12 @@ absl::StatusOr<Bands> Bands::Survey(const IndexWalk& walk, int64_t bands, const 
   result.extents_.resize(bands * chunks);
   std::atomic<bool> any_outside = false;
   RETURN_IF_ERROR(context.TryTasks(bands, [&](int64_t band, int /*worker*/) {
-    BatchStorage storage;
+    IndexBatchStorage storage;
     for (int64_t chunk = band * chunks; chunk < (band + 1) * chunks; ++chunk) {
       Range extent = kNothing;
-      RETURN_IF_ERROR(walk.Traverse(result.UnitsOf(chunk), context, [&](const Batch& decoded) {
+      RETURN_IF_ERROR(walk.Traverse(result.UnitsOf(chunk), context, [&](const IndexBatch& decoded) {
         if (decoded.inside != nullptr) any_outside = true;
-        const Batch batch = storage.KeepInside(decoded);
+        const IndexBatch batch = storage.KeepInside(decoded);
         Enclose(extent, batch.table, batch.count);
       }));
       result.extents_[chunk] = extent;
@@ -69,15 +69,15 @@ bool Bands::Suit() const {
 }
 
 absl::Status Bands::Traverse(int64_t band, const Context& context,
-                             absl::FunctionRef<void(const Batch&)> visit) const {
+                             absl::FunctionRef<void(const IndexBatch&)> visit) const {
   const Range own{edges_[band], edges_[band + 1]};
-  BatchStorage storage;
+  IndexBatchStorage storage;
   for (int64_t chunk = 0; chunk < std::ssize(extents_); ++chunk) {
     const Range extent = extents_[chunk];
     if (!Meets(band, extent)) continue;
     RETURN_IF_ERROR(context.CheckInterrupt());
-    RETURN_IF_ERROR(walk_->Traverse(UnitsOf(chunk), context, [&](const Batch& decoded) {
-      const Batch batch = storage.KeepInside(decoded);
+    RETURN_IF_ERROR(walk_->Traverse(UnitsOf(chunk), context, [&](const IndexBatch& decoded) {
+      const IndexBatch batch = storage.KeepInside(decoded);
       if (extent.begin >= own.begin && extent.end <= own.end) return visit(batch);
       alignas(kCacheLine) uint8_t mine[kBatchSize];
       for (int64_t i = 0; i < batch.count; ++i)

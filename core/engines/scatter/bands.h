@@ -28,7 +28,7 @@ class Bands {
 
   // Visits a band's pairs that are inside the table, in the walk's order.
   absl::Status Traverse(int64_t band, const Context& context,
-                        absl::FunctionRef<void(const Batch&)> visit) const;
+                        absl::FunctionRef<void(const IndexBatch&)> visit) const;
 
  private:
   explicit Bands(const IndexWalk& walk) : walk_(&walk) {}

@@ -39,7 +39,7 @@ absl::StatusOr<Footprint> FootprintOf(const Tensor& table, const Addressing& add
     return footprint;
   }
   const IndexWalk walk(std::move(space));
-  const auto list = [&, origin = table.layout().offset](const Batch& batch) {
+  const auto list = [&, origin = table.layout().offset](const IndexBatch& batch) {
     for (int64_t i = 0; i < batch.count; ++i) {
       offsets[batch.position + i] = (origin + batch.table[i]) * size;
     }

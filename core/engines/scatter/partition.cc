@@ -16,18 +16,18 @@ Ownership::Ownership(const IndexSpace& space, int64_t granule, int owners)
           std::bit_floor(std::max<uint64_t>(granule / std::max<int64_t>(stretch_, 1), 1)))),
       owners_(std::min(owners, kMostOwners)) {}
 
-const int64_t* Ownership::Keys(const Batch& batch, int64_t* storage) const {
+const int64_t* Ownership::Keys(const IndexBatch& batch, int64_t* storage) const {
   if (stretch_ == 0) return batch.table;
   DivideAll(storage, batch.table, stretch_, batch.count);
   return storage;
 }
 
-void Ownership::Assign(const Batch& batch, uint16_t* assigned) const {
+void Ownership::Assign(const IndexBatch& batch, uint16_t* assigned) const {
   int64_t storage[kBatchSize];
   AssignOwners(assigned, Keys(batch, storage), shift_, owners_, batch.count);
 }
 
-void Ownership::Mark(const Batch& batch, int owner, uint8_t* mask) const {
+void Ownership::Mark(const IndexBatch& batch, int owner, uint8_t* mask) const {
   int64_t storage[kBatchSize];
   MarkOwned(mask, Keys(batch, storage), shift_, owners_, owner, batch.count);
 }
@@ -56,16 +56,16 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
   std::vector<int64_t> places(chunks * row);
   std::atomic<bool> dropped = false;
   // Calls place(batch, its pairs' buckets, each bucket's next place) for each batch of each chunk.
-  const auto pass = [&](absl::FunctionRef<void(const Batch&, const uint16_t*, int64_t*)> place) {
+  const auto pass = [&](absl::FunctionRef<void(const IndexBatch&, const uint16_t*, int64_t*)> place) {
     return context.TryTasks(
         chunks,
         [&](int64_t chunk, int /*worker*/) {
           const Range part = Range::Part(units.size(), chunk, chunks);
-          BatchStorage storage;
+          IndexBatchStorage storage;
           return walk.Traverse({units.begin + part.begin, units.begin + part.end}, context,
-                               [&](const Batch& decoded) {
+                               [&](const IndexBatch& decoded) {
                                  if (decoded.inside != nullptr) dropped = true;
-                                 const Batch batch = storage.KeepInside(decoded);
+                                 const IndexBatch batch = storage.KeepInside(decoded);
                                  uint16_t assigned[kBatchSize];
                                  ownership_.Assign(batch, assigned);
                                  place(batch, assigned, &places[chunk * row]);
@@ -76,7 +76,7 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
 
   // One bucket holds the pairs as they come.
   if (buckets() > 1 || chunks > 1) {
-    RETURN_IF_ERROR(pass([](const Batch& batch, const uint16_t* assigned, int64_t* counts) {
+    RETURN_IF_ERROR(pass([](const IndexBatch& batch, const uint16_t* assigned, int64_t* counts) {
       for (const uint16_t bucket : absl::MakeSpan(assigned, batch.count)) ++counts[bucket];
     }));
   }
@@ -88,9 +88,9 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
     }
     starts_.push_back(total);
   }
-  RETURN_IF_ERROR(pass([this](const Batch& given, const uint16_t* assigned, int64_t* next) {
+  RETURN_IF_ERROR(pass([this](const IndexBatch& given, const uint16_t* assigned, int64_t* next) {
     // In one loop, each count would wait for the addresses of the stores before it.
-    const Batch batch = given;
+    const IndexBatch batch = given;
     int64_t places[kBatchSize];
     for (int64_t i = 0; i < batch.count; ++i) places[i] = next[assigned[i]]++;
     int64_t* const tables = table();
@@ -113,7 +113,7 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
   return dropped.load();
 }
 
-Batch Partition::Bucket(int64_t bucket) const {
+IndexBatch Partition::Bucket(int64_t bucket) const {
   const int64_t start = starts_[bucket];
   return {starts_[bucket + 1] - start,          length_,         table() + start,
           carried_ ? nullptr : dense() + start, start * length_, length_};

@@ -21,11 +21,11 @@ class Ownership {
   Ownership(const IndexSpace& space, int64_t granule, int owners);
 
   int owners() const { return owners_; }
-  void Assign(const Batch& batch, uint16_t* assigned) const;
-  void Mark(const Batch& batch, int owner, uint8_t* mask) const;
+  void Assign(const IndexBatch& batch, uint16_t* assigned) const;
+  void Mark(const IndexBatch& batch, int owner, uint8_t* mask) const;
 
  private:
-  const int64_t* Keys(const Batch& batch, int64_t* storage) const;
+  const int64_t* Keys(const IndexBatch& batch, int64_t* storage) const;
 
   int64_t stretch_;
   int shift_;
@@ -46,7 +46,7 @@ class Partition {
   absl::StatusOr<bool> Fill(const IndexWalk& walk, Range units, const Context& context);
 
   int buckets() const { return ownership_.owners(); }
-  Batch Bucket(int64_t bucket) const;
+  IndexBatch Bucket(int64_t bucket) const;
 
   // A bucket's table offsets, for a caller that has no more need of them.
   int64_t* MutableTable(int64_t bucket) const { return table() + starts_[bucket]; }

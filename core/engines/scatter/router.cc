@@ -93,10 +93,10 @@ absl::StatusOr<bool> Router::Run(Sink sink, const Context& context) {
   if (partition_) return RunPartitioned(sink, context);
   std::atomic<bool> dropped = false;
   const auto apply = [&](const IndexWalk& walk, int64_t task, int worker) {
-    BatchStorage storage;
-    return walk.Traverse({0, walk.units()}, context, [&](const Batch& decoded) {
+    IndexBatchStorage storage;
+    return walk.Traverse({0, walk.units()}, context, [&](const IndexBatch& decoded) {
       if (decoded.inside != nullptr) dropped = true;
-      Batch batch = storage.KeepInside(decoded);
+      IndexBatch batch = storage.KeepInside(decoded);
       if (ownership_) {
         alignas(kCacheLine) uint8_t mine[kBatchSize];
         ownership_->Mark(batch, static_cast<int>(task), mine);
@@ -120,7 +120,7 @@ absl::StatusOr<bool> Router::Run(Sink sink, const Context& context) {
 
 absl::StatusOr<bool> Router::RunBands(Sink sink, const Context& context) {
   RETURN_IF_ERROR(context.TryTasks(bands_->count(), [&](int64_t band, int worker) {
-    return bands_->Traverse(band, context, [&](const Batch& batch) { sink(batch, worker); });
+    return bands_->Traverse(band, context, [&](const IndexBatch& batch) { sink(batch, worker); });
   }));
   return bands_->any_outside();
 }

@@ -22,7 +22,7 @@ namespace tensorops {
 class Router {
  public:
   // Takes pairs that are inside the table, and the worker that is calling.
-  using Sink = absl::FunctionRef<void(const Batch&, int)>;
+  using Sink = absl::FunctionRef<void(const IndexBatch&, int)>;
 
   // `effort` is a sink's work on an element, in bytes moved.
   Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Context& context);

@@ -93,22 +93,22 @@ absl::Status ScatterInto(absl::Span<const Destination> targets, absl::Span<const
   }
 
   ASSIGN_OR_RETURN(const std::vector<Tensor>& copies, Rearranged(updates, addressing, context));
-  ScatterJob job{targets,    copies.empty() ? updates : copies,
+  ScatterCall call{targets,    copies.empty() ? updates : copies,
                  addressing, rule.exclude_self,
                  init_value, context};
   const auto run = [&] {
-    if (function) return ScatterWithFunction(job, *function);
+    if (function) return ScatterWithFunction(call, *function);
     if (reducer && (reducer->widens() || reducer->is_mean() || init_value)) {
-      return ScatterThroughAccumulators(job, *reducer);
+      return ScatterThroughAccumulators(call, *reducer);
     }
-    return ScatterDirectly(job, reducer ? &*reducer : nullptr);
+    return ScatterDirectly(call, reducer ? &*reducer : nullptr);
   };
   // Clipping breaks up the runs, so it is done only if some window needs it. A dry run sizes both.
   if (MayClip(addressing) && context.dry_run) {
     RETURN_IF_ERROR(run());
-    job.clips = true;
+    call.clips = true;
   } else if (MayClip(addressing)) {
-    ASSIGN_OR_RETURN(job.clips, AnyIndexOutside(addressing, first.shape(), context));
+    ASSIGN_OR_RETURN(call.clips, AnyIndexOutside(addressing, first.shape(), context));
   }
   return run();
 }

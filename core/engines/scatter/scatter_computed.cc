@@ -14,25 +14,25 @@ namespace tensorops {
 namespace {
 
 // Applies pairs whose targets are distinct. A null `batch.dense` stands for the init value.
-void ApplyDistinct(const ScatterJob& job, const Function& function, std::byte* registers,
-                   const Batch& batch, int64_t prefetchable) {
+void ApplyDistinct(const ScatterCall& call, const Function& function, std::byte* registers,
+                   const IndexBatch& batch, int64_t prefetchable) {
   ForEachTile(batch.count, batch.length, Function::kLanes, [&](Range rows, Range columns) {
     // The next tile's rows are fetched while this one is evaluated.
     const int64_t ahead = std::min(prefetchable, rows.end + std::min<int64_t>(rows.size(), 64));
-    for (size_t t = 0; t < job.targets.size(); ++t) {
-      const Tensor& target = job.targets[t].tensor;
+    for (size_t t = 0; t < call.targets.size(); ++t) {
+      const Tensor& target = call.targets[t].tensor;
       const int64_t size = target.element_size();
       const int64_t bytes = columns.size() * size;
-      const bool cold = job.context.IsCold(target);
+      const bool cold = call.context.IsCold(target);
       const Runs old_runs =
           batch.TableRuns(target, cold && bytes < kCacheLine).From(0, columns.begin * size);
       MoveRuns({function.Old(registers, t), bytes}, old_runs.From(rows.begin), rows.size(), bytes);
       if (batch.dense == nullptr) {
-        MoveRuns({function.New(registers, t), size}, {job.init_value.data()},
+        MoveRuns({function.New(registers, t), size}, {call.init_value.data()},
                  rows.size() * columns.size(), size);
         continue;
       }
-      const Runs new_runs = batch.DenseRuns(job.updates[t], false).From(0, columns.begin * size);
+      const Runs new_runs = batch.DenseRuns(call.updates[t], false).From(0, columns.begin * size);
       MoveRuns({function.New(registers, t), bytes}, new_runs.From(rows.begin), rows.size(), bytes);
       for (int64_t i = rows.end; cold && i < ahead; ++i) {
         PrefetchRun(old_runs[i], bytes);
@@ -40,8 +40,8 @@ void ApplyDistinct(const ScatterJob& job, const Function& function, std::byte* r
       }
     }
     function.Evaluate(registers, rows.size() * columns.size());
-    for (size_t t = 0; t < job.targets.size(); ++t) {
-      const Tensor& target = job.targets[t].tensor;
+    for (size_t t = 0; t < call.targets.size(); ++t) {
+      const Tensor& target = call.targets[t].tensor;
       const int64_t bytes = columns.size() * target.element_size();
       MoveRuns(
           batch.TableRuns(target, false).From(rows.begin, columns.begin * target.element_size()),
@@ -51,9 +51,9 @@ void ApplyDistinct(const ScatterJob& job, const Function& function, std::byte* r
 }
 
 // `targets`, if given, maps the batch's table entries to offsets.
-void ApplyInRounds(const ScatterJob& job, const Function& function, std::byte* registers,
-                   const Batch& batch, const int64_t* targets, TargetSlots& slots) {
-  BatchStorage sorted;
+void ApplyInRounds(const ScatterCall& call, const Function& function, std::byte* registers,
+                   const IndexBatch& batch, const int64_t* targets, TargetSlots& slots) {
+  IndexBatchStorage sorted;
   uint16_t round_of[kBatchSize];
   uint16_t ends[kBatchSize + 1];
   for (int64_t first = 0; first < batch.count; first += kBatchSize) {
@@ -73,36 +73,36 @@ void ApplyInRounds(const ScatterJob& job, const Function& function, std::byte* r
       sorted.dense[place] = batch.DenseAt(first + i);
     }
     for (int64_t round = 0, begin = 0; begin < count; begin = ends[round++]) {
-      const Batch distinct{ends[round] - begin, batch.length, sorted.table + begin,
+      const IndexBatch distinct{ends[round] - begin, batch.length, sorted.table + begin,
                            sorted.dense + begin};
-      ApplyDistinct(job, function, registers, distinct, count - begin);
+      ApplyDistinct(call, function, registers, distinct, count - begin);
     }
   }
 }
 
 }  // namespace
 
-absl::Status ScatterWithFunction(const ScatterJob& job, const Function& function) {
-  const Context& context = job.context;
+absl::Status ScatterWithFunction(const ScatterCall& call, const Function& function) {
+  const Context& context = call.context;
   std::vector<Padded<TargetSlots>> slots(context.threads->threads());
-  if (job.init_value) {
+  if (call.init_value) {
     ASSIGN_OR_RETURN(const Scratch registers,
                      function.AllocateRegisters(context.threads->threads(), context));
-    return job.ForEachGroup(0, [&](const Batch& group, TargetSlots& touched, int worker) {
-      ApplyDistinct(job, function, registers[worker],
+    return call.ForEachGroup(0, [&](const IndexBatch& group, TargetSlots& touched, int worker) {
+      ApplyDistinct(call, function, registers[worker],
                     {touched.size(), group.length, touched.targets()}, 0);
-      ApplyInRounds(job, function, registers[worker], group, touched.targets(), slots[worker]);
+      ApplyInRounds(call, function, registers[worker], group, touched.targets(), slots[worker]);
     });
   }
   constexpr int64_t kEffort = 32;
-  IndexSpace space = job.Space(job.target().layout(), /*runs_may_overlap=*/false);
-  Router router(std::move(space), job.target(), kEffort, context);
+  IndexSpace space = call.Space(call.target().layout(), /*runs_may_overlap=*/false);
+  Router router(std::move(space), call.target(), kEffort, context);
   ASSIGN_OR_RETURN(const Scratch registers, function.AllocateRegisters(router.workers(), context));
-  ASSIGN_OR_RETURN(const Context writing, job.Begin(router));
-  const auto apply = [&](const Batch& batch, int worker) {
-    ApplyInRounds(job, function, registers[worker], batch, nullptr, slots[worker]);
+  ASSIGN_OR_RETURN(const Context writing, call.Begin(router));
+  const auto apply = [&](const IndexBatch& batch, int worker) {
+    ApplyInRounds(call, function, registers[worker], batch, nullptr, slots[worker]);
   };
-  return job.Finish(router.Run(apply, writing));
+  return call.Finish(router.Run(apply, writing));
 }
 
 }  // namespace tensorops

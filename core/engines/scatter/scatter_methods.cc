@@ -7,14 +7,14 @@
 
 namespace tensorops {
 
-IndexSpace ScatterJob::Space(const Layout& table, bool runs_may_overlap) const {
+IndexSpace ScatterCall::Space(const Layout& table, bool runs_may_overlap) const {
   using Order = IndexSpace::Order;
   const Order whole = runs_may_overlap ? Order::kIndices : Order::kIndicesWhole;
   return IndexSpace::Of(addressing, table, updates.front().layout().strides,
                         clips ? Order::kIndicesClipped : whole);
 }
 
-absl::StatusOr<Context> ScatterJob::Begin(bool checked) const {
+absl::StatusOr<Context> ScatterCall::Begin(bool checked) const {
   const bool shared = std::any_of(targets.begin(), targets.end(),
                                   [](const Destination& target) { return target.shared; });
   if (shared && !checked) RETURN_IF_ERROR(CheckIndices(addressing, target().shape(), context));
@@ -24,19 +24,19 @@ absl::StatusOr<Context> ScatterJob::Begin(bool checked) const {
   return shared ? context.Uninterrupted() : context;
 }
 
-absl::StatusOr<Context> ScatterJob::Begin(Router& router) const {
+absl::StatusOr<Context> ScatterCall::Begin(Router& router) const {
   ASSIGN_OR_RETURN(const bool checked, router.Prepare(context));
   return Begin(checked);
 }
 
-absl::Status ScatterJob::Finish(absl::StatusOr<bool> dropped) const {
+absl::Status ScatterCall::Finish(absl::StatusOr<bool> dropped) const {
   if (!dropped.ok() || !*dropped) return std::move(dropped).status();
   return CheckIndices(addressing, target().shape(), context);
 }
 
-absl::Status ScatterJob::ForEachGroup(
+absl::Status ScatterCall::ForEachGroup(
     int64_t accumulator_size,
-    absl::FunctionRef<void(const Batch&, TargetSlots&, int)> visit) const {
+    absl::FunctionRef<void(const IndexBatch&, TargetSlots&, int)> visit) const {
   IndexSpace space = Space(target().layout(), /*runs_may_overlap=*/false);
   const int64_t positions = PositionCount(space.axes);
   // A group's accumulators and slots should fit the cache.
@@ -61,7 +61,7 @@ absl::Status ScatterJob::ForEachGroup(
   return writing.RunTasks(
       partition.buckets(),
       [&](int64_t group, int worker) {
-        const Batch bucket = partition.Bucket(group);
+        const IndexBatch bucket = partition.Bucket(group);
         if (bucket.count == 0) return;
         int64_t* const table = partition.MutableTable(group);
         slots[worker].Reset(std::min(bucket.count, most_targets / partition.buckets()));

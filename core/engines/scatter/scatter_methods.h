@@ -14,7 +14,7 @@
 namespace tensorops {
 
 // A scatter whose tensors are not empty.
-struct ScatterJob {
+struct ScatterCall {
   absl::Span<const Destination> targets;
   absl::Span<const Tensor> updates;  // All with the same strides.
   const Addressing& addressing;
@@ -40,15 +40,15 @@ struct ScatterJob {
   // Begins, and calls visit(bucket, slots, worker) for groups of pairs that share no table element.
   // In `bucket`, the table offsets have been replaced by their slots' numbers.
   absl::Status ForEachGroup(int64_t accumulator_size,
-                            absl::FunctionRef<void(const Batch&, TargetSlots&, int)> visit) const;
+                            absl::FunctionRef<void(const IndexBatch&, TargetSlots&, int)> visit) const;
 };
 
 // kReplace, for a null `reducer`, and the combiners that need only the target to accumulate in.
-absl::Status ScatterDirectly(const ScatterJob& job, const Reducer* reducer);
+absl::Status ScatterDirectly(const ScatterCall& call, const Reducer* reducer);
 
 // Those that need wider accumulators, counts, or to know an element's first update.
-absl::Status ScatterThroughAccumulators(const ScatterJob& job, const Reducer& reducer);
+absl::Status ScatterThroughAccumulators(const ScatterCall& call, const Reducer& reducer);
 
-absl::Status ScatterWithFunction(const ScatterJob& job, const Function& function);
+absl::Status ScatterWithFunction(const ScatterCall& call, const Function& function);
 
 }  // namespace tensorops

@@ -18,7 +18,7 @@ constexpr int64_t kLanes = Function::kLanes;
 
 // Windows whose taps have one shape: at most kLanes of them, as runs of adjacent ones.
 struct WindowTile {
-  Batch runs;  // Of their first taps in the input, and of their results.
+  IndexBatch runs;  // Of their first taps in the input, and of their results.
   Range rows;
   Range columns;
   absl::Span<const Axis> taps;
@@ -134,7 +134,7 @@ class WindowTiler {
     box.windows.FormRun(/*may_overlap=*/false);
     const int64_t tap_count = box.is_padding ? 0 : PositionCount(box.taps);
     const IndexWalk walk(std::move(box.windows));
-    walk.ForEachBatch({0, walk.units()}, [&](const Batch& batch) {
+    walk.ForEachBatch({0, walk.units()}, [&](const IndexBatch& batch) {
       ForEachTile(batch.count, batch.length, kLanes, [&](Range rows, Range columns) {
         if (task.status.ok()) task.status = context_.CheckInterrupt();
         if (!task.status.ok()) return;

@@ -109,7 +109,7 @@ class Trial {
     if (!expectation_.trace) return Wrong("the run should have failed with OUT_OF_RANGE");
     RETURN_IF_ERROR(CheckOutputs(outcome->outputs));
     RETURN_IF_ERROR(CheckWrites(outcome->writes));
-    RETURN_IF_ERROR(CheckFootprints(outcome->patches));
+    RETURN_IF_ERROR(CheckFootprints(outcome->undo_log));
     if (!plan.ok()) return Wrong("only the check failed: ", plan.status().ToString());
     return CheckPlan(*plan);
   }
@@ -123,8 +123,8 @@ class Trial {
       *bytes = draw_.Among<int64_t>({*bytes, 1, draw_.Int(1, 100), int64_t{1} << draw_.Int(0, 14)});
       absl::StrAppend(&settings_, bytes == &tuning.task_bytes ? "tuning " : "/", *bytes);
     }
-    options_.keep_patches = draw_.OneIn(2);
-    if (options_.keep_patches) settings_ += ", patches";
+    options_.keep_undo_log = draw_.OneIn(2);
+    if (options_.keep_undo_log) settings_ += ", patches";
     if (draw_.OneIn(2)) return;
     settings_ += ", before_write";
     options_.before_write = [this](const Name& name, const Footprint& footprint) {
@@ -222,22 +222,22 @@ class Trial {
     return absl::OkStatus();
   }
 
-  absl::Status CheckFootprints(const std::vector<Patch>& patches) {
+  absl::Status CheckFootprints(const std::vector<UndoRecord>& patches) {
     if (announced_late_) return Wrong("bytes changed before they were announced");
     for (const auto& [name, original] : originals_) {
       std::vector<Footprint> patched;
-      for (const Patch& patch : patches) {
+      for (const UndoRecord& patch : patches) {
         if (patch.name == name) patched.push_back(patch.footprint);
       }
       if (!Writes(name) && !original.ChangedOnlyIn({})) return Wrong(name, " was changed");
-      if (options_.keep_patches && !original.ChangedOnlyIn(patched)) {
+      if (options_.keep_undo_log && !original.ChangedOnlyIn(patched)) {
         return Wrong(name, " changed outside its patches");
       }
       if (options_.before_write && !original.ChangedOnlyIn(announced_[name])) {
         return Wrong(name, " changed outside what was announced");
       }
     }
-    if (!options_.keep_patches) return absl::OkStatus();
+    if (!options_.keep_undo_log) return absl::OkStatus();
     RollBack(patches);
     return WithContext("after the rollback", CheckUnchanged());
   }
