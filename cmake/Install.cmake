@@ -13,11 +13,9 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/tensorops)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/tensorops)
 
-install(TARGETS tensorops_core EXPORT core INCLUDES DESTINATION ${headers})
-install(TARGETS tensorops_proto tensorops_client EXPORT client INCLUDES DESTINATION ${headers})
-install(DIRECTORY core proto ${PROJECT_BINARY_DIR}/generated/ DESTINATION ${headers}
-        FILES_MATCHING PATTERN *.h)
-install(DIRECTORY client/cpp DESTINATION ${headers}/client FILES_MATCHING PATTERN *.h)
+set(file_sets FILE_SET HEADERS DESTINATION ${headers} FILE_SET generated DESTINATION ${headers})
+install(TARGETS tensorops_core EXPORT core ${file_sets})
+install(TARGETS tensorops_proto tensorops_client EXPORT client ${file_sets})
 
 install(EXPORT core NAMESPACE tensorops:: DESTINATION ${package})
 install(EXPORT client NAMESPACE tensorops:: DESTINATION ${package})

@@ -3,13 +3,12 @@ channels:
   - conda-forge
 dependencies:
   - binutils
-  - gcc=15.3
-  - gxx=15.3
+  - gcc=16
+  - gxx=16
   - ccache=4
-  - cmake=4
+  - cmake=4.4
   - ninja=1
   - pkg-config
-  - benchmark=1.9
   - cli11=2.7
   - eigen=5.0
   - gtest=1.18
@@ -24,10 +23,10 @@ dependencies:
   - tbb-devel=2023.1
   - xxhash=0.8
   - zlib=1.3
-  - python=3.11
+  - python=3.14
   - distributed=2026
   - grpcio=1.83
   - hypothesis=6
-  - numpy=2.4
+  - numpy=2.5
   - protobuf=7.35
   - pytest=9

@@ -58,19 +58,14 @@ conda_environment() {
 }
 
 python=/usr/bin/python3
-cmake_options=()
 case $stack in
   system) build_dir=$root/build ;;
-  sanitize)
-    build_dir=$root/build-sanitize
-    cmake_options=("-DTENSOROPS_SANITIZE=address,undefined" -DTENSOROPS_WERROR=ON
-      -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_CXX_FLAGS_DEBUG=-Og -g1")
-    ;;
+  sanitize) build_dir=$root/build-sanitize ;;
   conda)
     build_dir=$root/build-conda
     conda_environment conda "$root/deploy/environment.yml"
-    python=$cache_dir/conda/bin/python3
-    export PATH=$cache_dir/conda/bin:$PATH CMAKE_PREFIX_PATH=$cache_dir/conda CC=gcc CXX=g++
+    export CONDA_PREFIX=$cache_dir/conda PATH=$cache_dir/conda/bin:$PATH
+    python=$CONDA_PREFIX/bin/python3
     ;;
   *) die "TENSOROPS_STACK is '$stack', but must be system, conda or sanitize" ;;
 esac
@@ -80,13 +75,16 @@ bin_dir=$build_dir/bin
 # stack_packages PACKAGE... installs Debian's packages, unless conda-forge supplies the stack.
 stack_packages() { [[ $stack == conda ]] || apt_install "$@"; }
 
-# configure ON|OFF sets up the build folder, with or without the tests.
+# configure ON|OFF [PRESET] sets up the stack's build folder, or a preset's, with or without tests.
 configure() {
   local packages=("${build_packages[@]}")
   [[ $1 == OFF ]] || packages+=("${test_packages[@]}")
+  if ! command -v cmake >/dev/null || ! command -v "${CXX:-c++}" >/dev/null; then
+    die "tensorops needs GCC 16 and CMake 4.4 on the path. Or use ./dev --conda, which installs its own"
+  fi
   stack_packages "${packages[@]}"
-  cmake -S "$root" -B "$build_dir" -G Ninja -Wno-dev --no-warn-unused-cli \
-    -DTENSOROPS_BUILD_TESTS="$1" -DPython_EXECUTABLE="$python" "${cmake_options[@]}" >/dev/null
+  cmake -S "$root" --preset "${2:-$stack}" -DTENSOROPS_BUILD_TESTS="$1" \
+    -DPython_EXECUTABLE="$python" >/dev/null
 }
 
 # build TARGET...

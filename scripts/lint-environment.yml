@@ -4,7 +4,7 @@ channels:
 dependencies:
   - buf=1.66
   - mypy=2.3
-  - numpy=2.4
-  - python=3.11
+  - numpy=2.5
+  - python=3.14
   - ruff=0.16
   - shellcheck=0.11

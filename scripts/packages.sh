@@ -1,10 +1,9 @@
 # shellcheck shell=bash disable=SC2034
-# The Debian and Ubuntu packages that ./dev installs.
+# The Debian and Ubuntu packages that ./dev installs. GCC and CMake are not among them, since
+# Debian 12 has versions that are too old.
 
 build_packages=(
   ccache
-  cmake
-  g++
   libabsl-dev
   libcli11-dev
   libeigen3-dev
@@ -28,8 +27,6 @@ build_packages=(
 )
 
 test_packages=(
-  libbenchmark-dev
-  libgmock-dev
   libgtest-dev
   openssl
   python3-distributed
@@ -41,7 +38,7 @@ test_packages=(
 )
 
 lint_packages=(
-  clang-format
-  clang-tidy
+  clang-format-22
+  clang-tidy-22
   git
 )

@@ -165,13 +165,13 @@ void AddAccess(FlagSet& set, Flags& flags) {
 }
 
 void AddGateway(FlagSet& set, Flags& flags) {
-  client::ConnectOptions& shards = flags.shards;
+  auto& shards = flags.gateway.shards;
   set.Group("Gateway");
   // An empty list must not give a server that keeps the tensors itself.
   set.Text("--shards", shards.address, "ADDRESS,...",
            "Keep nothing, and split every tensor over these servers, always in this order")
       ->check([](const std::string& text) { return text.empty() ? "the list is empty" : ""; });
-  set.Text("--shard-token-file", flags.shard_token_file, "FILE",
+  set.Text("--shard-token-file", flags.gateway.token_file, "FILE",
            "The token to give the shards: the file's first that is read-write");
   set.Switch("--shard-allow-clear-text-token", shards.allow_clear_text_token,
              "Send that token without TLS, even to another machine");
@@ -208,7 +208,7 @@ std::variant<Flags, int> ParseFlags(int argc, const char* const* argv) {
   }
   try {
     app.parse(argc, argv);
-    if (flags.data_dir.empty() && flags.shards.address.empty()) {
+    if (flags.data_dir.empty() && flags.gateway.shards.address.empty()) {
       throw CLI::RequiredError("--data-dir");
     }
   } catch (const CLI::ParseError& error) {

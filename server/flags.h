@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "absl/time/time.h"
-#include "client/cpp/options.h"
+#include "server/gateway/options.h"
 #include "server/base/log.h"
 #include "server/rpc/service.h"
 #include "server/store/store.h"
@@ -31,11 +31,9 @@ struct Flags {
   std::string tls_client_ca;
   bool allow_anonymous = false;
 
-  // With an address, the server is a gateway.
-  client::ConnectOptions shards{.address = "", .retry_time = absl::Seconds(10)};
-  std::string shard_token_file;
+  GatewayOptions gateway;
 
-  std::string metrics_listen = "127.0.0.1:9464";
+std::string metrics_listen = "127.0.0.1:9464";
   bool metrics_required = false;  // The user chose the address.
   LogFormat log_format = LogFormat::kText;
   LogLevel log_level = LogLevel::kInfo;

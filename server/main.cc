@@ -9,7 +9,6 @@
 #include "core/base/address.h"
 #include "proto/transport/process.h"
 #include "core/base/read_file.h"
-#include "core/base/token_file.h"
 #include "server/base/log.h"
 #include "server/flags.h"
 #include "server/gateway/gateway.h"
@@ -19,6 +18,7 @@
 #include "server/request_log.h"
 #include "server/rpc/rpc_server.h"
 #include "server/store/store.h"
+#include "core/engines/vector/target_name.h"
 
 namespace tensorops::server {
 namespace {
@@ -68,21 +68,6 @@ absl::StatusOr<std::unique_ptr<Backend>> StoreFrom(const Flags& flags, Metrics& 
   return Store::Open(options, pool, threads);
 }
 
-absl::StatusOr<std::unique_ptr<Backend>> GatewayFrom(const Flags& flags, MemoryPool& pool,
-                                                     ThreadPool& threads) {
-  GatewayOptions options{flags.shards, flags.memory_wait};
-  // A shard that is not up yet is waited for like one that restarts.
-  options.shards.connect_time = options.shards.retry_time;
-  if (!flags.shard_token_file.empty()) {
-    absl::StatusOr<std::string> token = ReadToken(flags.shard_token_file);
-    if (!token.ok()) return WithContext("--shard-token-file", token.status());
-    options.shards.token = *std::move(token);
-  }
-  absl::StatusOr<std::unique_ptr<Backend>> gateway = OpenGateway(options, pool, threads);
-  if (gateway.ok()) return gateway;
-  return WithContext("--shards (a gateway's flags for them begin with --shard-)", gateway.status());
-}
-
 // Null if there is to be none. Several servers on one machine cannot all have the default address.
 absl::StatusOr<std::unique_ptr<MetricsEndpoint>> ExposeMetrics(const Flags& flags, Metrics& metrics,
                                                                const Service& service) {
@@ -116,8 +101,8 @@ absl::Status Serve(const Flags& flags) {
   RETURN_IF_ERROR(rpc_options.address.CheckFree());  // Before a long recovery.
   const std::unique_ptr<Metrics> metrics = Metrics::Create();
   RequestLog request_log(*metrics, flags.slow_request);
-  const bool is_gateway = !flags.shards.address.empty();
-  ASSIGN_OR_RETURN(const auto backend, is_gateway ? GatewayFrom(flags, pool, threads)
+  const bool is_gateway = !flags.gateway.shards.address.empty();
+  ASSIGN_OR_RETURN(const auto backend, is_gateway ? OpenGateway(flags.gateway, flags.memory_wait, pool, threads)
                                                   : StoreFrom(flags, *metrics, pool, threads));
   Service service{*backend, request_log, pool, flags.limits, threads.threads()};
   ASSIGN_OR_RETURN(const auto endpoint, ExposeMetrics(flags, *metrics, service));
@@ -125,7 +110,7 @@ absl::Status Serve(const Flags& flags) {
 
   Log(LogLevel::kInfo, "serving",
       {{"address", server->address()},
-       {is_gateway ? "shards" : "data_dir", is_gateway ? flags.shards.address : flags.data_dir},
+       {is_gateway ? "shards" : "data_dir", is_gateway ? flags.gateway.shards.address : flags.data_dir},
        {"stored_tensors", absl::StrCat(is_gateway ? 0 : backend->GetUsage().stored_tensors)},
        {"memory_limit", absl::StrCat(flags.memory_limit)},
        {"threads", absl::StrCat(threads.threads())},

@@ -7,7 +7,8 @@ set(TENSOROPS_TEST_TIMEOUT 900)
 # tensorops_add_test(NAME SOURCES file... LIBS target...) builds and registers a GoogleTest program.
 function(tensorops_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBS")
-  add_executable(${name} ${arg_SOURCES})
+  add_executable(${name})
+  tensorops_unit(${name} tests ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBS} GTest::gtest GTest::gtest_main)
   # Test code runs once, so optimising it costs more time than it saves.
   target_compile_options(${name} PRIVATE -O0)

@@ -1,7 +1,8 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc bench/*.cc)
-add_executable(tensorops-cli ${sources})
+add_executable(tensorops-cli)
+tensorops_unit(tensorops-cli commands *.cc)
+tensorops_unit(tensorops-cli bench bench/*.cc)
 set_target_properties(tensorops-cli PROPERTIES OUTPUT_NAME tensorops)
 target_link_libraries(tensorops-cli PRIVATE tensorops::files absl::cleanup absl::random_random
                                             absl::str_format CLI11::CLI11)

@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "client/cli/arguments.h"
+#include "proto/schema/schema.h"
 
 namespace tensorops::client {
 struct OperationSchema;

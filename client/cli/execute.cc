@@ -138,7 +138,7 @@ absl::Status RunOperation(const GlobalArguments& global, const schema::Operation
   const bool writes = client::Writes(request.message);
   RETURN_IF_ERROR(Execute(global, server.get(), std::move(request), execute));
   const auto operands = arguments.fields.find(operation.fields[0].name);
-  if (operation.updates && !writes && !execute.infer && !global.json &&
+  if (operation.updates() && !writes && !execute.infer && !global.json &&
       operands != arguments.fields.end() && std::ranges::any_of(operands->second, IsStored)) {
     std::fputs("tensorops: that is a changed copy; --in-place changes the stored tensor\n", stderr);
   }

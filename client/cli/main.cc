@@ -288,7 +288,7 @@ class CommandLine {
       return;
     }
     CLI::Option* option = AddRepeated(command, flag, values, field.help);
-    const bool operand = field.role != schema::FieldRole::kAttribute;
+    const bool operand = field.names_tensor();
     if (!operand || !descriptor.is_repeated()) {
       option->multi_option_policy(CLI::MultiOptionPolicy::Throw);
     }
@@ -317,7 +317,7 @@ class CommandLine {
     CLI::Option* results = AddRepeated(command, "--result,--results", operation_.results,
                                        "Name a result; @name stores it (repeat for more)")
                                ->type_name("NAME");
-    if (operation.updates) {
+    if (operation.updates()) {
       command.add_flag("--in-place", operation_.in_place, "Update the stored operand itself")
           ->excludes(results);
     }

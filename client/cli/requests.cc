@@ -19,7 +19,6 @@
 namespace tensorops::cli {
 namespace {
 
-using schema::FieldRole;
 using schema::FieldSchema;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
@@ -89,18 +88,19 @@ class StepBuilder {
  public:
   StepBuilder(const schema::OperationSchema& operation, client::Client* server,
               const client::CallOptions& options)
-      : server_(server),
+      : operation_(operation),
+ server_(server),
         options_(options),
         step_(*request_.message.add_steps()),
         message_(*step_.GetReflection()->MutableMessage(&step_, operation.descriptor)) {}
 
   // Attributes go first, since `fill` takes its value's dtype from one.
   absl::Status Add(const FieldSchema& field, const std::string& text, size_t position) {
-    if (field.role == FieldRole::kAttribute) return SetAttribute(*field.descriptor, text, message_);
+    if (!field.names_tensor()) return SetAttribute(*field.descriptor, text, message_);
     Name name = text;
     if (!IsStored(text)) {
       std::optional<Dtype> dtype;
-      if (field.role == FieldRole::kValues && LooksLikeLiteral(text)) {
+      if (field.holds_values() && LooksLikeLiteral(text)) {
         ASSIGN_OR_RETURN(dtype, ValueDtype(position));
       }
       if (!LooksLikeLiteral(text) && text.find_first_of("./") == std::string::npos &&
@@ -114,7 +114,7 @@ class StepBuilder {
       input.name = name;
       request_.inputs.push_back(std::move(input));
     }
-    if (field.role == FieldRole::kValues && position == operands_.size()) operands_.push_back(name);
+    if (field.holds_values() && position == operands_.size()) operands_.push_back(name);
     if (field.descriptor->is_repeated()) {
       message_.GetReflection()->AddString(&message_, field.descriptor, name);
     } else {
@@ -137,9 +137,13 @@ class StepBuilder {
  private:
   // The dtype of the tensor that the operation works on.
   absl::StatusOr<std::optional<Dtype>> ValueDtype(size_t position) {
-    if (step_.fill().dtype() != v1::DTYPE_UNSPECIFIED)
-      return wire::DecodeDtype(step_.fill().dtype());
-    if (position >= operands_.size()) return std::nullopt;
+    for (const FieldSchema& field : operation_.fields) {
+      // An operation with no operand, such as `fill`, is told its dtype.
+      if (!field.is_dtype() || !operands_.empty()) continue;
+      const int number = message_.GetReflection()->GetEnumValue(message_, field.descriptor);
+      if (number != v1::DTYPE_UNSPECIFIED) return wire::DecodeDtype(number);
+    }
+if (position >= operands_.size()) return std::nullopt;
     ASSIGN_OR_RETURN(const std::optional<TensorType> type, TypeOf(operands_[position]));
     return type ? std::optional(type->dtype) : std::nullopt;
   }
@@ -155,31 +159,25 @@ class StepBuilder {
 
   // The protocol's zero and empty list would mislead here, so these are JAX's and NumPy's defaults.
   absl::Status AddDefaults(const OperationArguments& arguments) {
-    const auto omitted = [&](const char* field) {
-      const auto given = arguments.fields.find(field);
-      return given == arguments.fields.end() || given->second.empty();
-    };
-    const auto vectors_last = [&](auto& operation, const Name& indices) -> absl::Status {
-      if (!omitted("index_vector_dim")) return absl::OkStatus();
-      ASSIGN_OR_RETURN(const std::optional<TensorType> type, TypeOf(indices));
-      if (type && !type->shape.empty()) operation.set_index_vector_dim(std::ssize(type->shape) - 1);
-      return absl::OkStatus();
-    };
-    if (step_.has_gather()) {
-      return vectors_last(*step_.mutable_gather(), step_.gather().start_indices());
-    }
-    if (step_.has_scatter()) {
-      return vectors_last(*step_.mutable_scatter(), step_.scatter().scatter_indices());
-    }
-    if (step_.has_reduce() && omitted("dimensions")) {
-      ASSIGN_OR_RETURN(const std::optional<TensorType> type, TypeOf(step_.reduce().operand()));
-      for (int64_t dim = 0; type && dim < std::ssize(type->shape); ++dim) {
-        step_.mutable_reduce()->add_dimensions(dim);
+    const google::protobuf::Reflection& reflection = *message_.GetReflection();
+    for (const FieldSchema& field : operation_.fields) {
+      const bool wants_last = !field.use.last_dim_of().empty();
+      const std::string& source = wants_last ? field.use.last_dim_of() : field.use.all_dims_of();
+      const auto given = arguments.fields.find(field.name);
+      if (source.empty() || (given != arguments.fields.end() && !given->second.empty())) continue;
+      const Name name = reflection.GetString(message_, message_.GetDescriptor()->FindFieldByName(source));
+      ASSIGN_OR_RETURN(const std::optional<TensorType> type, TypeOf(name));
+      const int64_t rank = type ? std::ssize(type->shape) : 0;
+      if (wants_last) {
+        reflection.SetInt64(&message_, field.descriptor, std::max<int64_t>(rank - 1, 0));
+      } else {
+        for (int64_t dim = 0; dim < rank; ++dim) reflection.AddInt64(&message_, field.descriptor, dim);
       }
     }
     return absl::OkStatus();
   }
 
+  const schema::OperationSchema& operation_;
   client::Client* server_;
   const client::CallOptions& options_;
   client::Request request_;
@@ -198,7 +196,7 @@ absl::StatusOr<client::Request> BuildRequest(const schema::OperationSchema& oper
   for (const bool attributes : {true, false}) {
     for (const FieldSchema& field : operation.fields) {
       const auto given = arguments.fields.find(field.name);
-      if (given == arguments.fields.end() || (field.role == FieldRole::kAttribute) != attributes) {
+      if (given == arguments.fields.end() || field.names_tensor() == attributes) {
         continue;
       }
       for (size_t i = 0; i < given->second.size(); ++i) {

@@ -1,7 +1,5 @@
 #include "client/cpp/client.h"
 
-#include "absl/strings/match.h"
-#include "client/shards/sharded_client.h"
 #include "core/base/status.h"
 
 namespace tensorops::client {
@@ -72,11 +70,6 @@ absl::StatusOr<Tensor> Client::Download(const Name& name, const CallOptions& opt
   ASSIGN_OR_RETURN(Reply reply, Execute(std::move(request), options));
   if (reply.outputs.size() != 1) return absl::InternalError("the reply does not have one output");
   return std::move(reply.outputs[0].tensor);
-}
-
-absl::StatusOr<std::unique_ptr<Client>> Connect(const ConnectOptions& options) {
-  return absl::StrContains(options.address, ',') ? shards::ConnectToShards(options)
-                                                 : ConnectToServer(options);
 }
 
 }  // namespace tensorops::client

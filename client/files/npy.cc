@@ -15,7 +15,7 @@ namespace tensorops::files {
 namespace {
 
 constexpr absl::string_view kMagic = "\x93NUMPY";
-constexpr size_t kMaxHeaderBytes = 1 << 20;
+constexpr size_t kMaxNpyHeaderBytes = 1 << 20;
 
 // Such as "f4".
 std::string TypeCode(Dtype dtype) {
@@ -133,8 +133,8 @@ absl::StatusOr<Entry> ReadNpyHeader(absl::string_view file) {
   uint32_t length = 0;
   std::memcpy(&length, &file[8], start - 8);
   if (length > file.size() - start) return cut_short();
-  if (length > kMaxHeaderBytes) {
-    return InvalidArgument("its .npy header is past the limit of ", kMaxHeaderBytes, " bytes");
+  if (length > kMaxNpyHeaderBytes) {
+    return InvalidArgument("its .npy header is past the limit of ", kMaxNpyHeaderBytes, " bytes");
   }
 
   ASSIGN_OR_RETURN(Entry entry, ReadDictionary(file.substr(start, length)));

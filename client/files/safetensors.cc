@@ -18,7 +18,7 @@ namespace {
 
 using google::protobuf::Value;
 
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr uint64_t kMaxJsonHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr char kMetadataKey[] = "__metadata__";
 
 const Value& Member(const Value& object, const std::string& key) {
@@ -85,8 +85,8 @@ absl::StatusOr<std::vector<Entry>> ReadSafetensorsHeader(absl::string_view file)
   uint64_t length = 0;
   std::memcpy(&length, file.data(), sizeof(length));
   if (length > file.size() - 8) return InvalidArgument("it ends inside its .safetensors header");
-  if (length > kMaxHeaderBytes) {
-    return InvalidArgument("its header is past the limit of ", kMaxHeaderBytes, " bytes");
+  if (length > kMaxJsonHeaderBytes) {
+    return InvalidArgument("its header is past the limit of ", kMaxJsonHeaderBytes, " bytes");
   }
   google::protobuf::Struct header;
   if (const absl::Status status = ParseJson(file.substr(8, length), header); !status.ok()) {

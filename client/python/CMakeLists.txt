@@ -1,9 +1,10 @@
 # The system's Python has the packaged NumPy, which another one on the path may lack.
 find_program(Python_EXECUTABLE python3 HINTS /usr/bin REQUIRED)
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
-pybind11_add_module(tensorops-python NO_EXTRAS native/arrays.cc native/messages.cc native/module.cc)
+pybind11_add_module(tensorops-python NO_EXTRAS)
+tensorops_unit(tensorops-python native native/*.cc)
 target_link_libraries(tensorops-python PRIVATE tensorops::client)
 target_compile_definitions(tensorops-python PRIVATE TENSOROPS_VERSION="${PROJECT_VERSION}")
 # Our copy of the protocol's classes must not meet another in the same process.

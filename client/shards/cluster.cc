@@ -38,12 +38,11 @@ absl::StatusOr<std::vector<Listing>> Cluster::List(const Name& prefix, const Nam
   return catalog_.List(prefix, after, count, *connections_->BorrowStreams(), CallDeadline(options));
 }
 
-absl::StatusOr<bool> Cluster::Delete(const Name& name, const std::string& request_id,
-                                     const Versions& if_versions,
+absl::StatusOr<bool> Cluster::Delete(const Name& name, const RequestOptions& conditions,
                                      const client::CallOptions& options) {
   RETURN_IF_ERROR(CheckStoredName("name", name));
-  if (!if_versions.empty()) return RefuseVersions();
-  return shards::Delete(name, request_id, *connections_, catalog_, *connections_->BorrowStreams(), CallDeadline(options));
+  if (!conditions.if_versions.empty()) return RefuseVersions();
+  return shards::Delete(name, conditions.request_id, *connections_, catalog_, *connections_->BorrowStreams(), CallDeadline(options));
 }
 
 absl::StatusOr<int64_t> Cluster::CountTensors(const client::CallOptions& options) {

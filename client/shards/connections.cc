@@ -9,7 +9,7 @@
 #include "absl/strings/strip.h"
 #include "client/cpp/client.h"
 #include "client/cpp/retry.h"
-#include "client/shards/step_encoder.h"
+#include "proto/wire/program.h"
 #include "core/base/status.h"
 #include "proto/wire/tensors.h"
 
@@ -36,11 +36,6 @@ absl::StatusOr<std::vector<std::string>> ParseAddresses(absl::string_view list) 
   return addresses;
 }
 
-template <typename Message>
-void EncodeVersions(const Versions& if_versions, Message& message) {
-  for (const auto& [name, version] : if_versions) (*message.mutable_if_versions())[name] = version;
-}
-
 }  // namespace
 
 absl::Time CallDeadline::NextPoll() { return absl::Now() + client::kInterruptPeriod; }
@@ -52,14 +47,9 @@ ShardStreams::~ShardStreams() = default;
 
 void ShardStreams::Send(ShardCall call, absl::Duration timeout) {
   client::Request request{.inputs = std::move(call.inputs), .sink = call.sink};
-  v1::ExecuteRequest& message = request.message;
-  for (const Step& step : call.program.steps) EncodeStep(step, *message.add_steps());
-  for (Name& name : call.program.outputs) message.add_outputs(std::move(name));
-  EncodeVersions(call.if_versions, message);
-  if (!call.request_id.empty()) message.set_request_id(std::move(call.request_id));
-  message.set_overwrite(call.program.overwrite);
-  message.set_ephemeral(call.ephemeral);
-  ++in_flight_;
+  wire::EncodeProgram(call.program, request.message);
+wire::EncodeOptions(call.options, request.message);
+++in_flight_;
   pipelines_[call.shard]->Send(std::move(request), timeout);
 }
 
@@ -166,12 +156,10 @@ absl::StatusOr<std::vector<Listing>> Connections::List(int shard, const Name& pr
   return listings;
 }
 
-absl::Status Connections::Delete(int shard, const Name& name, const std::string& request_id,
-                           const Versions& if_versions, const client::CallOptions& options) const {
+absl::Status Connections::Delete(int shard, const Name& name, const RequestOptions& conditions, const client::CallOptions& options) const {
   v1::DeleteTensorRequest request;
   request.set_name(name);
-  request.set_request_id(request_id);
-  EncodeVersions(if_versions, request);
+  wire::EncodeOptions(conditions, request);
   return server(shard).Delete(std::move(request), options);
 }
 

@@ -46,10 +46,8 @@ struct ShardCall {
   int shard = 0;
   Program program;
   std::vector<client::Input> inputs;
-  std::string request_id;
-  Versions if_versions;
-  bool ephemeral = false;
-  client::OutputSink* sink = nullptr;
+  RequestOptions options;
+client::OutputSink* sink = nullptr;
 };
 
 // A stream to each shard, for one thread at a time.
@@ -106,8 +104,7 @@ class Connections {
   absl::StatusOr<std::vector<Listing>> List(int shard, const Name& prefix, const Name& after,
                                             int64_t count,
                                             const client::CallOptions& options) const;
-  absl::Status Delete(int shard, const Name& name, const std::string& request_id,
-                      const Versions& if_versions, const client::CallOptions& options) const;
+  absl::Status Delete(int shard, const Name& name, const RequestOptions& conditions, const client::CallOptions& options) const;
   absl::StatusOr<int64_t> StoredBytes(int shard, const client::CallOptions& options) const;
 
  private:

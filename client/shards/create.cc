@@ -20,7 +20,7 @@ class Creator {
         catalog_(catalog),
         streams_(streams),
         deadline_(deadline),
-        progress_(RequestIdOrNew(request.request_id), connections.count()),
+        progress_(RequestIdOrNew(request.options.request_id), connections.count()),
         label_{.count = connections.count(),
                .creation = Label::CreationOf(progress_.request_id()),
                .type = creation.type} {
@@ -54,7 +54,7 @@ class Creator {
     // A new name has no labels to show that the list is wrong, but any other tensor has.
     if (existing == nullptr) return catalog_.List("@", "", 1, streams_, deadline_).status();
     if (existing->creation == label_.creation) return absl::OkStatus();
-    if (!request_.if_versions.empty()) {
+    if (!request_.options.if_versions.empty()) {
       // The first shard knows whether this is a repeat, unless it has lost its part.
       if (observed[0].label) return absl::OkStatus();
       // Another creation may have reached it, and then the others, while they were being asked.
@@ -71,7 +71,7 @@ class Creator {
 
   absl::StatusOr<ShardCall> CallFor(int shard) {
     const Range rows = RowsOf(creation_.type.shape, shard, connections_.count());
-    ShardCall call{.shard = shard, .program = {.overwrite = true}, .ephemeral = request_.ephemeral};
+    ShardCall call{.shard = shard, .program = {.overwrite = true}, .options = {.ephemeral = request_.options.ephemeral}};
     client::Input values = creation_.values;
     values.name = "values";
     if (creation_.fill) {
@@ -99,8 +99,8 @@ class Creator {
   absl::StatusOr<bool> Claim() {
     std::vector<ShardCall> calls(1);
     ASSIGN_OR_RETURN(calls[0], CallFor(0));
-    calls[0].request_id = progress_.request_id();
-    if (!request_.if_versions.empty()) calls[0].if_versions = {{LabelName(creation_.name), 0}};
+    calls[0].options.request_id = progress_.request_id();
+    if (!request_.options.if_versions.empty()) calls[0].options.if_versions = {{LabelName(creation_.name), 0}};
     const Answers answers = CallShards(streams_, std::move(calls), deadline_);
     progress_.Note(answers);
     const absl::StatusOr<client::Reply>& reply = answers[0].reply;
@@ -130,7 +130,7 @@ class Creator {
       }
       if (rounds.empty() || request_.loads_in_order) rounds.emplace_back();
       ASSIGN_OR_RETURN(ShardCall call, CallFor(shard));
-      call.if_versions = {{LabelName(creation_.name), version}};
+      call.options.if_versions = {{LabelName(creation_.name), version}};
       rounds.back().push_back(std::move(call));
     }
     for (std::vector<ShardCall>& calls : rounds) {

@@ -17,7 +17,7 @@ absl::StatusOr<bool> WasDone(const Name& name, const std::string& id,
   std::vector<ShardCall> probes;
   probes.reserve(connections.count());
   for (int shard = 0; shard < connections.count(); ++shard) {
-    probes.push_back({.shard = shard, .program = {.outputs = {LabelName(name)}}, .request_id = id});
+    probes.push_back({.shard = shard, .program = {.outputs = {LabelName(name)}}, .options = {id}});
   }
   const bool absent = FirstLabel(observed) == nullptr;
   bool done = false;
@@ -36,9 +36,9 @@ absl::Status RemovePart(const Name& name, const std::string& id, int shard, cons
                         const Connections& connections, const client::CallOptions& options) {
   if (!seen.label) return absl::OkStatus();
   const Versions unchanged = {{LabelName(name), seen.version}};
-  absl::Status status = connections.Delete(shard, RowsName(name), "", unchanged, options);
+  absl::Status status = connections.Delete(shard, RowsName(name), {"", unchanged}, options);
   if (status.ok() || absl::IsNotFound(status)) {
-    status = connections.Delete(shard, LabelName(name), id, unchanged, options);
+    status = connections.Delete(shard, LabelName(name), {id, unchanged}, options);
   }
   return absl::IsFailedPrecondition(status) ? absl::OkStatus() : status;
 }

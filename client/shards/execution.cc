@@ -31,7 +31,7 @@ Execution::Execution(Cluster& cluster, ShardStreams& streams, ShardedRequest req
       names_(EndsWith(kinds_, StepKind::kCreate) ? StoredNamesOf(request_.program).read_only
                                              : AllStoredNames(request_.program)) {
   if (EndsWith(kinds_, StepKind::kUpdate)) {
-    progress_.emplace(RequestIdOrNew(request_.request_id), cluster.connections().count());
+    progress_.emplace(RequestIdOrNew(request_.options.request_id), cluster.connections().count());
   }
 }
 
@@ -85,7 +85,7 @@ absl::Status Execution::Start(absl::Duration timeout) {
     ShardCall& call = calls.emplace_back(GuardedCall(piece.shard, tables_));
     call.program.steps = std::move(piece.steps);
     call.inputs = std::move(piece.inputs);
-    call.request_id = RequestIdFor(piece.shard);
+    call.options.request_id = RequestIdFor(piece.shard);
   }
   calls_.emplace(streams_, std::move(calls), timeout);
   return absl::OkStatus();
@@ -99,7 +99,7 @@ std::string Execution::RequestIdFor(int shard) const {
 // Only an id that the caller chose can have been used before. A share includes its labels'
 // versions, so a refusal may also mean that those are out of date.
 bool Execution::NoteRefusers(const Answers& answers) {
-  if (!progress_ || request_.request_id.empty() || !may_repeat_ || completing_) return false;
+  if (!progress_ || request_.options.request_id.empty() || !may_repeat_ || completing_) return false;
   refusers_.clear();
   for (const auto& [shard, reply] : answers) {
     if (absl::IsInvalidArgument(reply.status())) refusers_.push_back(shard);

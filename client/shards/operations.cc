@@ -16,13 +16,13 @@ namespace {
 // The core's lowerings need only a layout.
 Tensor StandIn(const View& view) { return {view.type(), nullptr}; }
 
-ViewBox BoxAt(const Dims& offsets, const Dims& sizes) {
+Box BoxAt(const Dims& offsets, const Dims& sizes) {
   return {offsets, sizes, Dims(sizes.size(), 1)};
 }
 
 // With every list given, and none in a tensor.
-absl::StatusOr<ViewBox> FixedBox(const ViewBox& box, Values& values) {
-  ViewBox fixed{box.offsets, box.sizes, box.strides};
+absl::StatusOr<Box> FixedBox(const Box& box, Values& values) {
+  Box fixed{box.offsets, box.sizes, box.strides};
   fixed.drop_dims = box.drop_dims;
   for (const auto& [name, list] : {std::pair(&box.dynamic_offsets, &fixed.offsets),
                                    std::pair(&box.dynamic_sizes, &fixed.sizes),
@@ -36,12 +36,12 @@ absl::StatusOr<ViewBox> FixedBox(const ViewBox& box, Values& values) {
   return fixed;
 }
 
-bool IsDynamic(const ViewBox& box) {
+bool IsDynamic(const Box& box) {
   return !box.dynamic_offsets.empty() || !box.dynamic_sizes.empty() || !box.dynamic_strides.empty();
 }
 
 // Nothing, if the rule fills the window.
-absl::StatusOr<std::optional<ViewBox>> WindowAt(const Name& start_indices, const Dims& sizes,
+absl::StatusOr<std::optional<Box>> WindowAt(const Name& start_indices, const Dims& sizes,
                                                 const IndexRule& rule, const View& view,
                                                 Values& values) {
   const Context& context = values.context();
@@ -96,15 +96,15 @@ absl::StatusOr<ShardStepsList> SplitBoxUpdate(const Step& step, const View& view
   }
   if (const auto* op = std::get_if<DynamicUpdateSlice>(&step.operation)) {
     ASSIGN_OR_RETURN(const Tensor update, values.TensorOf(op->update));
-    ASSIGN_OR_RETURN(const std::optional<ViewBox> box,
+    ASSIGN_OR_RETURN(const std::optional<Box> box,
                      WindowAt(op->start_indices, update.shape(), op->index_rule, view, values));
     return box ? UpdateView(view.Narrowed(*box), update, {}) : ShardStepsList();
   }
   const auto& op = std::get<UpdateSubview>(step.operation);
-  ASSIGN_OR_RETURN(const ViewBox box, FixedBox(op.box, values));
+  ASSIGN_OR_RETURN(const Box box, FixedBox(op.box, values));
   if (IsDynamic(op.box)) {
     RETURN_IF_ERROR(
-        values.Check({UpdateSubview{op.operand, op.update, box, op.update_rule}, step.results}));
+        values.Check({UpdateSubview{op.operand, box, op.update, op.update_rule}, step.results}));
   }
   ASSIGN_OR_RETURN(const Tensor update, values.TensorOf(op.update));
   return UpdateView(view.Narrowed(box), update, op.update_rule);
@@ -115,7 +115,7 @@ absl::StatusOr<ShardStepsList> SplitBoxUpdate(const Step& step, const View& view
 absl::StatusOr<std::variant<View, Tensor>> SplitViewStep(const Step& step, const View& view,
                                                          Values& values) {
   if (const auto* op = std::get_if<Slice>(&step.operation)) {
-    ViewBox box = BoxAt(op->start_indices, op->limit_indices);
+    Box box = BoxAt(op->start_indices, op->limit_indices);
     if (!op->strides.empty()) box.strides = op->strides;
     for (size_t d = 0; d < box.sizes.size(); ++d) {
       box.sizes[d] = CeilDiv(op->limit_indices[d] - box.offsets[d], box.strides[d]);
@@ -123,14 +123,14 @@ absl::StatusOr<std::variant<View, Tensor>> SplitViewStep(const Step& step, const
     return view.Narrowed(box);
   }
   if (const auto* op = std::get_if<Subview>(&step.operation)) {
-    ASSIGN_OR_RETURN(const ViewBox box, FixedBox(op->box, values));
+    ASSIGN_OR_RETURN(const Box box, FixedBox(op->box, values));
     if (IsDynamic(op->box))
       RETURN_IF_ERROR(values.Check({Subview{op->operand, box}, step.results}));
     return view.Narrowed(box);
   }
   const auto* op = std::get_if<DynamicSlice>(&step.operation);
   if (op == nullptr) return view;
-  ASSIGN_OR_RETURN(const std::optional<ViewBox> box,
+  ASSIGN_OR_RETURN(const std::optional<Box> box,
                    WindowAt(op->start_indices, op->slice_sizes, op->index_rule, view, values));
   if (box) return view.Narrowed(*box);
   const Context& context = values.context();

@@ -110,7 +110,7 @@ class Streamer final : private client::OutputSink {
 ShardCall GuardedCall(int shard, const Tables& tables) {
   ShardCall call{shard};
   for (const TablePtr& table : tables) {
-    call.if_versions.emplace_back(LabelName(table->name), table->label_versions[shard]);
+    call.options.if_versions.emplace_back(LabelName(table->name), table->label_versions[shard]);
   }
   return call;
 }

@@ -4,7 +4,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
-#include "core/program/interpreter.h"
 #include "core/base/status.h"
 
 namespace tensorops::shards {
@@ -125,8 +124,8 @@ absl::StatusOr<StepKinds> StepKindsOf(const ShardedRequest& request) {
   }
   // The first shard can decide by itself whether a name is free.
   const bool creates = !kinds.empty() && kinds.back() == StepKind::kCreate;
-  if (request.if_versions.empty() ||
-      (creates && request.if_versions == Versions{{program.steps.back().results[0], 0}})) {
+  if (request.options.if_versions.empty() ||
+      (creates && request.options.if_versions == Versions{{program.steps.back().results[0], 0}})) {
     return kinds;
   }
   return RefuseVersions();

@@ -15,10 +15,8 @@ namespace tensorops::shards {
 struct ShardedRequest {
   Program program;
   std::vector<client::Input> inputs;
-  std::string request_id;  // A write that has none is given one.
-  Versions if_versions;
-  bool ephemeral = false;
-  Context context;  // For whatever is computed in this process.
+  RequestOptions options;  // A write that has no request_id is given one.
+Context context;  // For whatever is computed in this process.
 
   // An upload's `load` can give its values only in order, so the shards take theirs in turn.
   bool loads_in_order = false;

@@ -24,9 +24,7 @@ absl::StatusOr<ShardedRequest> ToShardedRequest(const v1::ExecuteRequest& messag
   RETURN_IF_ERROR(client::CheckNotForked());
   ASSIGN_OR_RETURN(Program program, wire::DecodeProgram(message));
   return ShardedRequest{.program = std::move(program),
-             .request_id = message.request_id(),
-             .if_versions = IfVersionsOf(message),
-             .ephemeral = message.ephemeral()};
+             .options = wire::DecodeOptions(message)};
 }
 
 // Shortens `timeout` to the message's own.
@@ -130,7 +128,7 @@ class ShardedClient final : public client::Client {
 
   absl::Status Delete(v1::DeleteTensorRequest request, const CallOptions& options) override {
     RETURN_IF_ERROR(client::CheckNotForked());
-    return cluster_->Delete(request.name(), request.request_id(), IfVersionsOf(request), options)
+    return cluster_->Delete(request.name(), wire::DecodeOptions(request), options)
         .status();
   }
 

@@ -5,7 +5,6 @@
 #include "client/shards/operations.h"
 #include "client/shards/values.h"
 #include "core/engines/copy/copy.h"
-#include "core/program/interpreter.h"
 #include "core/base/status.h"
 
 namespace tensorops::shards {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/engines/copy/copy.h"
-#include "core/program/interpreter.h"
 #include "core/base/status.h"
 
 namespace tensorops::shards {

@@ -23,7 +23,7 @@ TensorType View::type() const {
   return type;
 }
 
-View View::Narrowed(const ViewBox& box) const {
+View View::Narrowed(const Box& box) const {
   View view = *this;
   int64_t kept = 0;
   for (size_t d = 0; d < box_.sizes.size(); ++d) {
@@ -63,8 +63,8 @@ Segments View::segments() const {
   return segments;
 }
 
-ViewBox View::BoxOf(const Segment& segment) const {
-  ViewBox box = box_;
+Box View::BoxOf(const Segment& segment) const {
+  Box box = box_;
   box.offsets[0] -= RowsOf(table_->type.shape, segment.shard, table_->shard_count()).begin;
   if (Drops(0)) return box;
   box.offsets[0] += segment.rows.begin * box.strides[0];
@@ -100,7 +100,7 @@ absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update
   for (const Segment& segment : rows.segments()) {
     ShardSteps& piece = pieces.emplace_back(ShardSteps{segment.shard});
     const Name share = piece.AddInput(Unrepeated(RowsIn(values, segment.rows)));
-    piece.steps.push_back({UpdateSubview{target, share, rows.BoxOf(segment), rule}, {target}});
+    piece.steps.push_back({UpdateSubview{target, rows.BoxOf(segment), share, rule}, {target}});
   }
   return pieces;
 }

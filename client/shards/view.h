@@ -27,7 +27,7 @@ class View {
   TensorType type() const;
 
   // `box` has been checked, and has all its lists.
-  View Narrowed(const ViewBox& box) const;
+  View Narrowed(const Box& box) const;
 
   // The same elements, as one row if they are a scalar.
   View WithRows() const;
@@ -35,7 +35,7 @@ class View {
   // These are for a view that has rows and elements. The segments are in the order of its rows.
   Segments segments() const;
   // The segment as a box in its shard's rows.
-  ViewBox BoxOf(const Segment& segment) const;
+  Box BoxOf(const Segment& segment) const;
   // Starts a piece, whose `output` names the segment.
   ShardSteps Open(const Segment& segment, const std::string& prefix) const;
 
@@ -43,7 +43,7 @@ class View {
   bool Drops(size_t dim) const;
 
   const Table* table_;
-  ViewBox box_;  // In the table's SplitShape.
+  Box box_;  // In the table's SplitShape.
 };
 
 Read ReadView(const View& view, const std::string& prefix);

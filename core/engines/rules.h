@@ -1,4 +1,5 @@
-// The rules that steer the engines. Enum numbers are those of the wire protocol.
+// The rules that steer the engines. Enum numbers are those of the wire protocol, and kDefault is
+// what the protocol's UNSPECIFIED means.
 #pragma once
 
 #include <complex>
@@ -12,7 +13,7 @@
 
 namespace tensorops {
 
-enum class OutOfBounds : uint8_t { kError = 1, kClamp, kDrop, kDropWindow, kFill };
+enum class OutOfBounds : uint8_t { kError = 1, kClamp, kDrop, kDropWindow, kFill, kDefault = kError };
 
 struct IndexRule {
   bool wrap_negative = false;
@@ -33,7 +34,7 @@ enum class Combiner : uint8_t {
   kMean,
 };
 
-enum class Select : uint8_t { kGe = 1, kGt, kLe, kLt };
+enum class Select : uint8_t { kGe = 1, kGt, kLe, kLt, kDefault = kGe };
 
 enum class Opcode : uint8_t {
   kConstant = 1,
@@ -90,11 +91,21 @@ struct UpdateRule {
 struct Uniform {
   double low = 0;
   double high = 1;
+
+  void ForEachField(this auto& self, auto&& visit) {
+    visit("low", self.low);
+    visit("high", self.high);
+  }
 };
 
 struct Normal {
   double mean = 0;
   double stddev = 1;
+
+  void ForEachField(this auto& self, auto&& visit) {
+    visit("mean", self.mean);
+    visit("stddev", self.stddev);
+  }
 };
 
 }  // namespace tensorops

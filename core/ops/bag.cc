@@ -6,15 +6,6 @@
 
 namespace tensorops {
 
-Signature Bag::signature() const {
-  return {"bag",
-          {{"operand", operand},
-           {"indices", indices},
-           {"offsets", offsets, Use::kOptional},
-           {"weights", weights, Use::kOptional},
-           {"fill_value", fill_value, Use::kOptional}}};
-}
-
 absl::Status Bag::Apply(Frame& frame) const {
   const Tensor& table = frame[operand];
   const Bags bags{frame[indices], frame[offsets], frame[weights], index_rule, frame[fill_value]};

@@ -3,8 +3,6 @@
 
 namespace tensorops {
 
-Signature Copy::signature() const { return {"copy", {{"operand", operand}}}; }
-
 absl::Status Copy::Apply(Frame& frame) const { return frame.Return(frame[operand]); }
 
 }  // namespace tensorops

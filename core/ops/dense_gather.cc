@@ -6,11 +6,6 @@
 
 namespace tensorops {
 
-Signature DenseGather::signature() const {
-  return {"dense_gather",
-          {{"input", input}, {"index", index}, {"fill_value", fill_value, Use::kOptional}}};
-}
-
 absl::Status DenseGather::Apply(Frame& frame) const {
   ASSIGN_OR_RETURN(const Addressing& addressing,
                    AlongDim(frame[input], frame[index], dim, index_rule));

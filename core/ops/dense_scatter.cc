@@ -5,14 +5,6 @@
 
 namespace tensorops {
 
-Signature DenseScatter::signature() const {
-  return {"dense_scatter",
-          {{"input", input, Use::kUpdate},
-           {"index", index},
-           {"src", src},
-           {"init_value", init_value, Use::kOptional}}};
-}
-
 absl::Status DenseScatter::Apply(Frame& frame) const {
   ASSIGN_OR_RETURN(const Addressing& addressing,
                    AlongDim(frame[input], frame[index], dim, index_rule));

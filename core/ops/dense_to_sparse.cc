@@ -6,10 +6,6 @@
 
 namespace tensorops {
 
-Signature DenseToSparse::signature() const {
-  return {"dense_to_sparse", {{"operand", operand}}, 2};
-}
-
 absl::Status DenseToSparse::Apply(Frame& frame) const {
   const Tensor& source = frame[operand];
   ASSIGN_OR_RETURN(const Tensor mask, CloneAs(Dtype::kBool, source, frame.context()));

@@ -5,13 +5,6 @@
 
 namespace tensorops {
 
-Signature DynamicSlice::signature() const {
-  return {"dynamic_slice",
-          {{"operand", operand},
-           {"start_indices", start_indices},
-           {"fill_value", fill_value, Use::kOptional}}};
-}
-
 absl::Status DynamicSlice::Apply(Frame& frame) const {
   const Tensor& table = frame[operand];
   RETURN_IF_ERROR(CheckIndexVector("start_indices", frame[start_indices], table.rank(), 2));

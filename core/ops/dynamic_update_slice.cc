@@ -5,12 +5,6 @@
 
 namespace tensorops {
 
-Signature DynamicUpdateSlice::signature() const {
-  return {
-      "dynamic_update_slice",
-      {{"operand", operand, Use::kUpdate}, {"update", update}, {"start_indices", start_indices}}};
-}
-
 absl::Status DynamicUpdateSlice::Apply(Frame& frame) const {
   const Tensor& table = frame[operand];
   const Tensor& source = frame[update];

@@ -6,20 +6,19 @@
 
 namespace tensorops {
 
-Signature Fill::signature() const { return {"fill", {{"value", value, Use::kOptional}}}; }
-
 absl::Status Fill::Apply(Frame& frame) const {
   const Tensor& scalar = frame[value];
   const Context& context = frame.context();
   REQUIRE(dtype || scalar, "neither dtype nor value is given, but one is needed");
-  REQUIRE(!scalar || distribution.index() == 0,
+  REQUIRE(!scalar || !(uniform || normal),
           "a distribution goes in place of value, but both are given");
+  REQUIRE(!uniform || !normal, "uniform and normal are both given, but only one may be");
   const TensorType type{dtype.value_or(scalar.dtype()), shape};
   RETURN_IF_ERROR(CheckScalar("value", scalar, type.dtype));
   ASSIGN_OR_RETURN(const Tensor result, Tensor::Allocate(type, *context.allocator));
-  if (const auto* uniform = std::get_if<Uniform>(&distribution)) {
+  if (uniform) {
     RETURN_IF_ERROR(FillRandom(result, *uniform, {seed, first_position}, context));
-  } else if (const auto* normal = std::get_if<Normal>(&distribution)) {
+  } else if (normal) {
     RETURN_IF_ERROR(FillRandom(result, *normal, {seed, first_position}, context));
   } else {
     RETURN_IF_ERROR(FillWith(result, scalar, context));

@@ -5,10 +5,6 @@
 
 namespace tensorops {
 
-Signature FilterByMask::signature() const {
-  return {"filter_by_mask", {{"operand", operand}, {"mask", mask}}};
-}
-
 absl::Status FilterByMask::Apply(Frame& frame) const {
   const Tensor& source = frame[operand];
   const Tensor& flags = frame[mask];

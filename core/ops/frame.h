@@ -1,7 +1,6 @@
 // What one step sees of a running program.
 #pragma once
 
-#include <initializer_list>
 #include <optional>
 #include <utility>
 
@@ -14,32 +13,6 @@
 #include "core/tensor/tensor.h"
 
 namespace tensorops {
-
-enum class Use : uint8_t {
-  kRead,
-  kOptional,
-  kUpdate,  // The step's next result is this operand, changed.
-};
-
-struct Operand {
-  absl::string_view field;
-  const Name& name;
-  Use use = Use::kRead;
-};
-
-struct Signature {
-  Signature(absl::string_view operation, std::initializer_list<Operand> operands,
-            size_t results = 1)
-      : operation(operation), operands(operands), results(results) {}
-
-  absl::string_view operation;
-  absl::InlinedVector<Operand, 5> operands;
-  size_t results;
-
-  void Add(absl::string_view field, const Names& names, Use use = Use::kRead) {
-    for (const Name& name : names) operands.push_back({field, name, use});
-  }
-};
 
 // A tensor in a program. In a dry run, what depends on data is not known.
 struct Value {

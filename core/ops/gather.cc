@@ -49,13 +49,6 @@ absl::Status CheckConstraints(const Gather& op, const Tensor& operand, const Ten
 
 }  // namespace
 
-Signature Gather::signature() const {
-  return {"gather",
-          {{"operand", operand},
-           {"start_indices", start_indices},
-           {"fill_value", fill_value, Use::kOptional}}};
-}
-
 absl::Status Gather::Apply(Frame& frame) const {
   RETURN_IF_ERROR(CheckConstraints(*this, frame[operand], frame[start_indices]));
   const Addressing addressing = AddressingOf(*this, frame[start_indices]);

@@ -4,11 +4,6 @@
 
 namespace tensorops {
 
-Signature LinearGather::signature() const {
-  return {"linear_gather",
-          {{"operand", operand}, {"indices", indices}, {"fill_value", fill_value, Use::kOptional}}};
-}
-
 absl::Status LinearGather::Apply(Frame& frame) const {
   return frame.Return(CheckAndGather(frame[operand],
                                      AtPositions("indices", frame[indices], index_rule),

@@ -4,11 +4,6 @@
 
 namespace tensorops {
 
-Signature LinearScatter::signature() const {
-  return {"linear_scatter",
-          {{"operand", operand, Use::kUpdate}, {"indices", indices}, {"updates", updates}}};
-}
-
 absl::Status LinearScatter::Apply(Frame& frame) const {
   return CheckAndScatter(frame.destination(), "updates", frame[updates],
                          AtPositions("indices", frame[indices], index_rule), update_rule,

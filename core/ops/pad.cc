@@ -15,10 +15,6 @@ int64_t ElementsBefore(Int128 position, Int128 spacing, int64_t size) {
 
 }  // namespace
 
-Signature Pad::signature() const {
-  return {"pad", {{"operand", operand}, {"padding_value", padding_value, Use::kOptional}}};
-}
-
 absl::Status Pad::Apply(Frame& frame) const {
   const Tensor& source = frame[operand];
   const Context& context = frame.context();

@@ -6,10 +6,6 @@
 
 namespace tensorops {
 
-Signature Put::signature() const {
-  return {"put", {{"operand", operand, Use::kUpdate}, {"indices", indices}, {"updates", updates}}};
-}
-
 absl::Status Put::Apply(Frame& frame) const {
   ASSIGN_OR_RETURN(const Addressing& addressing,
                    AlongAxis(frame[operand].layout(), frame[indices], axis, index_rule));

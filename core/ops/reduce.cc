@@ -5,10 +5,6 @@
 
 namespace tensorops {
 
-Signature Reduce::signature() const {
-  return {"reduce", {{"operand", operand}, {"init_value", init_value, Use::kOptional}}};
-}
-
 absl::Status Reduce::Apply(Frame& frame) const {
   const Tensor& input = frame[operand];
   RETURN_IF_ERROR(CheckScalar("init_value", frame[init_value], input.dtype(), 2));

@@ -7,13 +7,6 @@
 
 namespace tensorops {
 
-Signature ReduceWindow::signature() const {
-  Signature signature("reduce_window", {}, inputs.size());
-  signature.Add("inputs", inputs);
-  signature.Add("init_values", init_values);
-  return signature;
-}
-
 absl::Status ReduceWindow::Apply(Frame& frame) const {
   const auto sources = frame[inputs];
   auto inits = frame[init_values];

@@ -7,8 +7,6 @@
 
 namespace tensorops {
 
-Signature Reshape::signature() const { return {"reshape", {{"operand", operand}}}; }
-
 absl::Status Reshape::Apply(Frame& frame) const {
   const Tensor& source = frame[operand];
   const int64_t count = source.element_count();

@@ -55,14 +55,6 @@ absl::Status CheckDimensionNumbers(const Scatter& op, const Tensor& input, const
 
 }  // namespace
 
-Signature Scatter::signature() const {
-  Signature signature("scatter", {}, inputs.size());
-  signature.Add("inputs", inputs, Use::kUpdate);
-  signature.operands.push_back({"scatter_indices", scatter_indices});
-  signature.Add("updates", updates);
-  return signature;
-}
-
 absl::Status Scatter::Apply(Frame& frame) const {
   const auto targets = frame[inputs];
   const auto sources = frame[updates];

@@ -6,11 +6,6 @@
 
 namespace tensorops {
 
-Signature SelectAndScatter::signature() const {
-  return {"select_and_scatter",
-          {{"operand", operand}, {"source", source}, {"init_value", init_value, Use::kOptional}}};
-}
-
 absl::Status SelectAndScatter::Apply(Frame& frame) const {
   const Tensor& input = frame[operand];
   RETURN_IF_ERROR(CheckDtype("source", frame[source], input.dtype(), 1));

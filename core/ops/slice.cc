@@ -4,8 +4,6 @@
 
 namespace tensorops {
 
-Signature Slice::signature() const { return {"slice", {{"operand", operand}}}; }
-
 absl::Status Slice::Apply(Frame& frame) const {
   Layout view = frame[operand].layout();
   RETURN_IF_ERROR(CheckOnePerDim({"start_indices", start_indices}, view.rank(), 2));

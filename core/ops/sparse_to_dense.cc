@@ -8,10 +8,6 @@
 
 namespace tensorops {
 
-Signature SparseToDense::signature() const {
-  return {"sparse_to_dense", {{"indices", indices}, {"values", values}}};
-}
-
 absl::Status SparseToDense::Apply(Frame& frame) const {
   const Tensor& coordinates = frame[indices];
   const Context& context = frame.context();

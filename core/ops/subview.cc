@@ -5,12 +5,6 @@
 
 namespace tensorops {
 
-Signature Subview::signature() const {
-  Signature signature{"subview", {{"operand", operand}}};
-  AddOperands(signature, box);
-  return signature;
-}
-
 absl::Status Subview::Apply(Frame& frame) const {
   ASSIGN_OR_RETURN(Value view, ViewOf(frame[operand], box, frame));
   return frame.Return(std::move(view));

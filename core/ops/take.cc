@@ -6,11 +6,6 @@
 
 namespace tensorops {
 
-Signature Take::signature() const {
-  return {"take",
-          {{"operand", operand}, {"indices", indices}, {"fill_value", fill_value, Use::kOptional}}};
-}
-
 absl::Status Take::Apply(Frame& frame) const {
   const Tensor& table = frame[operand];
   ASSIGN_OR_RETURN(const Addressing& addressing,

@@ -4,8 +4,6 @@
 
 namespace tensorops {
 
-Signature Transpose::signature() const { return {"transpose", {{"operand", operand}}}; }
-
 absl::Status Transpose::Apply(Frame& frame) const {
   const Layout& layout = frame[operand].layout();
   const List order{"permutation", permutation};

@@ -4,10 +4,6 @@
 
 namespace tensorops {
 
-Signature UpdateSlice::signature() const {
-  return {"update_slice", {{"operand", operand, Use::kUpdate}, {"update", update}}};
-}
-
 absl::Status UpdateSlice::Apply(Frame& frame) const {
   const Tensor& source = frame[update];
   Layout window = frame[operand].layout();

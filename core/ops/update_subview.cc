@@ -6,12 +6,6 @@
 
 namespace tensorops {
 
-Signature UpdateSubview::signature() const {
-  Signature signature{"update_subview", {{"operand", operand, Use::kUpdate}, {"update", update}}};
-  AddOperands(signature, box);
-  return signature;
-}
-
 absl::Status UpdateSubview::Apply(Frame& frame) const {
   RETURN_IF_ERROR(CheckDtype("update", frame[update], frame[operand].dtype()));
   ASSIGN_OR_RETURN(const Value view, ViewOf(frame[operand], box, frame));

@@ -36,13 +36,7 @@ absl::Status CheckInside(int d, int64_t offset, int64_t size, int64_t stride, in
 
 }  // namespace
 
-void AddOperands(Signature& signature, const ViewBox& box) {
-  signature.operands.push_back({"dynamic_offsets", box.dynamic_offsets, Use::kOptional});
-  signature.operands.push_back({"dynamic_sizes", box.dynamic_sizes, Use::kOptional});
-  signature.operands.push_back({"dynamic_strides", box.dynamic_strides, Use::kOptional});
-}
-
-absl::StatusOr<Value> ViewOf(const Tensor& operand, const ViewBox& box, const Frame& frame) {
+absl::StatusOr<Value> ViewOf(const Tensor& operand, const Box& box, const Frame& frame) {
   const int rank = operand.rank();
   const bool dry_run = frame.context().dry_run;
   const auto is_known = [&](const Name& dynamic) { return !dry_run || dynamic.empty(); };

@@ -6,9 +6,9 @@
 
 namespace tensorops {
 
-void AddOperands(Signature& signature, const ViewBox& box);
+
 
 // The box, as a view of `operand`.
-absl::StatusOr<Value> ViewOf(const Tensor& operand, const ViewBox& box, const Frame& frame);
+absl::StatusOr<Value> ViewOf(const Tensor& operand, const Box& box, const Frame& frame);
 
 }  // namespace tensorops

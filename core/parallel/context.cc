@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "core/engines/vector/move.h"
+#include "hwy/cache_control.h"
 
 namespace tensorops {
 namespace {
@@ -12,6 +12,9 @@ namespace {
 constexpr int64_t kLeastTasksPerThread = 2;
 constexpr int64_t kTasksPerThread = 8;           // Evens out threads that start late or run slowly.
 constexpr int64_t kLongestTaskBytes = 32 << 20;  // Bounds the wait for an interrupt.
+
+// A task may have written past the cache, and other threads see such stores only after a fence.
+void FinishStreaming() { hwy::FlushStream(); }
 
 bool SpreadsOver(const Tensor& tensor, int64_t bytes) {
   if (tensor.buffer()->size() <= bytes) return false;

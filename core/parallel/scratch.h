@@ -7,7 +7,6 @@
 
 #include "absl/status/statusor.h"
 #include "core/parallel/context.h"
-#include "core/engines/vector/runs.h"
 
 namespace tensorops {
 

@@ -14,10 +14,6 @@ constexpr size_t kMostOperands = 256;
 
 }  // namespace
 
-Signature SignatureOf(const Step& step) {
-  return std::visit([](const auto& operation) { return operation.signature(); }, step.operation);
-}
-
 Interpreter::Interpreter(const Program& program, const RunOptions& options, Plan* plan)
     : program_(program), options_(options), context_(options.context), plan_(plan) {}
 

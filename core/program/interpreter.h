@@ -13,7 +13,7 @@
 
 namespace tensorops {
 
-Signature SignatureOf(const Step& step);
+
 
 class Interpreter {
  public:

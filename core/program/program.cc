@@ -17,6 +17,10 @@ void SortUnique(Names& names) {
 
 }  // namespace
 
+Signature SignatureOf(const Step& step) {
+  return std::visit([](const auto& operation) { return operation.signature(); }, step.operation);
+}
+
 StoredNames StoredNamesOf(const Program& program) {
   StoredNames names;
   const auto note = [](Names& list, const Name& name) {

@@ -32,6 +32,8 @@ struct Step {
   Names results;  // Optional on the last step: "result", or "result0", "result1", ...
 };
 
+Signature SignatureOf(const Step& step);
+
 struct Program {
   std::vector<Step> steps;
   Names outputs;           // If empty: the last step's results that are not stored.

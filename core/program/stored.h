@@ -18,13 +18,12 @@ inline constexpr Version kAbsent = 0;
 
 using Versions = absl::InlinedVector<std::pair<Name, Version>, 1>;
 
-// For an ExecuteRequest or a DeleteTensorRequest.
-template <typename Message>
-Versions IfVersionsOf(const Message& message) {
-  Versions versions;
-  for (const auto& entry : message.if_versions()) versions.emplace_back(entry.first, entry.second);
-  return versions;
-}
+// What a request says about stored tensors, besides its program. service.proto explains each field.
+struct RequestOptions {
+  std::string request_id;
+  Versions if_versions;
+  bool ephemeral = false;
+};
 
 struct Listing {
   Name name;

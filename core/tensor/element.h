@@ -5,10 +5,10 @@
 #include <type_traits>
 
 #include "core/tensor/dtype.h"
+#include "core/base/arithmetic.h"
 
 namespace tensorops {
 
-__extension__ using Int128 = __int128;
 
 struct F16 {
   static constexpr int16_t kInfinity = 0x7c00;

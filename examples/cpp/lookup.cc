@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "client/cpp/client.h"
-#include "core/base/status.h"
+#include "core/tensor/status.h"
 
 namespace {
 

@@ -1,14 +1,13 @@
 #include "proto/schema/schema.h"
 
-#include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "core/program/program.h"
 #include "core/base/status.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "tensorops/v1/operations.pb.h"
@@ -18,55 +17,49 @@ namespace {
 
 namespace pb = google::protobuf;
 
-// The .proto files' descriptors, with the comments that the compiled-in ones lack.
+// The descriptor of operations.proto, with the comments that the compiled-in one lacks.
 constexpr unsigned char kDescriptorSet[] = {
 #include "descriptors.inc"
 };
 
-template <typename Descriptor>
-std::string Comment(const Descriptor& descriptor) {
-  pb::SourceLocation location;
-  if (!descriptor.GetSourceLocation(&location)) return "";
-  return absl::StrJoin(
-      absl::StrSplit(location.leading_comments, absl::ByAnyChar(" \n"), absl::SkipEmpty()), " ");
+// The comment above each message and field, by its path in the file's descriptor.
+using Comments = std::map<std::vector<int>, std::string>;
+
+Comments ReadComments() {
+  pb::FileDescriptorSet files;
+  Comments comments;
+  if (!files.ParseFromArray(kDescriptorSet, sizeof(kDescriptorSet))) return comments;
+  for (const auto& location : files.file(0).source_code_info().location()) {
+    if (!location.has_leading_comments()) continue;
+    comments[{std::from_range, location.path()}] = absl::StrJoin(
+        absl::StrSplit(location.leading_comments(), absl::ByAnyChar(" \n"), absl::SkipEmpty()), " ");
+  }
+  return comments;
 }
 
-FieldRole RoleOf(const pb::FieldDescriptor& field) {
-  if (field.type() != pb::FieldDescriptor::TYPE_STRING) return FieldRole::kAttribute;
-  const absl::string_view name = field.name();
-  const bool indices = absl::EndsWith(name, "indices") || absl::StartsWith(name, "dynamic_") ||
-                       name == "index" || name == "offsets" || name == "mask";
-  return indices ? FieldRole::kIndices : FieldRole::kValues;
-}
-
-bool HoldsNewValues(const FieldSchema& field) {
-  return field.name == "update" || field.name == "updates" || field.name == "src";
+OperationSchema ReadOperation(const pb::FieldDescriptor& in_step, Comments& comments) {
+  constexpr int kMessages = pb::FileDescriptorProto::kMessageTypeFieldNumber;
+  constexpr int kFields = pb::DescriptorProto::kFieldFieldNumber;
+  const pb::Descriptor& message = *in_step.message_type();
+  OperationSchema operation{&in_step, std::string(in_step.name()), comments[{kMessages, message.index()}]};
+  for (int i = 0; i < message.field_count(); ++i) {
+    const pb::FieldDescriptor& field = *message.field(i);
+    operation.fields.push_back({&field, std::string(field.name()),
+                                comments[{kMessages, message.index(), kFields, i}],
+                                field.options().GetExtension(v1::use)});
+  }
+  for (int i = 0; i < message.options().ExtensionSize(v1::result); ++i) {
+    operation.results.push_back(message.options().GetExtension(v1::result, i));
+  }
+  return operation;
 }
 
 std::vector<OperationSchema> ReadOperations() {
-  pb::FileDescriptorSet files;
-  pb::DescriptorPool commented;
-  if (files.ParseFromArray(kDescriptorSet, sizeof(kDescriptorSet))) {
-    for (const pb::FileDescriptorProto& file : files.file()) {
-      // The service's file needs imports that are not in the set, and holds no operation.
-      if (file.service().empty()) commented.BuildFile(file);
-    }
-  }
-
+  Comments comments = ReadComments();
   std::vector<OperationSchema> operations;
-  const pb::OneofDescriptor& choice = *v1::Step::descriptor()->FindOneofByName("operation");
+  const pb::OneofDescriptor& choice = *v1::Step::descriptor()->oneof_decl(0);
   for (int i = 0; i < choice.field_count(); ++i) {
-    const pb::Descriptor& message = *choice.field(i)->message_type();
-    const pb::Descriptor& source = *commented.FindMessageTypeByName(message.full_name());
-    std::vector<FieldSchema> fields;
-    for (int j = 0; j < message.field_count(); ++j) {
-      const pb::FieldDescriptor& field = *message.field(j);
-      fields.push_back(
-          {&field, std::string(field.name()), Comment(*source.field(j)), RoleOf(field)});
-    }
-    const bool updates = std::ranges::any_of(fields, HoldsNewValues);
-    operations.push_back({choice.field(i), std::string(choice.field(i)->name()), Comment(source),
-                          std::move(fields), updates});
+    operations.push_back(ReadOperation(*choice.field(i), comments));
   }
   return operations;
 }

@@ -1,35 +1,38 @@
-// The operations as the protocol's descriptors tell them, for front ends that build steps by name.
+// The operations as operations.proto describes them, for front ends that build steps by name.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "google/protobuf/descriptor.h"
+#include "tensorops/v1/operations.pb.h"
 
 namespace tensorops::schema {
 
-enum class FieldRole : uint8_t {
-  kAttribute,
-  kValues,   // Names a tensor. All such fields of an operation share the first one's dtype.
-  kIndices,  // Names a tensor of indices, or a mask.
-};
-
 struct FieldSchema {
+  bool names_tensor() const { return use.role() != v1::ROLE_UNSPECIFIED; }
+  // Whether the tensor that it names has the operand's dtype.
+  bool holds_values() const { return names_tensor() && use.role() != v1::ROLE_INDICES; }
+  // Whether it chooses the dtype of the result.
+  bool is_dtype() const { return descriptor->enum_type() == v1::Dtype_descriptor(); }
+
   const google::protobuf::FieldDescriptor* descriptor;
   std::string name;
   std::string help;
-  FieldRole role;
+  v1::FieldUse use;
 };
 
 struct OperationSchema {
-  const google::protobuf::FieldDescriptor* descriptor;  // In Step.
+  // Whether its results are new values for the tensors of its first field.
+  bool updates() const { return fields.front().use.role() == v1::ROLE_UPDATED; }
+
+  const google::protobuf::FieldDescriptor* descriptor;  // The field of Step that holds it.
   std::string name;
   std::string help;
   std::vector<FieldSchema> fields;
-  bool updates;  // Its results are new values for its first field's tensors.
+  std::vector<v1::Role> results;  // Empty unless the message lists them.
 };
 
 const std::vector<OperationSchema>& Operations();

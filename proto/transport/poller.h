@@ -1,13 +1,10 @@
-// Waits on a completion queue, for client and server alike.
-//
-// Waking a sleeping thread takes longer than a small request does, so a wait begins by polling for
-// a moment. Where that does not pay, because events are far apart or other work keeps this core, it
-// is tried more and more seldom.
+// Waits on a gRPC completion queue, spinning first.
 #pragma once
 
 #include <grpcpp/completion_queue.h>
 
 #include "absl/time/time.h"
+#include "core/base/spinner.h"
 
 namespace tensorops::wire {
 
@@ -19,18 +16,23 @@ class Poller {
   explicit Poller(grpc::CompletionQueue& queue) : queue_(queue) {}
 
   // As CompletionQueue::AsyncNext.
-  Result Next(void** tag, bool* ok, absl::Time until = absl::InfiniteFuture());
+  Result Next(void** tag, bool* ok, absl::Time until = absl::InfiniteFuture()) {
+    if (until == absl::InfinitePast()) return Poll(tag, ok);
+    Result result = Result::TIMEOUT;
+    if (spinner_.Spin([&] { return (result = Poll(tag, ok)) != Result::TIMEOUT; }, until)) {
+      return result;
+    }
+    return queue_.AsyncNext(tag, ok, absl::ToChronoTime(until));
+  }
 
   // Does not wait.
-  Result Poll(void** tag, bool* ok);
+  Result Poll(void** tag, bool* ok) {
+    return queue_.AsyncNext(tag, ok, gpr_inf_past(GPR_CLOCK_MONOTONIC));
+  }
 
  private:
-  Result Spin(void** tag, bool* ok, absl::Time until);
-
   grpc::CompletionQueue& queue_;
-  int penalty_ = 0;        // The waits that the next futile spin will cost.
-  int waits_to_skip_ = 0;  // Before the next spin.
-  absl::Time resting_until_ = absl::InfinitePast();
+  Spinner spinner_;
 };
 
 }  // namespace tensorops::wire

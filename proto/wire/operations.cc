@@ -1,282 +1,186 @@
 #include "proto/wire/operations.h"
 
+#include <array>
+#include <type_traits>
+#include <utility>
+
 #include "core/base/status.h"
-#include "proto/wire/attribute_reader.h"
+#include "proto/wire/computation.h"
+#include "proto/wire/messages.h"
 
 namespace tensorops::wire {
 namespace {
 
-class OperationReader : public AttributeReader {
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+using google::protobuf::Reflection;
+
+template <typename T>
+concept Enum = std::is_enum_v<T>;
+
+template <typename T>
+concept HasFields = requires(T value) { value.ForEachField([](const char*, auto&) {}); };
+
+// Reads a message's fields in order, each into the member that ForEachField offers next.
+class FieldDecoder {
  public:
-  Gather Read(const v1::Gather& m) {
-    return {.operand = m.operand(),
-            .start_indices = m.start_indices(),
-            .offset_dims = List(m.offset_dims()),
-            .collapsed_slice_dims = List(m.collapsed_slice_dims()),
-            .operand_batching_dims = List(m.operand_batching_dims()),
-            .start_indices_batching_dims = List(m.start_indices_batching_dims()),
-            .start_index_map = List(m.start_index_map()),
-            .index_vector_dim = m.index_vector_dim(),
-            .slice_sizes = List(m.slice_sizes()),
-            .index_rule = IndexRuleOf(m),
-            .fill_value = m.fill_value()};
+  template <HasFields T>
+  static absl::Status Decode(const Message& message, T& value) {
+    FieldDecoder decoder(message);
+    value.ForEachField([&](const char* /*name*/, auto& member) {
+      decoder.field_ = decoder.type_.field(decoder.next_++);
+      decoder.Read(member);
+    });
+    return decoder.status_;
   }
 
-  Scatter Read(const v1::Scatter& m) {
-    return {.inputs = List(m.inputs()),
-            .scatter_indices = m.scatter_indices(),
-            .updates = List(m.updates()),
-            .update_window_dims = List(m.update_window_dims()),
-            .inserted_window_dims = List(m.inserted_window_dims()),
-            .input_batching_dims = List(m.input_batching_dims()),
-            .scatter_indices_batching_dims = List(m.scatter_indices_batching_dims()),
-            .scatter_dims_to_operand_dims = List(m.scatter_dims_to_operand_dims()),
-            .index_vector_dim = m.index_vector_dim(),
-            .index_rule = IndexRuleOf(m),
-            .update_rule = UpdateRuleOf(m)};
+ private:
+  explicit FieldDecoder(const Message& message)
+      : message_(message),
+        type_(*message.GetDescriptor()),
+        reflection_(*message.GetReflection()),
+        status_(RefuseUnknownFields(message)) {}
+
+  void Read(bool& value) { value = reflection_.GetBool(message_, field_); }
+  void Read(int64_t& value) { value = reflection_.GetInt64(message_, field_); }
+  void Read(uint64_t& value) { value = reflection_.GetUInt64(message_, field_); }
+  void Read(double& value) { value = reflection_.GetDouble(message_, field_); }
+  void Read(Name& name) { name = reflection_.GetString(message_, field_); }
+
+  void Read(Dims& dims) {
+    dims.resize(reflection_.FieldSize(message_, field_));
+    for (int i = 0; int64_t& dim : dims) dim = reflection_.GetRepeatedInt64(message_, field_, i++);
   }
 
-  DenseGather Read(const v1::DenseGather& m) {
-    return {.input = m.input(),
-            .index = m.index(),
-            .dim = m.dim(),
-            .index_rule = IndexRuleOf(m),
-            .fill_value = m.fill_value()};
+  void Read(Names& names) {
+    names.resize(reflection_.FieldSize(message_, field_));
+    for (int i = 0; Name& name : names) name = reflection_.GetRepeatedString(message_, field_, i++);
   }
 
-  DenseScatter Read(const v1::DenseScatter& m) {
-    return {.input = m.input(),
-            .index = m.index(),
-            .src = m.src(),
-            .init_value = m.init_value(),
-            .dim = m.dim(),
-            .index_rule = IndexRuleOf(m),
-            .update_rule = UpdateRuleOf(m)};
+  // The core numbers its enums as the protocol does. 0 if the value is unspecified or unknown.
+  int EnumNumber() {
+    const int number = reflection_.GetEnumValue(message_, field_);
+    if (number == 0 || field_->enum_type()->FindValueByNumber(number) != nullptr) return number;
+    status_.Update(InvalidArgument(field_->name(), " has unknown value ", number));
+    return 0;
   }
 
-  Take Read(const v1::Take& m) {
-    return {.operand = m.operand(),
-            .indices = m.indices(),
-            .axis = m.axis(),
-            .index_rule = IndexRuleOf(m),
-            .fill_value = m.fill_value()};
+  template <Enum T>
+  void Read(T& value) {
+    if (const int number = EnumNumber(); number != 0) value = static_cast<T>(number);
   }
 
-  Put Read(const v1::Put& m) {
-    return {.operand = m.operand(),
-            .indices = m.indices(),
-            .updates = m.updates(),
-            .axis = m.axis(),
-            .index_rule = IndexRuleOf(m),
-            .update_rule = UpdateRuleOf(m)};
+  template <Enum T>
+  void Read(std::optional<T>& value) {
+    if (const int number = EnumNumber(); number != 0) value = static_cast<T>(number);
   }
 
-  LinearGather Read(const v1::LinearGather& m) {
-    return {.operand = m.operand(),
-            .indices = m.indices(),
-            .index_rule = IndexRuleOf(m),
-            .fill_value = m.fill_value()};
+  template <HasFields T>
+  void Read(std::optional<T>& value) {
+    if (!reflection_.HasField(message_, field_)) return;
+    status_.Update(Decode(reflection_.GetMessage(message_, field_), value.emplace()));
   }
 
-  LinearScatter Read(const v1::LinearScatter& m) {
-    return {.operand = m.operand(),
-            .indices = m.indices(),
-            .updates = m.updates(),
-            .index_rule = IndexRuleOf(m),
-            .update_rule = UpdateRuleOf(m)};
+  void Read(std::optional<Computation>& value) {
+    if (!reflection_.HasField(message_, field_)) return;
+    absl::StatusOr<Computation> computation = DecodeComputation(
+        static_cast<const v1::Computation&>(reflection_.GetMessage(message_, field_)));
+    status_.Update(computation.status());
+    if (computation.ok()) value = *std::move(computation);
   }
 
-  Bag Read(const v1::Bag& m) {
-    return {.operand = m.operand(),
-            .indices = m.indices(),
-            .offsets = m.offsets(),
-            .weights = m.weights(),
-            .index_rule = IndexRuleOf(m),
-            .fill_value = m.fill_value(),
-            .combiner = CombinerOf(m)};
-  }
-
-  static Slice Read(const v1::Slice& m) {
-    return {.operand = m.operand(),
-            .start_indices = List(m.start_indices()),
-            .limit_indices = List(m.limit_indices()),
-            .strides = List(m.strides())};
-  }
-
-  DynamicSlice Read(const v1::DynamicSlice& m) {
-    return {.operand = m.operand(),
-            .start_indices = m.start_indices(),
-            .slice_sizes = List(m.slice_sizes()),
-            .index_rule = IndexRuleOf(m),
-            .fill_value = m.fill_value()};
-  }
-
-  DynamicUpdateSlice Read(const v1::DynamicUpdateSlice& m) {
-    return {.operand = m.operand(),
-            .update = m.update(),
-            .start_indices = m.start_indices(),
-            .index_rule = IndexRuleOf(m)};
-  }
-
-  static UpdateSlice Read(const v1::UpdateSlice& m) {
-    return {.operand = m.operand(), .update = m.update(), .start_indices = List(m.start_indices())};
-  }
-
-  static Subview Read(const v1::Subview& m) { return {.operand = m.operand(), .box = BoxOf(m)}; }
-
-  UpdateSubview Read(const v1::UpdateSubview& m) {
-    return {.operand = m.operand(),
-            .update = m.update(),
-            .box = BoxOf(m),
-            .update_rule = UpdateRuleOf(m)};
-  }
-
-  static Pad Read(const v1::Pad& m) {
-    return {.operand = m.operand(),
-            .padding_value = m.padding_value(),
-            .edge_padding_low = List(m.edge_padding_low()),
-            .edge_padding_high = List(m.edge_padding_high()),
-            .interior_padding = List(m.interior_padding())};
-  }
-
-  static FilterByMask Read(const v1::FilterByMask& m) {
-    return {.operand = m.operand(), .mask = m.mask(), .axis = m.axis()};
-  }
-
-  ReduceWindow Read(const v1::ReduceWindow& m) {
-    return {.inputs = List(m.inputs()),
-            .init_values = List(m.init_values()),
-            .window_dimensions = List(m.window_dimensions()),
-            .window_strides = List(m.window_strides()),
-            .base_dilations = List(m.base_dilations()),
-            .window_dilations = List(m.window_dilations()),
-            .padding_low = List(m.padding_low()),
-            .padding_high = List(m.padding_high()),
-            .combiner = CombinerOf(m),
-            .computation = ComputationOf(m)};
-  }
-
-  SelectAndScatter Read(const v1::SelectAndScatter& m) {
-    return {.operand = m.operand(),
-            .source = m.source(),
-            .init_value = m.init_value(),
-            .window_dimensions = List(m.window_dimensions()),
-            .window_strides = List(m.window_strides()),
-            .padding_low = List(m.padding_low()),
-            .padding_high = List(m.padding_high()),
-            .select = Enum("select", m.select(), v1::Select_MAX, Select::kGe),
-            .combiner = CombinerOf(m)};
-  }
-
-  SparseToDense Read(const v1::SparseToDense& m) {
-    return {.indices = m.indices(),
-            .values = m.values(),
-            .shape = List(m.shape()),
-            .index_rule = IndexRuleOf(m),
-            .combiner = CombinerOf(m)};
-  }
-
-  static DenseToSparse Read(const v1::DenseToSparse& m) { return {.operand = m.operand()}; }
-
-  Fill Read(const v1::Fill& m) {
-    return {.value = m.value(),
-            .dtype = DtypeOf(m),
-            .shape = List(m.shape()),
-            .distribution = DistributionOf(m),
-            .seed = m.seed(),
-            .first_position = m.first_position()};
-  }
-
-  static Copy Read(const v1::Copy& m) { return {.operand = m.operand()}; }
-
-  static Reshape Read(const v1::Reshape& m) {
-    return {.operand = m.operand(), .shape = List(m.shape())};
-  }
-
-  static Transpose Read(const v1::Transpose& m) {
-    return {.operand = m.operand(), .permutation = List(m.permutation())};
-  }
-
-  Convert Read(const v1::Convert& m) {
-    return {.operand = m.operand(), .dtype = RequiredDtypeOf(m)};
-  }
-
-  Reduce Read(const v1::Reduce& m) {
-    return {.operand = m.operand(),
-            .dimensions = List(m.dimensions()),
-            .combiner = CombinerOf(m),
-            .init_value = m.init_value()};
-  }
+  const Message& message_;
+  const google::protobuf::Descriptor& type_;
+  const Reflection& reflection_;
+  absl::Status status_;  // The first fault.
+  const FieldDescriptor* field_ = nullptr;
+  int next_ = 0;
 };
+
+// The reverse of FieldDecoder.
+class FieldEncoder {
+ public:
+  template <HasFields T>
+  static void Encode(const T& value, Message& message) {
+    FieldEncoder encoder(message);
+    value.ForEachField([&](const char* /*name*/, const auto& member) {
+      encoder.field_ = encoder.type_.field(encoder.next_++);
+      encoder.Write(member);
+    });
+  }
+
+ private:
+  explicit FieldEncoder(Message& message)
+      : message_(&message), type_(*message.GetDescriptor()), reflection_(*message.GetReflection()) {}
+
+  void Write(bool value) { reflection_.SetBool(message_, field_, value); }
+  void Write(int64_t value) { reflection_.SetInt64(message_, field_, value); }
+  void Write(uint64_t value) { reflection_.SetUInt64(message_, field_, value); }
+  void Write(double value) { reflection_.SetDouble(message_, field_, value); }
+
+  void Write(const Name& name) {
+    if (!name.empty()) reflection_.SetString(message_, field_, name);
+  }
+
+  void Write(const Dims& dims) {
+    for (const int64_t dim : dims) reflection_.AddInt64(message_, field_, dim);
+  }
+
+  void Write(const Names& names) {
+    for (const Name& name : names) reflection_.AddString(message_, field_, name);
+  }
+
+  void Write(Enum auto value) { reflection_.SetEnumValue(message_, field_, std::to_underlying(value)); }
+  void Write(const HasFields auto& value) { Encode(value, Nested()); }
+
+  void Write(const Computation& computation) {
+    EncodeComputation(computation, static_cast<v1::Computation&>(Nested()));
+  }
+
+  template <typename T>
+  void Write(const std::optional<T>& value) {
+    if (value) Write(*value);
+  }
+
+  Message& Nested() { return *reflection_.MutableMessage(message_, field_); }
+
+  Message* message_;
+  const google::protobuf::Descriptor& type_;
+  const Reflection& reflection_;
+  const FieldDescriptor* field_ = nullptr;
+  int next_ = 0;
+};
+
+// Operation's alternatives are in the order of these fields.
+const google::protobuf::OneofDescriptor& OperationFields() {
+  return *v1::Step::descriptor()->oneof_decl(0);
+}
+
+template <size_t... kIndex>
+constexpr auto OperationDecoders(std::index_sequence<kIndex...> /*indices*/) {
+  return std::array{+[](const Message& message, Operation& operation) {
+    return FieldDecoder::Decode(message, operation.emplace<kIndex>());
+  }...};
+}
 
 }  // namespace
 
-absl::Status DecodeOperation(const v1::Step& step, Operation& operation) {
-  RETURN_IF_ERROR(RefuseUnknownFields(step));
-  const auto decode = [&](const auto& message) {
-    OperationReader reader;
-    operation = reader.Read(reader.Known(message));
-    return reader.status();
-  };
-  switch (step.operation_case()) {
-    case v1::Step::kGather:
-      return decode(step.gather());
-    case v1::Step::kScatter:
-      return decode(step.scatter());
-    case v1::Step::kDenseGather:
-      return decode(step.dense_gather());
-    case v1::Step::kDenseScatter:
-      return decode(step.dense_scatter());
-    case v1::Step::kTake:
-      return decode(step.take());
-    case v1::Step::kPut:
-      return decode(step.put());
-    case v1::Step::kLinearGather:
-      return decode(step.linear_gather());
-    case v1::Step::kLinearScatter:
-      return decode(step.linear_scatter());
-    case v1::Step::kBag:
-      return decode(step.bag());
-    case v1::Step::kSlice:
-      return decode(step.slice());
-    case v1::Step::kDynamicSlice:
-      return decode(step.dynamic_slice());
-    case v1::Step::kDynamicUpdateSlice:
-      return decode(step.dynamic_update_slice());
-    case v1::Step::kUpdateSlice:
-      return decode(step.update_slice());
-    case v1::Step::kSubview:
-      return decode(step.subview());
-    case v1::Step::kUpdateSubview:
-      return decode(step.update_subview());
-    case v1::Step::kPad:
-      return decode(step.pad());
-    case v1::Step::kFilterByMask:
-      return decode(step.filter_by_mask());
-    case v1::Step::kReduceWindow:
-      return decode(step.reduce_window());
-    case v1::Step::kSelectAndScatter:
-      return decode(step.select_and_scatter());
-    case v1::Step::kSparseToDense:
-      return decode(step.sparse_to_dense());
-    case v1::Step::kDenseToSparse:
-      return decode(step.dense_to_sparse());
-    case v1::Step::kFill:
-      return decode(step.fill());
-    case v1::Step::kCopy:
-      return decode(step.copy());
-    case v1::Step::kReshape:
-      return decode(step.reshape());
-    case v1::Step::kTranspose:
-      return decode(step.transpose());
-    case v1::Step::kConvert:
-      return decode(step.convert());
-    case v1::Step::kReduce:
-      return decode(step.reduce());
-    case v1::Step::OPERATION_NOT_SET:
-      break;
-  }
-  return InvalidArgument("it has no operation");
+absl::Status DecodeStep(const v1::Step& message, Step& step) {
+  static constexpr auto kDecoders =
+      OperationDecoders(std::make_index_sequence<std::variant_size_v<Operation>>());
+  RETURN_IF_ERROR(RefuseUnknownFields(message));
+  const Reflection& reflection = *v1::Step::GetReflection();
+  const FieldDescriptor* field = reflection.GetOneofFieldDescriptor(message, &OperationFields());
+  if (field == nullptr) return InvalidArgument("it has no operation");
+  step.results.assign_range(message.results());
+  return kDecoders[field->index_in_oneof()](reflection.GetMessage(message, field), step.operation);
+}
+
+void EncodeStep(const Step& step, v1::Step& message) {
+  message.mutable_results()->Add(step.results.begin(), step.results.end());
+  const FieldDescriptor* field = OperationFields().field(static_cast<int>(step.operation.index()));
+  Message& fields = *v1::Step::GetReflection()->MutableMessage(&message, field);
+  std::visit([&](const auto& operation) { FieldEncoder::Encode(operation, fields); }, step.operation);
 }
 
 }  // namespace tensorops::wire

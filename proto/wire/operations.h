@@ -1,13 +1,16 @@
-// Each operation's message to the core's struct of the same name.
+// Steps to and from their messages. Both directions follow the descriptors, field by field, so
+// neither names any operation.
 #pragma once
 
 #include "absl/status/status.h"
-#include "core/ops/operations.h"
+#include "core/program/program.h"
 #include "tensorops/v1/operations.pb.h"
 
 namespace tensorops::wire {
 
 // Refuses unknown fields and enum values. Every other check is the core's.
-absl::Status DecodeOperation(const v1::Step& step, Operation& operation);
+absl::Status DecodeStep(const v1::Step& message, Step& step);
+
+void EncodeStep(const Step& step, v1::Step& message);
 
 }  // namespace tensorops::wire

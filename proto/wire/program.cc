@@ -31,10 +31,8 @@ absl::StatusOr<Program> DecodeProgram(const v1::ExecuteRequest& request) {
                   .overwrite = request.overwrite()};
   program.steps.reserve(request.steps_size());
   for (const v1::Step& message : request.steps()) {
-    Step& step = program.steps.emplace_back();
-    step.results.assign(message.results().begin(), message.results().end());
-    if (const absl::Status status = DecodeOperation(message, step.operation); !status.ok()) {
-      std::string context = absl::StrCat("step ", program.steps.size() - 1);
+    if (const absl::Status status = DecodeStep(message, program.steps.emplace_back()); !status.ok()) {
+std::string context = absl::StrCat("step ", program.steps.size() - 1);
       if (const auto name = OperationName(message); !name.empty()) {
         absl::StrAppend(&context, " (", name, ")");
       }
@@ -42,6 +40,12 @@ absl::StatusOr<Program> DecodeProgram(const v1::ExecuteRequest& request) {
     }
   }
   return program;
+}
+
+void EncodeProgram(const Program& program, v1::ExecuteRequest& request) {
+  for (const Step& step : program.steps) EncodeStep(step, *request.add_steps());
+  request.mutable_outputs()->Add(program.outputs.begin(), program.outputs.end());
+  request.set_overwrite(program.overwrite);
 }
 
 absl::StatusOr<absl::Duration> DecodeTimeout(const v1::ExecuteRequest& request) {

@@ -7,12 +7,35 @@
 #include "absl/time/time.h"
 #include "core/program/program.h"
 #include "tensorops/v1/service.pb.h"
+#include "core/program/stored.h"
 
 namespace tensorops::wire {
 
 // Takes `steps`, `outputs` and `overwrite`. An unknown field or enum value, in the request or at
 // any depth in a step, is INVALID_ARGUMENT.
 absl::StatusOr<Program> DecodeProgram(const v1::ExecuteRequest& request);
+
+void EncodeProgram(const Program& program, v1::ExecuteRequest& request);
+
+// For an ExecuteRequest or a DeleteTensorRequest.
+template <typename Message>
+RequestOptions DecodeOptions(const Message& message) {
+  RequestOptions options{.request_id = message.request_id()};
+  for (const auto& entry : message.if_versions()) {
+    options.if_versions.emplace_back(entry.first, entry.second);
+  }
+  if constexpr (requires { message.ephemeral(); }) options.ephemeral = message.ephemeral();
+  return options;
+}
+
+template <typename Message>
+void EncodeOptions(const RequestOptions& options, Message& message) {
+  if (!options.request_id.empty()) message.set_request_id(options.request_id);
+  for (const auto& [name, version] : options.if_versions) {
+    (*message.mutable_if_versions())[name] = version;
+  }
+  if constexpr (requires { message.ephemeral(); }) message.set_ephemeral(options.ephemeral);
+}
 
 // Infinite if the request has no timeout.
 absl::StatusOr<absl::Duration> DecodeTimeout(const v1::ExecuteRequest& request);

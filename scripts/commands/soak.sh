@@ -6,15 +6,12 @@ source "$(dirname "$0")/../common.sh"
 [[ $stack == system ]] || die "soak makes its own builds, so it takes no --$stack"
 fuzz_seconds=${TENSOROPS_FUZZ_SECONDS:-600}
 
-# instrumented NAME SANITIZERS TARGET builds with Clang, in build-NAME/.
+# instrumented PRESET TARGET builds with Clang, in build-PRESET/.
 instrumented() {
-  apt_install clang libclang-rt-dev
+  apt_install clang-22 libclang-rt-22-dev
   local build_dir=$root/build-$1
-  local cmake_options=("-DTENSOROPS_SANITIZE=$2" -DCMAKE_C_COMPILER=clang
-    -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Debug
-    "-DCMAKE_CXX_FLAGS_DEBUG=-O1 -gline-tables-only -DNDEBUG")
-  configure ON
-  build "$3"
+  configure ON "$1"
+  build "$2"
 }
 
 faults() {
@@ -26,9 +23,8 @@ faults() {
 
 races() {
   local repeats=10
-  instrumented races thread store_test
-  # Clang 14's runtime cannot start under the wider address randomisation of newer kernels.
-  TSAN_OPTIONS=halt_on_error=1 setarch --addr-no-randomize \
+  instrumented races store_test
+  TSAN_OPTIONS=halt_on_error=1 \
     "$root/build-races/tests/bin/store_test" --gtest_brief=1 --gtest_repeat=$repeats
   echo "figure: ThreadSanitizer: $repeats repeats, no reports"
 }
@@ -36,7 +32,7 @@ races() {
 # fuzz NAME runs a process on each core. The corpus that they share, their logs and any input that
 # fails are kept under build-fuzz/corpus/.
 fuzz() {
-  instrumented fuzz address,undefined,fuzzer-no-link "$1_fuzzer"
+  instrumented fuzz "$1_fuzzer"
   local folder=$root/build-fuzz/corpus/$1 dictionary=$root/tests/fuzz/$1.dict job failed=0
   local options=("-max_total_time=$fuzz_seconds" -timeout=30 -max_len=1024 -len_control=0
     "-artifact_prefix=$folder-" -verbosity=0 -close_fd_mask=2 -print_funcs=0 -print_final_stats=1
@@ -48,7 +44,7 @@ fuzz() {
   for job in $(seq "$(nproc)"); do
     logs+=("$folder.$job.log")
     # A data folder in memory has no syncs to wait for.
-    TMPDIR=/dev/shm ASAN_OPTIONS=malloc_context_size=2 setarch --addr-no-randomize \
+    TMPDIR=/dev/shm ASAN_OPTIONS=malloc_context_size=2 \
       "$root/build-fuzz/bin/$1_fuzzer" "$folder" "${options[@]}" 2>"${logs[-1]}" &
     jobs+=($!)
   done

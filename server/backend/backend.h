@@ -18,18 +18,11 @@
 
 namespace tensorops::server {
 
-// What makes a write safe to repeat, or to race with others.
-struct Guards {
-  std::string request_id;
-  uint64_t fingerprint = 0;  // Of the whole request; needed only with an id.
-  Versions if_versions;
-};
-
 struct Request {
   Program program;
   StoredNames stored;  // Of `program`.
-  Guards guards;
-  bool ephemeral = false;
+  RequestOptions options;
+  uint64_t fingerprint = 0;  // A hash of the whole request. It is set only for a write with an id.
   std::vector<NamedTensor> inputs;
   bool inputs_are_streamed = false;  // All their values are in the payload.
 };
@@ -100,7 +93,7 @@ class Backend {
                                      const Caller& caller) = 0;
 
   // The reply has no outputs.
-  virtual absl::StatusOr<Reply> Delete(const Name& name, const Guards& guards,
+  virtual absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options, uint64_t fingerprint,
                                        const Caller& caller) = 0;
 
   // The first `count` names that start with `prefix` and sort after `after`.

@@ -7,6 +7,7 @@
 #include "core/base/status.h"
 #include "server/backend/memory_gate.h"
 #include "server/gateway/relay.h"
+#include "core/base/token_file.h"
 
 namespace tensorops::server {
 namespace {
@@ -83,10 +84,9 @@ class Gateway final : public Backend {
     return cluster_->Infer(ToShardedRequest(request), {inputs.begin(), inputs.end()}, OptionsFor(caller));
   }
 
-  absl::StatusOr<Reply> Delete(const Name& name, const Guards& guards,
+  absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options, uint64_t /*fingerprint*/,
                                const Caller& caller) override {
-    ASSIGN_OR_RETURN(const bool replayed, cluster_->Delete(name, guards.request_id,
-                                                           guards.if_versions, OptionsFor(caller)));
+    ASSIGN_OR_RETURN(const bool replayed, cluster_->Delete(name, options, OptionsFor(caller)));
     return Reply{.replayed = replayed};
   }
 
@@ -117,10 +117,8 @@ class Gateway final : public Backend {
  private:
   shards::ShardedRequest ToShardedRequest(Request request) const {
     shards::ShardedRequest sharded{.program = std::move(request.program),
-                    .request_id = std::move(request.guards.request_id),
-                    .if_versions = std::move(request.guards.if_versions),
-                    .ephemeral = request.ephemeral,
-                    .context = {.threads = &threads_}};
+                    .options = std::move(request.options),
+.context = {.threads = &threads_}};
     for (auto& [name, tensor] : request.inputs) {
       sharded.inputs.push_back({std::move(name), std::move(tensor)});
     }
@@ -137,10 +135,21 @@ class Gateway final : public Backend {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Backend>> OpenGateway(const GatewayOptions& options,
+absl::StatusOr<std::unique_ptr<Backend>> OpenGateway(const GatewayOptions& options, absl::Duration memory_wait,
                                                      MemoryPool& pool, ThreadPool& threads) {
-  ASSIGN_OR_RETURN(auto cluster, shards::Cluster::Open(options.shards));
-  return std::make_unique<Gateway>(std::move(cluster), options.memory_wait, pool, threads);
+  client::ConnectOptions connect = options.shards;
+  // A shard that is not up yet is waited for like one that restarts.
+  connect.connect_time = connect.retry_time;
+  if (!options.token_file.empty()) {
+    absl::StatusOr<std::string> token = ReadToken(options.token_file);
+    if (!token.ok()) return WithContext("--shard-token-file", token.status());
+    connect.token = *std::move(token);
+  }
+  absl::StatusOr<std::unique_ptr<shards::Cluster>> cluster = shards::Cluster::Open(connect);
+  if (!cluster.ok()) {
+    return WithContext("--shards (a gateway's flags for them begin with --shard-)", cluster.status());
+  }
+  return std::make_unique<Gateway>(*std::move(cluster), memory_wait, pool, threads);
 }
 
 }  // namespace tensorops::server

@@ -4,20 +4,15 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "client/cpp/options.h"
+#include "server/gateway/options.h"
 #include "core/parallel/thread_pool.h"
 #include "server/backend/backend.h"
 
 namespace tensorops::server {
 
-struct GatewayOptions {
-  client::ConnectOptions shards;
-  absl::Duration memory_wait;
-};
-
 // It calls no shard before its first request. `pool` and `threads` must outlive it, and it its
 // replies.
-absl::StatusOr<std::unique_ptr<Backend>> OpenGateway(const GatewayOptions& options,
+absl::StatusOr<std::unique_ptr<Backend>> OpenGateway(const GatewayOptions& options, absl::Duration memory_wait,
                                                      MemoryPool& pool, ThreadPool& threads);
 
 }  // namespace tensorops::server

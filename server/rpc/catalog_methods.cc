@@ -8,6 +8,7 @@
 #include "server/rpc/decoded_request.h"
 #include "server/rpc/request_reader.h"
 #include "server/rpc/unary_handler.h"
+#include "core/engines/vector/target_name.h"
 
 namespace tensorops::server {
 namespace {
@@ -45,11 +46,8 @@ absl::StatusOr<grpc::ByteBuffer> ListTensors(grpc::ByteBuffer& buffer, Call& cal
 absl::StatusOr<grpc::ByteBuffer> DeleteTensor(grpc::ByteBuffer& buffer, Call& call) {
   ASSIGN_OR_RETURN(const auto request, DecodeKnown<v1::DeleteTensorRequest>(buffer));
   if (!call.may_write()) return RefuseWrite(request.name());
-  Guards guards = DecodeGuards(request);
-  guards.fingerprint = StartFingerprint(request).value();
-  ASSIGN_OR_RETURN(const Reply reply,
-                   call.service().backend.Delete(request.name(), guards, call.caller()));
-  v1::DeleteTensorResponse response;
+  ASSIGN_OR_RETURN(const Reply reply, call.service().backend.Delete(request.name(), wire::DecodeOptions(request), StartFingerprint(request).value(), call.caller()));
+v1::DeleteTensorResponse response;
   response.set_replayed(reply.replayed);
   return wire::Encode(response);
 }

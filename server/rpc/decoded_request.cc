@@ -30,7 +30,7 @@ absl::Status RefuseWrite(const Name& name) {
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::ExecuteRequest& message, const Limits& limits) {
   RETURN_IF_ERROR(CheckCount("steps", message.steps_size(), limits.max_steps));
   RETURN_IF_ERROR(CheckCount("outputs", message.outputs_size(), kMaxOutputs));
-  DecodedRequest decoded{{.guards = DecodeGuards(message), .ephemeral = message.ephemeral()}};
+  DecodedRequest decoded{{.options = wire::DecodeOptions(message)}};
   Request& request = decoded.request;
   ASSIGN_OR_RETURN(request.program, wire::DecodeProgram(message));
   request.program.max_rank = limits.max_rank;

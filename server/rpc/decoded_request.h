@@ -21,12 +21,6 @@ struct DecodedRequest {
 
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::ExecuteRequest& message, const Limits& limits);
 
-// All but the fingerprint, for an ExecuteRequest or a DeleteTensorRequest.
-template <typename Message>
-Guards DecodeGuards(const Message& message) {
-  return {.request_id = message.request_id(), .if_versions = IfVersionsOf(message)};
-}
-
 // A hasher that has seen the message, in a form that does not depend on how it was encoded.
 Hasher StartFingerprint(const google::protobuf::Message& message);
 

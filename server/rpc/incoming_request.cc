@@ -63,7 +63,7 @@ absl::StatusOr<Reply> IncomingRequest::Run(Backend& backend) && {
   if (inputs_) {
     ASSIGN_OR_RETURN(request_.inputs, std::move(*inputs_).Finish());
   }
-  if (fingerprint_) request_.guards.fingerprint = fingerprint_->value();
+  if (fingerprint_) request_.fingerprint = fingerprint_->value();
   return backend.Execute(std::move(request_), std::move(admission_), caller_);
 }
 

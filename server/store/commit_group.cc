@@ -38,7 +38,7 @@ absl::StatusOr<bool> WritesDurably(const Request& request, Lookup find) {
   bool first = false;
   for (const Name& name : written) {
     const StoredTensor stored = find(name);
-    const bool durable = stored ? stored.durable() : !request.ephemeral;
+    const bool durable = stored ? stored.durable() : !request.options.ephemeral;
     if (&name == &written.front()) first = durable;
     if (durable == first) continue;
     return InvalidArgument("a request may write only one kind of tensor, but ",
@@ -61,7 +61,7 @@ void CommitGroup::Run(PendingRequest& pending) {
   absl::Status status = pending.caller.Check();
   if (status.ok()) {
     status =
-        CheckVersions(pending.request.guards.if_versions, [&](const Name& name) { return Find(name); });
+        CheckVersions(pending.request.options.if_versions, [&](const Name& name) { return Find(name); });
   }
   if (status.ok()) {
     pending.result = pending.is_delete ? Delete(pending) : Execute(pending);

@@ -20,7 +20,7 @@ int64_t KnownBytes(const Inferred& value) {
 
 absl::Status CheckNames(const Request& request) {
   for (const Name& name : request.stored.written) RETURN_IF_ERROR(CheckStoredName("results", name));
-  for (const auto& [name, version] : request.guards.if_versions) {
+  for (const auto& [name, version] : request.options.if_versions) {
     RETURN_IF_ERROR(CheckStoredName("if_versions", name));
   }
   return absl::OkStatus();
@@ -38,8 +38,8 @@ StoredNames WithChecked(StoredNames names, const Versions& if_versions) {
 }
 
 absl::StatusOr<Reply> Replay(const Request& request, const RequestRow& original) {
-  if (request.guards.fingerprint != original.fingerprint) {
-    return InvalidArgument("request_id ", Quoted(request.guards.request_id),
+  if (request.fingerprint != original.fingerprint) {
+    return InvalidArgument("request_id ", Quoted(request.options.request_id),
                            " has been used for a different request");
   }
   Reply reply{.replayed = true};
@@ -92,7 +92,7 @@ absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const Named
                                   const Caller& /*caller*/) {
   RETURN_IF_ERROR(CheckNames(request));
   const auto find = [&](const Name& name) { return catalog_.Find(name); };
-  RETURN_IF_ERROR(CheckVersions(request.guards.if_versions, find));
+  RETURN_IF_ERROR(CheckVersions(request.options.if_versions, find));
   ASSIGN_OR_RETURN(const bool durable, WritesDurably(request, find));
   std::vector<NamedType> values(inputs.begin(), inputs.end());
   for (const Names* names : {&request.stored.read_only, &request.stored.written}) {
@@ -128,8 +128,8 @@ absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const 
   ids_.Expire();
   // A repeat must succeed even if the tensors have since changed, or memory is short.
   const auto is_repeat = [&]() -> absl::StatusOr<bool> {
-    if (request.guards.request_id.empty()) return false;
-    return ids_.WasApplied(RequestIds::KeyOf(request.guards.request_id), caller);
+    if (request.options.request_id.empty()) return false;
+    return ids_.WasApplied(RequestIds::KeyOf(request.options.request_id), caller);
   };
   const auto admit = [&]() -> absl::StatusOr<Admission> {
     ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, caller));
@@ -153,19 +153,19 @@ absl::StatusOr<Reply> Store::Execute(Request request, Admission admission, const
   return RunOnce(request, &admission, caller);
 }
 
-absl::StatusOr<Reply> Store::Delete(const Name& name, const Guards& guards, const Caller& caller) {
+absl::StatusOr<Reply> Store::Delete(const Name& name, const RequestOptions& options, uint64_t fingerprint, const Caller& caller) {
   RETURN_IF_ERROR(CheckStoredName("name", name));
-  Request request{.stored = {.written = {name}}, .guards = guards};
+  Request request{.stored = {.written = {name}}, .options = options, .fingerprint = fingerprint};
   RETURN_IF_ERROR(CheckNames(request));
   return RunOnce(request, nullptr, caller);
 }
 
 // A delete has no admission: it needs no memory, so that it can free some when none is left.
 absl::StatusOr<Reply> Store::RunOnce(Request& request, Admission* admission, const Caller& caller) {
-  const Guards& guards = request.guards;
+  const RequestOptions& options = request.options;
   std::optional<Hash128> key;
-  if (!guards.request_id.empty()) {
-    key = RequestIds::KeyOf(guards.request_id);
+  if (!options.request_id.empty()) {
+    key = RequestIds::KeyOf(options.request_id);
     ASSIGN_OR_RETURN(const std::optional<RequestRow> original, ids_.Claim(*key, caller));
     if (original) return Replay(request, *original);
   }
@@ -174,10 +174,10 @@ absl::StatusOr<Reply> Store::RunOnce(Request& request, Admission* admission, con
   };
 
   std::optional<StoredNames> widened;
-  if (!guards.if_versions.empty()) widened = WithChecked(request.stored, guards.if_versions);
+  if (!options.if_versions.empty()) widened = WithChecked(request.stored, options.if_versions);
   PendingRequest pending(widened ? *widened : request.stored, request, caller);
   pending.is_delete = admission == nullptr;
-  if (key && !request.stored.written.empty()) pending.record = RequestRow{*key, guards.fingerprint};
+  if (key && !request.stored.written.empty()) pending.record = RequestRow{*key, request.fingerprint};
   RETURN_IF_ERROR(pending.is_delete ? RunLocked(pending) : RunWithMemory(pending, *admission));
   if (pending.record) ids_.Record(*pending.record);
   return std::move(pending.result);

@@ -42,7 +42,7 @@ class Store final : public Backend {
                                 const Caller& caller) override;
   absl::StatusOr<Plan> Infer(const Request& request, absl::Span<const NamedType> inputs,
                              const Caller& caller) override;
-  absl::StatusOr<Reply> Delete(const Name& name, const Guards& guards,
+  absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options, uint64_t fingerprint,
                                const Caller& caller) override;
   absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
                                             const Caller& caller) override;

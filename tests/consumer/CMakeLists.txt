@@ -1,6 +1,6 @@
 # A user's project. It fetches tensorops from TENSOROPS_GIT_URL if that is set, and otherwise finds
 # an installed one. With CORE_ONLY, it needs neither gRPC nor protobuf.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(consumer LANGUAGES C CXX)
 
 if(TENSOROPS_GIT_URL)

@@ -1,7 +1,7 @@
 find_package(hwy CONFIG REQUIRED)
 
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
-add_library(core_test_support STATIC ${support_sources})
+add_library(core_test_support STATIC)
+tensorops_unit(core_test_support support support/*.cc)
 target_link_libraries(core_test_support PUBLIC tensorops_reference PRIVATE hwy::hwy)
 target_compile_options(core_test_support PRIVATE -Og)
 

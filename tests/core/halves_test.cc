@@ -5,6 +5,7 @@
 
 #include "tests/core/support/run.h"
 #include "tests/core/support/targets.h"
+#include "core/engines/vector/target_name.h"
 
 namespace tensorops::testing {
 namespace {
@@ -91,7 +92,7 @@ TEST_P(HalfTest, EveryPatternSurvivesAnAccumulator) {
   const Tensor input = EveryPattern(GetParam());
   Array doubled = ToArray(input);
   for (Scalar& value : doubled.values) value = Compute(Opcode::kAdd, value, value);
-  ExpectOnEveryTarget(UpdateSubview{"x", "x", {{0}, {kPatterns}}, {Combiner::kAdd}}, input,
+  ExpectOnEveryTarget(UpdateSubview{"x", {{0}, {kPatterns}}, "x", {Combiner::kAdd}}, input,
                       doubled);
 }
 

@@ -7,7 +7,6 @@
 
 #include "gtest/gtest.h"
 #include "tests/core/support/describe.h"
-#include "tests/core/support/fields.h"
 #include "tests/core/support/random_operations.h"
 #include "tests/core/support/tensors.h"
 
@@ -21,8 +20,8 @@ class Spoiler {
   }
 
   void Spoil(Operation& operation) {
-    std::visit([&](auto& fields) { Collect(fields); }, operation);
-    for (int64_t count = draw_.Int(1, 3); count > 0; --count) draw_.From(changes_)();
+    std::visit([&](auto& fields) { fields.ForEachField([&](const char* /*name*/, auto& field) { Collect(field); }); }, operation);
+for (int64_t count = draw_.Int(1, 3); count > 0; --count) draw_.From(changes_)();
   }
 
  private:
@@ -30,12 +29,10 @@ class Spoiler {
   void Collect(T& item) {
     if constexpr (requires { Change(item); }) {
       changes_.emplace_back([this, &item] { Change(item); });
-    } else if constexpr (std::is_aggregate_v<T>) {
-      ForEachField(item, [&](const char* /*name*/, auto& field) { Collect(field); });
     }
-  }
+}
 
-  void Change(int64_t& value) {
+void Change(int64_t& value) {
     const int64_t power = int64_t{1} << draw_.Among({31, 32, 40, 61, 62});
     value = draw_.Among<int64_t>(
         {0, 0, 1, draw_.Int(-3, 9), power, -power, INT64_MAX - 1, INT64_MAX, INT64_MIN});

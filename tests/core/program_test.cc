@@ -40,7 +40,7 @@ TEST_F(ProgramContractTest, EveryUpdateOfItsOwnStoredOperandRunsInPlace) {
       Scatter{{"@t"}, "ids", {"one"}, {}, {0, 1}, {}, {}, {0, 1}},
       UpdateSlice{"@t", "box", {0, 0}},
       DynamicUpdateSlice{"@t", "box", "ids"},
-      UpdateSubview{"@t", "one", {{0, 0}, {2, 2}}}};
+      UpdateSubview{"@t", {{0, 0}, {2, 2}}, "one"}};
   for (const Operation& update : updates) {
     const absl::StatusOr<Outcome> outcome = Run({{row, index, src, {update, {"@t"}}}});
     ASSERT_TRUE(outcome.ok()) << outcome.status();

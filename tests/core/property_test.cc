@@ -12,6 +12,7 @@
 #include "tests/core/support/random_operations.h"
 #include "tests/core/support/targets.h"
 #include "tests/core/support/trial.h"
+#include "core/engines/vector/target_name.h"
 
 namespace tensorops::testing {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "tests/core/support/run.h"
 #include "tests/core/support/targets.h"
+#include "core/engines/vector/target_name.h"
 
 namespace tensorops::testing {
 namespace {

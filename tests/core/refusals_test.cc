@@ -80,7 +80,7 @@ TEST(RefusalTest, ViewsStayInsideTheirOperand) {
     ExpectRefused(Subview{"f32[4]", {{1}, {3}, {stride}}}, "stride");
   }
   ExpectRefused(Subview{"f32[4]", {.offsets = {0}, .sizes = {2}, .drop_dims = {0}}}, "drop_dims");
-  ExpectRefused(UpdateSubview{"f32[4]", "f32[3]", {{0}, {2}}}, "update");
+  ExpectRefused(UpdateSubview{"f32[4]", {{0}, {2}}, "f32[3]"}, "update");
 }
 
 TEST(RefusalTest, SizesFitIn64Bits) {

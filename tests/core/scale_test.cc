@@ -111,7 +111,7 @@ TEST_F(HugeTableTest, UndoesAWriteWithoutCopyingTheTable) {
 
 TEST_F(HugeTableTest, ATakeFromAViewAllocatesOnlyItsResult) {
   Element(kElements - 1) = 3;
-  const ViewBox backwards{{kRows - 1, kColumns - 1}, {kRows / 2, kColumns / 2}, {-2, -2}};
+  const Box backwards{{kRows - 1, kColumns - 1}, {kRows / 2, kColumns / 2}, {-2, -2}};
   const Tensor rows = Run({{Subview{"@table", backwards}, {"view"}}, {Take{"view", "i"}}},
                           {{"i", MakeTensor(Dtype::kI64, {2}, {(kRows >> 1) - 1, 0})}});
   ASSERT_EQ(rows.shape(), Dims({2, kColumns / 2}));
@@ -123,7 +123,7 @@ TEST_F(HugeTableTest, AReductionOfAViewDoesNotCopyIt) {
   Element(2) = 3;
   Element(3) = 50;
   Element((int64_t{1} << 23) + 4) = 4;
-  const ViewBox even_columns{{0, 0}, {1 << 14, kColumns / 2}, {1, 2}};
+  const Box even_columns{{0, 0}, {1 << 14, kColumns / 2}, {1, 2}};
   const Reduce sum{.operand = "view", .dimensions = {0, 1}};
   EXPECT_EQ(Text(Run({{Subview{"@table", even_columns}, {"view"}}, {sum}}, {})), "u8[] {7}");
 }

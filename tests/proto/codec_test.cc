@@ -3,6 +3,7 @@
 
 #include <numeric>
 #include <random>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@
 #include "proto/transport/grpc_codec.h"
 #include "proto/wire/program.h"
 #include "proto/wire/tensors.h"
+#include "proto/schema/schema.h"
+#include "proto/wire/operations.h"
 
 namespace tensorops::wire {
 namespace {
@@ -237,6 +240,72 @@ TEST(DecodeProgram, RefusesWhatItDoesNotKnowAtAnyDepth) {
   });
   EXPECT_GT(checks, 60);
   EXPECT_TRUE(DecodeProgram(request).ok());
+}
+
+// Gives every field below `message` a value of its own, so that no two can be mixed up unseen.
+void SetEveryField(google::protobuf::Message& message, int& next) {
+  using Field = google::protobuf::FieldDescriptor;
+  const auto& reflection = *message.GetReflection();
+  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
+    const Field* field = message.GetDescriptor()->field(i);
+    const bool list = field->is_repeated();
+    const int value = ++next;
+    switch (field->cpp_type()) {
+      case Field::CPPTYPE_STRING:
+        list ? reflection.AddString(&message, field, std::to_string(value))
+             : reflection.SetString(&message, field, std::to_string(value));
+        break;
+      case Field::CPPTYPE_INT64:
+        list ? reflection.AddInt64(&message, field, value)
+             : reflection.SetInt64(&message, field, value);
+        break;
+      case Field::CPPTYPE_UINT64:
+        reflection.SetUInt64(&message, field, value);
+        break;
+      case Field::CPPTYPE_DOUBLE:
+        reflection.SetDouble(&message, field, value);
+        break;
+      case Field::CPPTYPE_BOOL:
+        reflection.SetBool(&message, field, true);
+        break;
+      case Field::CPPTYPE_ENUM:
+        reflection.SetEnumValue(&message, field, 2 + value % 3);
+        break;
+      default:
+        SetEveryField(list ? *reflection.AddMessage(&message, field)
+                           : *reflection.MutableMessage(&message, field),
+                      next);
+    }
+  }
+}
+
+TEST(Steps, HaveTheFieldsAndRolesOfTheirDescriptorsAndSurviveEncoding) {
+  ASSERT_EQ(schema::Operations().size(), std::variant_size_v<Operation>);
+  for (const schema::OperationSchema& operation : schema::Operations()) {
+    SCOPED_TRACE(operation.name);
+    v1::Step message;
+    int next = 0;
+    SetEveryField(*v1::Step::GetReflection()->MutableMessage(&message, operation.descriptor), next);
+    Step step;
+    ASSERT_TRUE(DecodeStep(message, step).ok());
+    v1::Step again;
+    EncodeStep(step, again);
+    EXPECT_EQ(again.SerializeAsString(), message.SerializeAsString());
+
+    Names members;
+    const auto note = [&](const char* name, const auto& /*member*/) { members.push_back(name); };
+    std::visit([&](const auto& fields) { fields.ForEachField(note); }, step.operation);
+    EXPECT_TRUE(std::ranges::equal(members, operation.fields, {}, {}, &schema::FieldSchema::name));
+
+    const Signature signature = SignatureOf(step);
+    EXPECT_EQ(signature.operation, operation.name);
+    EXPECT_EQ(signature.results, std::max<size_t>(operation.results.size(), 1));
+    auto tensors = operation.fields | std::views::filter(&schema::FieldSchema::names_tensor);
+    EXPECT_TRUE(std::ranges::equal(signature.operands, tensors, [](auto& operand, auto& field) {
+      return operand.field == field.name &&
+             (operand.use == Use::kUpdate) == (field.use.role() == v1::ROLE_UPDATED);
+    }));
+  }
 }
 
 TEST(Errors, KeepTheirCodeAndReason) {

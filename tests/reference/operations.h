@@ -29,7 +29,7 @@ struct View {
   std::vector<Dims> operand_indices;  // Row-major.
 };
 
-View ViewOf(const ViewBox& box, const Values& values);
+View ViewOf(const Box& box, const Values& values);
 
 Results Evaluate(const Gather& op, const Values& values);
 Results Evaluate(const Scatter& op, const Values& values);

@@ -17,7 +17,7 @@ Dims ListOrTensor(const Dims& list, const Name& name, const Values& values) {
 
 }  // namespace
 
-View ViewOf(const ViewBox& box, const Values& values) {
+View ViewOf(const Box& box, const Values& values) {
   const Dims offsets = ListOrTensor(box.offsets, box.dynamic_offsets, values);
   const Dims sizes = ListOrTensor(box.sizes, box.dynamic_sizes, values);
   const int64_t rank = std::ssize(sizes);
@@ -39,7 +39,7 @@ Results Evaluate(const Subview& op, const Values& values) {
 
 Results Evaluate(const Slice& op, const Values& values) {
   const int64_t rank = values.at(op.operand).rank();
-  ViewBox box{.offsets = op.start_indices, .strides = OrAll(op.strides, rank, 1)};
+  Box box{.offsets = op.start_indices, .strides = OrAll(op.strides, rank, 1)};
   for (int64_t d = 0; d < rank; ++d) {
     const int64_t length = op.limit_indices[d] - op.start_indices[d];
     box.sizes.push_back(length == 0 ? 0 : (length - 1) / box.strides[d] + 1);
@@ -120,7 +120,7 @@ Results Evaluate(const Transpose& op, const Values& values) {
 
 Results Evaluate(const Convert& op, const Values& values) {
   Array result = values.at(op.operand);
-  result.dtype = op.dtype;
+  result.dtype = op.dtype.value();
   for (Scalar& value : result.values) value = ConvertTo(op.dtype, value);
   return One(result);
 }

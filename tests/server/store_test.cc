@@ -69,9 +69,9 @@ class StoreTest : public testing::Test {
   }
 
   // Adds 1 to the rows `ids` of each tensor.
-  absl::StatusOr<Reply> Add(const Names& names, const Values& ids, Guards guards = {}) {
+  absl::StatusOr<Reply> Add(const Names& names, const Values& ids, RequestOptions options = {}) {
     Request request{
-        .guards = std::move(guards),
+        .options = std::move(options),
         .inputs = {{"ids", TensorOf(ids, {std::ssize(ids)})}, {"updates", TensorOf({1}, {})}}};
     for (const Name& name : names) request.program.steps.push_back(AddInto(name));
     return Run(std::move(request));
@@ -140,7 +140,7 @@ TEST_F(StoreTest, OneOfTheWritersAtAVersionWins) {
 
 TEST_F(StoreTest, DownloadsSeeOneVersionWhileWritersChangeAndReplaceTheTensor) {
   constexpr int64_t kSize = 400'000;
-  const Request create{.program = {{Zeros("@t", {kSize})}}, .ephemeral = true};
+  const Request create{.program = {{Zeros("@t", {kSize})}}, .options = {.ephemeral = true}};
   ASSERT_TRUE(Run(create).ok());
   Values ids;
   for (int64_t id = 0; id < kSize; id += 3001) ids.push_back(id);

@@ -192,15 +192,22 @@ py::list DtypeNames() {
   return names;
 }
 
+std::string RoleName(v1::Role role) {
+  return role == v1::ROLE_UNSPECIFIED ? "" : schema::ShortNames(*v1::Role_descriptor())[role - 1];
+}
+
+// The arguments of tensorops._schema.Field.
 py::tuple DescribeField(const schema::FieldSchema& field) {
-  std::string kind(field.descriptor->type_name());
-  if (field.role == schema::FieldRole::kValues) kind = "values";
-  if (field.role == schema::FieldRole::kIndices) kind = "indices";
+  std::string type(field.descriptor->type_name());
   py::list choices;
-  if (const auto* type = field.descriptor->enum_type()) {
-    for (const std::string& name : schema::ShortNames(*type)) choices.append(name);
+  if (const auto* enumeration = field.descriptor->enum_type()) {
+    type = enumeration->name();
+    for (const std::string& name : schema::ShortNames(*enumeration)) choices.append(name);
+  } else if (const auto* message = field.descriptor->message_type()) {
+    type = message->name();
   }
-  return py::make_tuple(field.name, kind, field.descriptor->is_repeated(), choices, field.help);
+  return py::make_tuple(field.name, type, RoleName(field.use.role()), field.descriptor->is_repeated(),
+                        choices, field.use.last_dim_of(), field.use.all_dims_of(), field.help);
 }
 
 py::list Operations() {
@@ -208,7 +215,9 @@ py::list Operations() {
   for (const schema::OperationSchema& operation : schema::Operations()) {
     py::list fields;
     for (const schema::FieldSchema& field : operation.fields) fields.append(DescribeField(field));
-    operations.append(py::make_tuple(operation.name, operation.help, operation.updates, fields));
+    py::list results;
+    for (const v1::Role role : operation.results) results.append(RoleName(role));
+    operations.append(py::make_tuple(operation.name, operation.help, fields, results));
   }
   return operations;
 }

@@ -6,6 +6,7 @@
 
 #include "core/engines/vector/prefetch.h"
 #include "core/engines/vector/targets.h"
+#include "core/engines/vector/target_name.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/engines/vector/move.cc"
@@ -440,7 +441,6 @@ void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t by
   HWY_DYNAMIC_DISPATCH(MoveLines)(target, source, count, bytes, lines);
 }
 
-void FinishStreaming() { hwy::FlushStream(); }
 
 int64_t Compress(std::byte* target, const std::byte* source, const uint8_t* mask, int64_t count,
                  int64_t width) {

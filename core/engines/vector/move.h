@@ -24,9 +24,6 @@ struct Lines {
 void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t bytes,
                const Lines& lines);
 
-// Makes this thread's writes to cold targets visible to others. Context calls it after each task.
-void FinishStreaming();
-
 // Copies the elements whose `mask` byte is non-zero, and returns their number. `width` is 1, 2, 4
 // or 8. All `count` elements of `target` may be overwritten, and it may be `source` itself.
 int64_t Compress(std::byte* target, const std::byte* source, const uint8_t* mask, int64_t count,

@@ -6,11 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/parallel/context.h"
+#include "core/base/arithmetic.h"
 
 namespace tensorops {
 
-inline constexpr int64_t kCacheLine = 64;
 
 // Memory that will be read next, in order. A loop over single elements fetches it on the way, as
 // the hardware does not keep up with a stream that is read in bursts.

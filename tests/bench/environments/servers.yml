@@ -3,6 +3,6 @@ channels: [conda-forge]
 dependencies:
   - python=3.12
   - numpy
-  - grpcio=1.78
-  - pyarrow=23
-  - libarrow-flight=23
+  - grpcio
+  - pyarrow=25
+  - libarrow-flight=25

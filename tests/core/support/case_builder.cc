@@ -66,7 +66,7 @@ Name CaseBuilder::ViewOf(const Name& base, const Dims& shape) {
   if (current_.at(base).shape == shape && OneIn(2)) return base;
   const int64_t count = ElementCount(shape);
   const int64_t first = Int(0, std::ssize(current_.at(base).values) - count);
-  ViewBox box{.offsets = {first}, .sizes = {count}};
+  Box box{.offsets = {first}, .sizes = {count}};
   if (count > 0 && OneIn(3)) box = {{first + count - 1}, {count}, {-1}};
   const Name flat = AddStep(Reshape{base, {-1}})[0];
   return AddStep(Reshape{AddStep(Subview{flat, box})[0], shape})[0];

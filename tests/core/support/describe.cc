@@ -3,7 +3,6 @@
 #include <sstream>
 #include <type_traits>
 
-#include "tests/core/support/fields.h"
 
 namespace tensorops::testing {
 namespace {
@@ -22,9 +21,17 @@ void Print(std::ostream& out, const T& item) {
     out << "[";
     for (const auto& element : item) Print(out << (&element == item.data() ? "" : ","), element);
     out << "]";
+  } else if constexpr (std::is_same_v<T, Computation>) {
+    Print(out, item.instructions);
+    Print(out << " -> ", item.results);
+  } else if constexpr (std::is_same_v<T, Instruction>) {
+    Print(out << item.name << "=op", item.op);
+    Print(out, item.operands);
+    Print(out << " dtype=", item.dtype);
+    Print(out << " value=", item.value);
   } else {
     out << "{";
-    ForEachField(item, [&](const char* name, const auto& field) {
+    item.ForEachField([&](const char* name, const auto& field) {
       Print(out << " " << name << "=", field);
     });
     out << " }";
@@ -41,7 +48,7 @@ std::string Describe(const Case& test_case) {
   }
   for (const Step& step : test_case.program.steps) {
     Print(out << "  ", step.results);
-    out << " = operation " << step.operation.index() << " ";
+    out << " = " << SignatureOf(step).operation << " ";
     std::visit([&](const auto& operation) { Print(out, operation); }, step.operation);
     out << "\n";
   }

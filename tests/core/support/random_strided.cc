@@ -27,8 +27,8 @@ void MaybeMakeDynamic(CaseBuilder& builder, Dims& list, Name& name) {
 }
 
 // A box inside `shape`, and the shape of its view.
-std::pair<ViewBox, Dims> RandomView(CaseBuilder& builder, const Dims& shape) {
-  ViewBox box;
+std::pair<Box, Dims> RandomView(CaseBuilder& builder, const Dims& shape) {
+  Box box;
   for (const int64_t extent : shape) {
     const int64_t stride = builder.Among({1, 1, 1, 1, 2, 3, 7, -1, -2});
     const int64_t size = builder.SizeUpTo(CeilDiv(extent, std::abs(stride)));
@@ -123,7 +123,7 @@ Operation DrawSubview(CaseBuilder& builder, const Name& operand) {
 Operation DrawUpdateSubview(CaseBuilder& builder, const Name& operand) {
   const auto [dtype, shape] = builder[operand].type();
   const auto [box, view_shape] = RandomView(builder, shape);
-  return UpdateSubview{operand, builder.Operand(dtype, BroadcastableTo(builder, view_shape)), box,
+  return UpdateSubview{operand, box, builder.Operand(dtype, BroadcastableTo(builder, view_shape)),
                        RandomUpdateRule(builder, {dtype})};
 }
 

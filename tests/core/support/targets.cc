@@ -5,6 +5,7 @@
 
 #include "core/parallel/context.h"
 #include "hwy/targets.h"
+#include "core/engines/vector/target_name.h"
 
 namespace tensorops::testing {
 

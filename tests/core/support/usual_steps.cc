@@ -53,7 +53,7 @@ struct Usual {
     return Take{Values(shape), Indices({builder.Int(1, axis == 2 ? 300 : 8)}, shape[axis]), axis};
   }
 
-  ViewBox Strided(int64_t rows) {
+  Box Strided(int64_t rows) {
     const int64_t step = builder.Int(1, 4);
     return {{0, (width - 1) % step}, {rows, (width - 1) / step + 1}, {1, step}};
   }
@@ -61,8 +61,8 @@ struct Usual {
   Operation View() { return Subview{Values({3, width}), Strided(3)}; }
 
   Operation ViewUpdate() {
-    const ViewBox box = Strided(5);
-    return UpdateSubview{Values({5, width}), Values(box.sizes), box, {combiner}};
+    const Box box = Strided(5);
+    return UpdateSubview{Values({5, width}), box, Values(box.sizes), {combiner}};
   }
 
   Operation Turn() { return Transpose{Values({width, builder.Int(1, 40)}), {1, 0}}; }

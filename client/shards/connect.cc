@@ -1,0 +1,13 @@
+// Connect chooses between the client of one server and that of shards, so it lives above both.
+#include "absl/strings/match.h"
+#include "client/cpp/client.h"
+#include "client/shards/sharded_client.h"
+
+namespace tensorops::client {
+
+absl::StatusOr<std::unique_ptr<Client>> Connect(const ConnectOptions& options) {
+  return absl::StrContains(options.address, ',') ? shards::ConnectToShards(options)
+                                                 : ConnectToServer(options);
+}
+
+}  // namespace tensorops::client
