@@ -10,8 +10,9 @@ import sys
 
 from . import _native
 from ._batch import Batch, Result
-from ._client import Client, connect
+from ._client import Client
 from ._computation import Symbol, where
+from ._connect import connect
 from ._local import Local
 from ._tensor import StoredTensor
 from .errors import (

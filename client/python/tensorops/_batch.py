@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ._aio import run_async
 from ._arrays import Array, Dtype, dtype_named
+from ._base_client import BaseClient
 from ._operations import Operations
 from ._steps import Fields, Named, Operation, Step, take_options
-
-if TYPE_CHECKING:
-    from ._client import Client
 
 
 class Result(Named):
@@ -46,7 +44,7 @@ class Batch(Operations[Result]):
     Arrays are read when the batch runs. The results that no later step uses come back.
     """
 
-    def __init__(self, client: Client, options: Fields) -> None:
+    def __init__(self, client: BaseClient, options: Fields) -> None:
         self._client, self._options = client, take_options(options)
         if options:
             raise TypeError(f"batch() has no argument {min(options)!r}")

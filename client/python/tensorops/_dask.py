@@ -1,21 +1,17 @@
 """A stored tensor as a dask array."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _native
-
-if TYPE_CHECKING:
-    from ._tensor import StoredTensor
+from ._access import TensorAccess
 
 
 class _Source:
     """What dask slices. Unlike the tensor's own, its reads put no condition on a later write."""
 
-    def __init__(self, tensor: StoredTensor) -> None:
+    def __init__(self, tensor: TensorAccess) -> None:
         self.shape, self.dtype, self.ndim = tensor.shape, tensor.dtype, tensor.ndim
         self._tensor = tensor
 
@@ -27,7 +23,7 @@ class _Source:
         return values
 
 
-def to_dask(tensor: StoredTensor, rows: int | None) -> Any:
+def to_dask(tensor: TensorAccess, rows: int | None) -> Any:
     import dask.array  # It is optional, and slow to import.
 
     if rows is not None and rows < 1:

@@ -1,11 +1,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from ._arrays import Array, Dtype
+import numpy as np
+from numpy.typing import NDArray
 
+_Array = NDArray[Any]
+_Dtype = np.dtype[Any]
 _Message = dict[str, Any]
-_Inputs = dict[str, Array]
-_Reply = tuple[list[Array], dict[str, int], bool]  # Outputs, versions, replayed.
+_Inputs = dict[str, _Array]
+_Reply = tuple[list[_Array], dict[str, int], bool]  # Outputs, versions, replayed.
 _Field = tuple[str, str, bool, list[str], str]  # Name, kind, repeated, choices, help.
 
 VERSION: str
@@ -22,7 +25,10 @@ class Connection:
 
 def dtype_names() -> list[str]: ...
 def learn_dtypes(
-    numbers: dict[Dtype, int], dtypes: dict[int, Dtype], native_copy: Callable[[Array], Array], /
+    numbers: dict[_Dtype, int],
+    dtypes: dict[int, _Dtype],
+    native_copy: Callable[[_Array], _Array],
+    /,
 ) -> None: ...
 def execute_locally(message: _Message, inputs: _Inputs, timeout: float | None, /) -> _Reply: ...
 def operations() -> list[tuple[str, str, bool, list[_Field]]]: ...

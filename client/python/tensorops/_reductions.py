@@ -1,22 +1,19 @@
 """NumPy's `sum`, `mean`, `min` and `max` methods, computed on the server."""
 
-from __future__ import annotations
-
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ._access import TensorAccess
 from ._arrays import as_dtype
-
-if TYPE_CHECKING:
-    from ._tensor import StoredTensor
+from ._batch import Batch
 
 Axis = int | tuple[int, ...] | None
 
 
 def reduce_as_numpy(
-    tensor: StoredTensor, name: str, axis: Axis, dtype: Any, out: Any, keepdims: bool
+    tensor: TensorAccess, name: str, axis: Axis, dtype: Any, out: Any, keepdims: bool
 ) -> Any:
     """`name` is the method's."""
     # NumPy checks the arguments and chooses the result's dtype, on an array of at most one element.
@@ -28,7 +25,7 @@ def reduce_as_numpy(
     if tensor.size == 0:
         values = np.asarray(getattr(np.empty(tensor.shape, tensor.dtype), name)(axis, **options))
     else:
-        batch = tensor._client.batch()
+        batch = Batch(tensor._client, {})
         operand = tensor if wide == tensor.dtype else batch.convert(tensor, wide)
         combiner: Any = "add" if name == "sum" else name
         batch.reduce(operand, axes, combiner=combiner)

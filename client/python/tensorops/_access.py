@@ -1,0 +1,111 @@
+"""Reads and writes the part of a stored tensor that a NumPy index selects."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._arrays import Array, as_array, cast, is_torch
+from ._base_client import BaseClient
+from ._computation import COMBINER_OF_UFUNC, trace_computation
+from ._description import TensorDescription
+from ._indexing import broadcast_value, read_steps, shape_guard, write_steps
+from ._operations import TensorOperations
+from ._reads import RecentReads
+from ._selection import Selection
+from ._steps import Fields, Operation
+
+T = TypeVar("T")
+
+
+class TensorAccess(TensorDescription, TensorOperations[Array]):
+    """The part of a stored tensor's handle that sends requests."""
+
+    _client: BaseClient
+
+    def __init__(self, client: BaseClient, name: str, entry: Fields | None = None) -> None:
+        super().__init__(client, name, entry)
+        self._reads = RecentReads()
+        self._lookup = [{"take": {"operand": name, "indices": "ids", "wrap_negative": True}}]
+
+    def read(self, key: Any = ..., *, timeout: float | None = None) -> tuple[Any, int]:
+        """`self[key]`, and the version that it came from; on shards, 0."""
+        if type(key) is np.ndarray and key.ndim and key.dtype.kind in "iu" and self._known("shape"):
+            # Taking rows needs nothing to be worked out here.
+            message = {"steps": self._lookup, "timeout": timeout}
+            outputs, versions = self._client._execute(message, {"ids": key}, True)
+            return outputs[0], versions.get(self._name, 0)
+        return self._with_current_type(lambda: self._read(key, timeout))
+
+    def write(
+        self,
+        key: Any,
+        value: Any,
+        *,
+        combiner: str | Callable[..., Any] | None = None,
+        if_version: int | None = None,
+        request_id: str | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """`self[key] = value`, or with a combiner what `ufunc.at` does. Returns the new version."""
+        options: Fields = {"timeout": timeout, "request_id": request_id}
+        if if_version is not None:
+            options["if_versions"] = {self._name: if_version}
+        version = self._with_current_type(lambda: self._write(key, value, combiner, options))
+        self._reads.clear()
+        return version
+
+    def _read(self, key: Any, timeout: float | None) -> tuple[Any, int]:
+        selection = Selection(key, self.shape)
+        if selection.is_empty:
+            version = self._confirm_type()
+            return np.empty(selection.shape, self.dtype), version
+        outputs, version = self._run(read_steps(self._name, selection), {"timeout": timeout}, True)
+        values = outputs[0].reshape(selection.shape)
+        return values[()] if selection.is_scalar else values, version
+
+    def _write(self, key: Any, value: Any, combiner: Any, options: Fields) -> int:
+        selection = Selection(key, self.shape)
+        if combiner is None:
+            array = np.asarray(as_array(value) if is_torch(value) else value, self.dtype)
+        else:
+            array = cast(value, self.dtype, "the value")
+        array = broadcast_value(array, selection)
+        if selection.is_empty:
+            return self._confirm_type()
+        rule: Fields = {"combiner": COMBINER_OF_UFUNC.get(combiner, combiner)}
+        if callable(rule["combiner"]):
+            rule = {"computation": trace_computation(combiner, [self.dtype])}
+        return self._run(write_steps(self._name, selection, array, rule), options, False)[1]
+
+    def _run(
+        self, request: tuple[list[Fields], dict[str, Array]], options: Fields, has_outputs: bool
+    ) -> tuple[list[Array], int]:
+        steps, inputs = request
+        message = options | {"steps": shape_guard(self._name, self.shape) + steps}
+        outputs, versions = self._client._execute(message, inputs, has_outputs)
+        return outputs, versions.get(self._name, 0)
+
+    def _type(self) -> tuple[Any, ...]:
+        return self._known("dtype"), self.shape
+
+    def _confirm_type(self) -> int:
+        """For a selection of nothing, which sends no request. Gives the version."""
+        if self._type() != self.refresh()._type():
+            raise ValueError(f"{self._name} keeps changing its shape or dtype")
+        return int(self._known("version"))
+
+    def _with_current_type(self, call: Callable[[], T]) -> T:
+        """Tries again if the call failed because the tensor now has another shape or dtype."""
+        assumed = self._type()
+        try:
+            return call()
+        except (IndexError, ValueError):
+            if self.refresh()._type() == assumed:
+                raise
+        return call()
+
+    def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
+        if operation.updates:
+            self._reads.clear()
+        return self._client._call(operation, (self, *args), fields)

@@ -1,0 +1,102 @@
+"""A connection to a server, and the requests that run on it."""
+
+import functools
+import os
+import sys
+import threading
+from typing import Any
+
+from . import _native
+from ._arrays import Array
+from ._description import TensorDescription
+from ._operations import Operations
+from ._steps import Fields, Named, Operation, Step, stored_name, take_options
+from .errors import from_status
+
+
+def _notice_grpcio() -> None:
+    # Some builds of grpcio share our gRPC library.
+    if "grpc" in sys.modules:
+        _native.notice_other_grpc_users()
+
+
+os.register_at_fork(before=_notice_grpcio)
+
+
+@functools.lru_cache(16)
+def _shared_connection(settings: tuple[tuple[str, Any], ...]) -> _native.Connection:
+    return _native.Connection(dict(settings))
+
+
+class BaseClient(Operations[Array]):
+    """The part of a client that handles and batches use."""
+
+    def __init__(
+        self, settings: dict[str, Any], timeout: float | None, shares: bool = False
+    ) -> None:
+        self._settings, self.timeout, self._shares = settings, timeout, shares
+        self._lock = threading.Lock()
+        self._connection: _native.Connection | None = None
+
+    def close(self) -> None:
+        """Drops the connection, once calls in flight end. A later call makes a new one."""
+        self._connection = None
+
+    @property
+    def address(self) -> str:
+        return str(self._settings["address"])
+
+    @property
+    def shards(self) -> list[str]:
+        """Their addresses; none for one server or a gateway."""
+        entries = self.address.split(",") if "," in self.address else []
+        return [entry.strip() for entry in entries if entry.strip()]
+
+    def _describe(self, name: str) -> Fields:
+        return self._connect().describe(name, self.timeout)
+
+    def _connect(self) -> _native.Connection:
+        if (connection := self._connection) is not None:
+            return connection
+        with self._lock:
+            connection = self._connection = self._connection or (
+                _shared_connection(tuple(self._settings.items()))
+                if self._shares
+                else _native.Connection(self._settings)
+            )
+        return connection
+
+    def _pop_timeout(self, message: Fields) -> float | None:
+        timeout: float | None = message.pop("timeout", None)
+        return self.timeout if timeout is None else timeout
+
+    def _execute(
+        self, message: Fields, inputs: dict[str, Array], has_outputs: bool
+    ) -> tuple[list[Array], dict[str, int]]:
+        timeout = self._pop_timeout(message)
+        outputs, versions, replayed = self._connect().execute(message, inputs, timeout)
+        if replayed and has_outputs:
+            raise from_status(
+                "ABORTED", "the write was applied once, by an earlier try, whose outputs are lost"
+            )
+        return outputs, versions
+
+    def _resolve(self, operand: Any) -> Named:
+        if isinstance(operand, str):
+            return TensorDescription(self, stored_name(operand))
+        if not isinstance(operand, TensorDescription):
+            raise TypeError("a batch's result can be an operand only in that batch: use its value")
+        if operand._client is not self and operand._client.address != self.address:
+            raise ValueError(f"{operand._name} is on {operand._client.address}, not {self.address}")
+        return operand
+
+    def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
+        out, in_place = fields.pop("out", None), fields.pop("in_place", None)
+        message = take_options(fields)
+        operation.bind(args, fields)
+        inputs: dict[str, Array] = {}
+        step = Step(operation, fields, inputs, self._resolve)
+        stored = step.store(out, in_place)
+        message["steps"] = [step.message]
+        outputs = self._execute(message, inputs, not stored)[0]
+        return None if stored else step.returned(outputs)

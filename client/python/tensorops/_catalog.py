@@ -1,0 +1,124 @@
+"""Creates, opens, lists and deletes stored tensors."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Dtype, as_array, as_dtype
+from ._base_client import BaseClient
+from ._steps import OPERATIONS, Fields, stored_name, take_options
+from ._tensor import StoredTensor
+from .errors import ConflictError, NotFoundError, caused_by_versions, from_status
+
+
+class CatalogClient(BaseClient):
+    """The part of a client that gives out handles to stored tensors."""
+
+    def create(
+        self,
+        name: str,
+        array: Any = None,
+        *,
+        shape: int | Sequence[int] | None = None,
+        dtype: Any = None,
+        ephemeral: bool = False,
+        overwrite: bool = False,
+        exist_ok: bool = False,
+        request_id: str | None = None,
+        timeout: float | None = None,
+        **fill: Any,
+    ) -> StoredTensor:
+        """Stores `array`, or makes a tensor of `shape` on the server.
+
+        That is float32 zeros, unless `dtype` and `fill` say otherwise: `value=1`, or
+        `uniform=(low, high)` or `normal=(mean, stddev)` with a `seed`. With `exist_ok`, a tensor
+        that exists with this shape and dtype is opened, and keeps its values.
+        """
+        if overwrite and exist_ok:
+            raise TypeError("give either overwrite or exist_ok")
+        if (array is None) == (shape is None) or (array is not None and fill):
+            raise TypeError("create() needs either an array, or a shape and how to fill it")
+        tensor = StoredTensor(self, stored_name(name))
+        fields: Fields = {"out": tensor, "ephemeral": ephemeral, "overwrite": overwrite}
+        fields |= {"timeout": timeout, "request_id": request_id}
+        fields["if_versions"] = {} if overwrite else {tensor: 0}
+        if array is None:
+            operation = "fill"
+            fields |= fill | {"shape": shape, "dtype": "f32" if dtype is None else dtype}
+        elif isinstance(array, StoredTensor):
+            operation = "convert"
+            fields |= {"operand": array, "dtype": array.dtype if dtype is None else dtype}
+        else:
+            operation, array = "copy", as_array(array)
+            fields["operand"] = (
+                array if dtype is None else array.astype(as_dtype(dtype), copy=False)
+            )
+        made = fields.get("operand")
+        wanted = as_dtype(fields.get("dtype", getattr(made, "dtype", None)))
+        try:
+            self._call(OPERATIONS[operation], (), fields)
+        except ConflictError as error:
+            if not caused_by_versions(error):
+                raise
+            if not exist_ok:
+                message = f"{tensor._name} exists already: open it, or give overwrite=True"
+                raise from_status("ALREADY_EXISTS", message) from None
+            sizes = tuple(np.asarray(shape).ravel().tolist()) if made is None else made.shape
+            return self._open_existing(tensor, wanted, sizes)
+        return tensor.refresh()
+
+    def __getitem__(self, name: str) -> StoredTensor:
+        """Opens a stored tensor."""
+        return StoredTensor(self, stored_name(name)).refresh()
+
+    def __contains__(self, name: str) -> bool:
+        try:
+            self[name]
+        except NotFoundError:
+            return False
+        return True
+
+    def __iter__(self) -> Iterator[str]:
+        return (tensor.name for tensor in self.tensors())
+
+    def __delitem__(self, name: str) -> None:
+        self.delete(name)
+
+    def tensors(self, prefix: str = "") -> list[StoredTensor]:
+        """The stored tensors whose names start with `prefix`, in order."""
+        entries = self._connect().tensors(prefix, self.timeout)
+        return [StoredTensor(self, entry["name"], entry) for entry in entries]
+
+    def delete(
+        self,
+        name: str | StoredTensor,
+        *,
+        if_versions: Mapping[Any, int] | None = None,
+        request_id: str | None = None,
+    ) -> None:
+        message = take_options({"if_versions": if_versions, "request_id": request_id})
+        self._connect().delete(message | {"name": stored_name(name)}, self.timeout)
+
+    def info(self) -> dict[str, Any]:
+        """The server's version, memory use and limits."""
+        return self._connect().info(self.timeout)
+
+    def _open_existing(
+        self, tensor: StoredTensor, dtype: Dtype, shape: tuple[int, ...]
+    ) -> StoredTensor:
+        """Waits for it to be whole, since its creator may still be writing to shards."""
+        give_up = time.monotonic() + self._settings["retry_time"]
+        while True:
+            try:
+                self._connect().infer({"outputs": tensor._name}, {}, self.timeout)
+                break
+            except ConflictError as error:
+                if not error.retry_later or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.05)
+        if (tensor.refresh().dtype, tensor.shape) == (dtype, shape):
+            return tensor
+        found, wanted = f"{tensor.dtype}{list(tensor.shape)}", f"{dtype}{list(shape)}"
+        raise from_status("ALREADY_EXISTS", f"{tensor._name} exists as {found}, not as {wanted}")

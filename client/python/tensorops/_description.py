@@ -1,0 +1,66 @@
+"""A stored tensor's name, and what is known of its shape and dtype."""
+
+import math
+from typing import Any, Protocol, TypeVar
+
+from ._arrays import Dtype, dtype_named
+from ._steps import Fields, Named
+
+Self = TypeVar("Self", bound="TensorDescription")
+
+
+class Describer(Protocol):
+    """A client, as far as a description needs one."""
+
+    @property
+    def address(self) -> str: ...
+
+    def _describe(self, name: str) -> Fields: ...
+
+
+class TensorDescription(Named):
+    """Asks the server when a property is first needed, and remembers the answer."""
+
+    def __init__(self, client: Describer, name: str, entry: Fields | None = None) -> None:
+        self._client, self._name, self._entry = client, name, entry
+
+    def refresh(self: Self) -> Self:
+        """Asks the server for the shape and dtype again."""
+        self._entry = self._client._describe(self._name)
+        return self
+
+    def _known(self, field: str) -> Any:
+        return (self._entry or self.refresh()._entry or {})[field]
+
+    @property
+    def name(self) -> str:
+        return self._name[1:]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._known("shape"))
+
+    @property
+    def dtype(self) -> Dtype:
+        return dtype_named(self._known("dtype"))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def ephemeral(self) -> bool:
+        return bool(self._known("ephemeral"))
+
+    @property
+    def version(self) -> int:
+        """As it is on the server now."""
+        return int(self.refresh()._known("version"))
