@@ -23,16 +23,23 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
 
     _client: BaseClient
 
-    def __init__(self, client: BaseClient, name: str, entry: Fields | None = None) -> None:
-        super().__init__(client, name, entry)
+    def __init__(self, client: BaseClient, name: str, description: Fields | None = None) -> None:
+        super().__init__(client, name, description)
         self._reads = RecentReads()
-        self._lookup = [{"take": {"operand": name, "indices": "ids", "wrap_negative": True}}]
+        self._take_rows_steps = [
+            {"take": {"operand": name, "indices": "ids", "wrap_negative": True}}
+        ]
 
     def read(self, key: Any = ..., *, timeout: float | None = None) -> tuple[Any, int]:
         """`self[key]`, and the version that it came from; on shards, 0."""
-        if type(key) is np.ndarray and key.ndim and key.dtype.kind in "iu" and self._known("shape"):
-            # Taking rows needs nothing to be worked out here.
-            message = {"steps": self._lookup, "timeout": timeout}
+        if (
+            type(key) is np.ndarray
+            and key.ndim
+            and key.dtype.kind in "iu"
+            and self._described("shape")
+        ):
+            # The server checks and wraps row ids itself, so this common read skips Selection.
+            message = {"steps": self._take_rows_steps, "timeout": timeout}
             outputs, versions = self._client._execute(message, {"ids": key}, True)
             return outputs[0], versions.get(self._name, 0)
         return self._with_current_type(lambda: self._read(key, timeout))
@@ -60,7 +67,9 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         if selection.is_empty:
             version = self._confirm_type()
             return np.empty(selection.shape, self.dtype), version
-        outputs, version = self._run(read_steps(self._name, selection), {"timeout": timeout}, True)
+        outputs, version = self._run_with_shape_guard(
+            read_steps(self._name, selection), {"timeout": timeout}, True
+        )
         values = outputs[0].reshape(selection.shape)
         return values[()] if selection.is_scalar else values, version
 
@@ -76,9 +85,11 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         rule: Fields = {"combiner": COMBINER_OF_UFUNC.get(combiner, combiner)}
         if callable(rule["combiner"]):
             rule = {"computation": trace_computation(combiner, [self.dtype])}
-        return self._run(write_steps(self._name, selection, array, rule), options, False)[1]
+        return self._run_with_shape_guard(
+            write_steps(self._name, selection, array, rule), options, False
+        )[1]
 
-    def _run(
+    def _run_with_shape_guard(
         self, request: tuple[list[Fields], dict[str, Array]], options: Fields, has_outputs: bool
     ) -> tuple[list[Array], int]:
         steps, inputs = request
@@ -86,22 +97,22 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         outputs, versions = self._client._execute(message, inputs, has_outputs)
         return outputs, versions.get(self._name, 0)
 
-    def _type(self) -> tuple[Any, ...]:
-        return self._known("dtype"), self.shape
+    def _dtype_and_shape(self) -> tuple[Any, ...]:
+        return self._described("dtype"), self.shape
 
     def _confirm_type(self) -> int:
-        """For a selection of nothing, which sends no request. Gives the version."""
-        if self._type() != self.refresh()._type():
+        """Stands in for the shape guard when nothing is selected. Returns the version."""
+        if self._dtype_and_shape() != self.refresh()._dtype_and_shape():
             raise ValueError(f"{self._name} keeps changing its shape or dtype")
-        return int(self._known("version"))
+        return int(self._described("version"))
 
     def _with_current_type(self, call: Callable[[], T]) -> T:
         """Tries again if the call failed because the tensor now has another shape or dtype."""
-        assumed = self._type()
+        assumed = self._dtype_and_shape()
         try:
             return call()
         except (IndexError, ValueError):
-            if self.refresh()._type() == assumed:
+            if self.refresh()._dtype_and_shape() == assumed:
                 raise
         return call()
 

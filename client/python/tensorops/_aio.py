@@ -1,4 +1,4 @@
-"""asyncio calls. Each waits on a thread, without the GIL, and ends when it is cancelled."""
+"""Runs a blocking call for asyncio on a thread, and ends it when its task is cancelled."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_MOST_CONCURRENT_CALLS = 64
+_MAX_CONCURRENT_CALLS = 64
 _this_thread = threading.local()
 
 
@@ -23,22 +23,22 @@ _this_thread = threading.local()
 def _executor() -> Executor:
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(_MOST_CONCURRENT_CALLS, "tensorops")
+    return ThreadPoolExecutor(_MAX_CONCURRENT_CALLS, "tensorops")
 
 
-# A forked child has none of its parent's threads.
+# A forked child has none of its parent's threads, so it needs an executor of its own.
 os.register_at_fork(after_in_child=_executor.cache_clear)
 
 
 def raise_if_cancelled() -> None:
-    """The C++ client calls this while it waits."""
+    """The native module calls this, by name, while it waits for a reply."""
     cancelled = getattr(_this_thread, "cancelled", None)
     if cancelled is not None and cancelled.is_set():
         raise from_status("CANCELLED", "the task was cancelled")
 
 
 async def run_async(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    import asyncio  # It is slow to import, and most programs never need it.
+    import asyncio  # Imported late, since that is slow and most programs never need it.
 
     cancelled = threading.Event()
 

@@ -1,4 +1,4 @@
-"""Users' arrays and dtypes, as the protocol's."""
+"""Maps between the protocol's dtypes and NumPy's, and takes in arrays of any library."""
 
 import re
 import sys
@@ -13,26 +13,35 @@ Array = NDArray[Any]
 Dtype = np.dtype[Any]
 
 _NAMES = _native.dtype_names()  # In the order of the protocol's numbers, which start at 1.
-_SPELT_OUT = {"bool": "bool", "i": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
-_NUMPY_NAMES = {name: re.sub(r"\D+", lambda kind: _SPELT_OUT[kind[0]], name) for name in _NAMES}
+_NUMPY_PREFIXES = {
+    "bool": "bool",
+    "i": "int",
+    "u": "uint",
+    "f": "float",
+    "bf": "bfloat",
+    "c": "complex",
+}
+_NUMPY_NAMES = {
+    name: re.sub(r"\D+", lambda kind: _NUMPY_PREFIXES[kind[0]], name) for name in _NAMES
+}
 _KIND_ORDER = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 NUMBER_OF_DTYPE: dict[Dtype, int] = {}
 
 
-class _Dtypes(dict[int, Dtype]):
+class _DtypesByNumber(dict[int, Dtype]):
     """Filled on demand, so that only users of bfloat16 import ml_dtypes."""
 
     def __missing__(self, number: int) -> Dtype:
         name = _NUMPY_NAMES[_NAMES[number - 1]]
         if name == "bfloat16":
-            import ml_dtypes  # noqa: F401  # It teaches NumPy the name.
+            import ml_dtypes  # noqa: F401  # Importing it registers the name with NumPy.
         dtype = self[number] = np.dtype(name)
         NUMBER_OF_DTYPE[dtype] = number
         return dtype
 
 
-DTYPE_OF_NUMBER = _Dtypes()
+DTYPE_OF_NUMBER = _DtypesByNumber()
 
 
 def dtype_name(dtype: Any) -> str:
@@ -51,12 +60,12 @@ def dtype_name(dtype: Any) -> str:
 
 
 def numpy_name(name: str) -> str:
-    """From the protocol's name, with no need for ml_dtypes."""
+    """NumPy's name for the dtype that the protocol calls `name`. It does not import ml_dtypes."""
     return _NUMPY_NAMES[name]
 
 
 def dtype_named(name: str) -> Dtype:
-    """From the protocol's name."""
+    """The dtype that the protocol calls `name`."""
     return DTYPE_OF_NUMBER[_NAMES.index(name) + 1]
 
 
@@ -69,7 +78,8 @@ for _name in _NUMPY_NAMES.keys() - {"bf16"}:
 
 
 def native_copy(array: Array) -> Array:
-    """For an array that the C++ client cannot read as it is: aligned, and in this byte order."""
+    """An aligned copy in native byte order, for an array that the C++ client could not read."""
+    # The first bfloat16 array needs no copy: its dtype was only missing from the table.
     known = len(NUMBER_OF_DTYPE)
     dtype = as_dtype(array.dtype)
     return array if len(NUMBER_OF_DTYPE) > known else array.astype(dtype, order="C")
@@ -102,7 +112,7 @@ def as_indices(value: Any) -> Array:
 
 
 def kind_order(dtype: Dtype) -> int:
-    """bool, integer, float, complex: each can hold the meaning of those before it."""
+    """Ranks the kinds bool, integer, float and complex, in the order in which NumPy promotes."""
     if dtype.kind not in _KIND_ORDER:
         as_dtype(dtype)  # Refuses all but bfloat16, whose kind is "V".
     return _KIND_ORDER.get(dtype.kind, _KIND_ORDER["f"])

@@ -10,17 +10,17 @@ from . import _native
 from ._arrays import Array
 from ._description import TensorDescription
 from ._operations import Operations
-from ._steps import Fields, Named, Operation, Step, stored_name, take_options
+from ._steps import Fields, Named, Operation, Step, pop_request_options, stored_name
 from .errors import from_status
 
 
-def _notice_grpcio() -> None:
-    # Some builds of grpcio share our gRPC library.
+def _report_grpcio_before_fork() -> None:
+    # Some builds of grpcio share our gRPC library, so its use also makes a forked child unsafe.
     if "grpc" in sys.modules:
         _native.notice_other_grpc_users()
 
 
-os.register_at_fork(before=_notice_grpcio)
+os.register_at_fork(before=_report_grpcio_before_fork)
 
 
 @functools.lru_cache(16)
@@ -32,9 +32,9 @@ class BaseClient(Operations[Array]):
     """The part of a client that handles and batches use."""
 
     def __init__(
-        self, settings: dict[str, Any], timeout: float | None, shares: bool = False
+        self, settings: dict[str, Any], timeout: float | None, shares_connection: bool = False
     ) -> None:
-        self._settings, self.timeout, self._shares = settings, timeout, shares
+        self._settings, self.timeout, self._shares_connection = settings, timeout, shares_connection
         self._lock = threading.Lock()
         self._connection: _native.Connection | None = None
 
@@ -61,7 +61,7 @@ class BaseClient(Operations[Array]):
         with self._lock:
             connection = self._connection = self._connection or (
                 _shared_connection(tuple(self._settings.items()))
-                if self._shares
+                if self._shares_connection
                 else _native.Connection(self._settings)
             )
         return connection
@@ -92,7 +92,7 @@ class BaseClient(Operations[Array]):
 
     def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
         out, in_place = fields.pop("out", None), fields.pop("in_place", None)
-        message = take_options(fields)
+        message = pop_request_options(fields)
         operation.bind(args, fields)
         inputs: dict[str, Array] = {}
         step = Step(operation, fields, inputs, self._resolve)

@@ -11,7 +11,7 @@ from ._aio import run_async
 from ._arrays import Array, Dtype, dtype_named
 from ._base_client import BaseClient
 from ._operations import Operations
-from ._steps import Fields, Named, Operation, Step, take_options
+from ._steps import Fields, Named, Operation, Step, pop_request_options
 
 
 class Result(Named):
@@ -45,7 +45,7 @@ class Batch(Operations[Result]):
     """
 
     def __init__(self, client: BaseClient, options: Fields) -> None:
-        self._client, self._options = client, take_options(options)
+        self._client, self._options = client, pop_request_options(options)
         if options:
             raise TypeError(f"batch() has no argument {min(options)!r}")
         self._key = object()
@@ -66,11 +66,11 @@ class Batch(Operations[Result]):
 
     def run(self) -> list[Array]:
         """Returns the results that come back, in order. If a step fails, nothing has changed."""
-        self._check_open()
+        self._check_not_run()
         self._sent = True
         if not self._steps:
             return []
-        wanted = self._wanted()
+        wanted = self._outputs()
         outputs, versions = self._client._execute(self._message(), self._inputs, bool(wanted))
         self._inputs = {}
         self.versions = {name[1:]: version for name, version in versions.items()}
@@ -104,15 +104,15 @@ class Batch(Operations[Result]):
         if failure is None and not self._sent:
             await self.run_async()
 
-    def _check_open(self) -> None:
+    def _check_not_run(self) -> None:
         if self._sent:
             raise RuntimeError("this batch has run: make a new one")
 
-    def _wanted(self) -> list[Result]:
+    def _outputs(self) -> list[Result]:
         return [r for r in self._results if r in self._kept or r not in self._used]
 
     def _message(self) -> Fields:
-        return self._options | {"steps": self._steps, "outputs": [r._name for r in self._wanted()]}
+        return self._options | {"steps": self._steps, "outputs": [r._name for r in self._outputs()]}
 
     def _resolve(self, operand: Any) -> Named:
         if not (isinstance(operand, Result) and operand._batch_key is self._key):
@@ -121,7 +121,7 @@ class Batch(Operations[Result]):
         return operand
 
     def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
-        self._check_open()
+        self._check_not_run()
         out, in_place = fields.pop("out", None), fields.pop("in_place", None)
         operation.bind(args, fields)
         prefix = f"step{len(self._steps)}."

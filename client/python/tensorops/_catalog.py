@@ -8,7 +8,7 @@ import numpy as np
 
 from ._arrays import Dtype, as_array, as_dtype
 from ._base_client import BaseClient
-from ._steps import OPERATIONS, Fields, stored_name, take_options
+from ._steps import OPERATIONS, Fields, pop_request_options, stored_name
 from ._tensor import StoredTensor
 from .errors import ConflictError, NotFoundError, caused_by_versions, from_status
 
@@ -55,8 +55,8 @@ class CatalogClient(BaseClient):
             fields["operand"] = (
                 array if dtype is None else array.astype(as_dtype(dtype), copy=False)
             )
-        made = fields.get("operand")
-        wanted = as_dtype(fields.get("dtype", getattr(made, "dtype", None)))
+        operand = fields.get("operand")
+        wanted = as_dtype(fields.get("dtype", getattr(operand, "dtype", None)))
         try:
             self._call(OPERATIONS[operation], (), fields)
         except ConflictError as error:
@@ -65,7 +65,7 @@ class CatalogClient(BaseClient):
             if not exist_ok:
                 message = f"{tensor._name} exists already: open it, or give overwrite=True"
                 raise from_status("ALREADY_EXISTS", message) from None
-            sizes = tuple(np.asarray(shape).ravel().tolist()) if made is None else made.shape
+            sizes = tuple(np.asarray(shape).ravel().tolist()) if operand is None else operand.shape
             return self._open_existing(tensor, wanted, sizes)
         return tensor.refresh()
 
@@ -88,8 +88,10 @@ class CatalogClient(BaseClient):
 
     def tensors(self, prefix: str = "") -> list[StoredTensor]:
         """The stored tensors whose names start with `prefix`, in order."""
-        entries = self._connect().tensors(prefix, self.timeout)
-        return [StoredTensor(self, entry["name"], entry) for entry in entries]
+        descriptions = self._connect().tensors(prefix, self.timeout)
+        return [
+            StoredTensor(self, description["name"], description) for description in descriptions
+        ]
 
     def delete(
         self,
@@ -98,7 +100,7 @@ class CatalogClient(BaseClient):
         if_versions: Mapping[Any, int] | None = None,
         request_id: str | None = None,
     ) -> None:
-        message = take_options({"if_versions": if_versions, "request_id": request_id})
+        message = pop_request_options({"if_versions": if_versions, "request_id": request_id})
         self._connect().delete(message | {"name": stored_name(name)}, self.timeout)
 
     def info(self) -> dict[str, Any]:
@@ -108,7 +110,7 @@ class CatalogClient(BaseClient):
     def _open_existing(
         self, tensor: StoredTensor, dtype: Dtype, shape: tuple[int, ...]
     ) -> StoredTensor:
-        """Waits for it to be whole, since its creator may still be writing to shards."""
+        """Opens a tensor of this type. It waits while the creator is still writing to shards."""
         give_up = time.monotonic() + self._settings["retry_time"]
         while True:
             try:

@@ -8,8 +8,8 @@ from . import _native
 from ._access import TensorAccess
 
 
-class _Source:
-    """What dask slices. Unlike the tensor's own, its reads put no condition on a later write."""
+class _ChunkReader:
+    """What dask slices. It uses `read`, so that storing a chunk back needs no version to match."""
 
     def __init__(self, tensor: TensorAccess) -> None:
         self.shape, self.dtype, self.ndim = tensor.shape, tensor.dtype, tensor.ndim
@@ -17,7 +17,7 @@ class _Source:
 
     def __getitem__(self, key: Any) -> Any:
         values = self._tensor.read(key)[0]
-        # A read adapts to a new type, which the other chunks would not have.
+        # A read follows a change of shape or dtype, and the chunk would then not fit the others.
         if (self._tensor.shape, self._tensor.dtype) != (self.shape, self.dtype):
             raise ValueError(f"{self._tensor._name} has another shape or dtype than at to_dask()")
         return values
@@ -28,11 +28,11 @@ def to_dask(tensor: TensorAccess, rows: int | None) -> Any:
 
     if rows is not None and rows < 1:
         raise ValueError(f"rows is {rows}, but must be at least 1")
-    source = _Source(tensor.refresh())
+    source = _ChunkReader(tensor.refresh())
     chunks: tuple[tuple[int, ...], ...] = ()
     if source.shape:
         inner = source.shape[1:]
-        rows = rows or _rows_that_fit(tensor.nbytes // max(source.shape[0], 1))
+        rows = rows or _rows_per_chunk(tensor.nbytes // max(source.shape[0], 1))
         sizes: list[int] = []
         for held in _native.rows_by_shard(source.shape[0], len(tensor._client.shards) or 1):
             sizes += _native.rows_by_shard(held, -(-held // rows))
@@ -42,9 +42,9 @@ def to_dask(tensor: TensorAccess, rows: int | None) -> Any:
     return dask.array.from_array(source, chunks, name=False, fancy=False, meta=meta)
 
 
-def _rows_that_fit(row_bytes: int) -> int:
+def _rows_per_chunk(row_bytes: int) -> int:
     import dask.config
     import dask.utils
 
-    most = int(dask.utils.parse_bytes(dask.config.get("array.chunk-size")))
-    return max(most // max(row_bytes, 1), 1)
+    max_bytes = int(dask.utils.parse_bytes(dask.config.get("array.chunk-size")))
+    return max(max_bytes // max(row_bytes, 1), 1)

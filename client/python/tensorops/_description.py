@@ -21,16 +21,16 @@ class Describer(Protocol):
 class TensorDescription(Named):
     """Asks the server when a property is first needed, and remembers the answer."""
 
-    def __init__(self, client: Describer, name: str, entry: Fields | None = None) -> None:
-        self._client, self._name, self._entry = client, name, entry
+    def __init__(self, client: Describer, name: str, description: Fields | None = None) -> None:
+        self._client, self._name, self._description = client, name, description
 
     def refresh(self: Self) -> Self:
         """Asks the server for the shape and dtype again."""
-        self._entry = self._client._describe(self._name)
+        self._description = self._client._describe(self._name)
         return self
 
-    def _known(self, field: str) -> Any:
-        return (self._entry or self.refresh()._entry or {})[field]
+    def _described(self, field: str) -> Any:
+        return (self._description or self.refresh()._description or {})[field]
 
     @property
     def name(self) -> str:
@@ -38,11 +38,11 @@ class TensorDescription(Named):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self._known("shape"))
+        return tuple(self._described("shape"))
 
     @property
     def dtype(self) -> Dtype:
-        return dtype_named(self._known("dtype"))
+        return dtype_named(self._described("dtype"))
 
     @property
     def ndim(self) -> int:
@@ -58,9 +58,9 @@ class TensorDescription(Named):
 
     @property
     def ephemeral(self) -> bool:
-        return bool(self._known("ephemeral"))
+        return bool(self._described("ephemeral"))
 
     @property
     def version(self) -> int:
-        """As it is on the server now."""
-        return int(self.refresh()._known("version"))
+        """The current version, for which it asks the server."""
+        return int(self.refresh()._described("version"))

@@ -9,14 +9,14 @@ from ._arrays import Array
 from ._selection import Selection
 from ._steps import Fields
 
-Request = tuple[list[Fields], dict[str, Array]]
+StepsAndInputs = tuple[list[Fields], dict[str, Array]]
 
 
-def _box(selection: Selection) -> Fields:
+def _subview_fields(selection: Selection) -> Fields:
     return {"offsets": selection.offsets, "sizes": selection.sizes, "strides": selection.strides}
 
 
-def _stack(coordinates: list[Any], shape: tuple[int, ...], largest: int) -> Array:
+def _index_vectors(coordinates: list[Any], shape: tuple[int, ...], largest: int) -> Array:
     vectors = np.empty((*shape, len(coordinates)), np.int32 if largest < 2**31 else np.int64)
     for i, coordinate in enumerate(coordinates):
         vectors[..., i] = coordinate
@@ -24,16 +24,20 @@ def _stack(coordinates: list[Any], shape: tuple[int, ...], largest: int) -> Arra
 
 
 def shape_guard(name: str, shape: tuple[int, ...]) -> list[Fields]:
-    """Two views that fail if the tensor has another shape by now: fewer elements along some
-    dimension, or more in all."""
+    """Steps that fail the request unless the tensor still has `shape`.
+
+    The subview fails if a dimension has shrunk, and the reshape if the element count has changed.
+    """
     return [
         {"subview": {"operand": name, "offsets": [0] * len(shape), "sizes": shape}, "results": "a"},
         {"reshape": {"operand": name, "shape": shape}, "results": "b"},
     ]
 
 
-def read_steps(name: str, selection: Selection) -> Request:
-    steps: list[Fields] = [{"subview": {"operand": name, **_box(selection)}, "results": "box"}]
+def read_steps(name: str, selection: Selection) -> StepsAndInputs:
+    steps: list[Fields] = [
+        {"subview": {"operand": name, **_subview_fields(selection)}, "results": "box"}
+    ]
     dims = sorted(selection.arrays)
     if not dims:
         return steps, {}
@@ -56,7 +60,9 @@ def read_steps(name: str, selection: Selection) -> Request:
         "slice_sizes": [1 if dim in dims else size for dim, size in enumerate(selection.sizes)],
         "wrap_negative": True,
     }
-    ids = _stack([selection.arrays[dim] for dim in dims], batch, max(selection.tensor_shape))
+    ids = _index_vectors(
+        [selection.arrays[dim] for dim in dims], batch, max(selection.tensor_shape)
+    )
     return [*steps, {"gather": gather}], {"ids": ids}
 
 
@@ -73,17 +79,17 @@ def broadcast_value(value: Array, selection: Selection) -> Array:
         ) from None
 
 
-def write_steps(name: str, selection: Selection, value: Array, rule: Fields) -> Request:
+def write_steps(name: str, selection: Selection, value: Array, rule: Fields) -> StepsAndInputs:
     """`value` comes from broadcast_value, and `rule` says how it combines."""
     value = value.reshape(selection.wire_shape)
     unrepeated = value[(*(slice(None) if step else slice(1) for step in value.strides), ...)]
     dims = sorted(selection.arrays)
     if not dims:
-        update = {"operand": name, "update": "new", **_box(selection), **rule}
+        update = {"operand": name, "update": "new", **_subview_fields(selection), **rule}
         return [{"update_subview": update, "results": name}], {"new": unrepeated}
     if len(dims) == 1 and selection.is_whole_box and selection.batch_stays_in_place:
         axis, batch, sizes = dims[0], selection.batch, selection.sizes
-        # Any dimensions that the batch has passed are of size 1.
+        # Dimensions between the batch's position and `axis` have size 1, so the batch can move.
         at = selection.position
         kept = unrepeated.shape
         shape = (
@@ -134,4 +140,4 @@ def _scatter(selection: Selection) -> tuple[Fields, Array]:
         "index_vector_dim": len(shape),
         "wrap_negative": True,
     }
-    return scatter, _stack(list(coordinates.values()), shape, max(selection.tensor_shape))
+    return scatter, _index_vectors(list(coordinates.values()), shape, max(selection.tensor_shape))

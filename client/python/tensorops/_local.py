@@ -33,7 +33,7 @@ class Local(Operations[Array]):
 
 
 def _write_in_place(step: Step, given: Any, inputs: dict[str, Array]) -> None:
-    """Passes the targets off as stored tensors, which the core updates where they lie."""
+    """Gives the targets the names of stored tensors, since the core updates only those in place."""
     if not step.operation.updates:
         raise TypeError(f"{step.operation.name}() is not an update, so it cannot run in place")
     names = step.target_names()

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-_MOST_SCALARS = 1024
-_MOST_KEYS = 8
+_MAX_SCALARS = 1024
+_MAX_KEYS = 8
 
 
 class RecentReads(threading.local):
     """The versions that this thread has read from one tensor, since it last wrote to it.
 
-    `+=` keeps an array, which is then known by its identity. It replaces a scalar, and with a
-    JAX array on its right an array too; such a value is known by its index instead.
+    `+=` changes a NumPy array in place, so the array is recognised by its identity. For a scalar,
+    or with a JAX array on its right, it makes a new object, which is recognised by its index.
     """
 
     def __init__(self) -> None:
         self._arrays: dict[int, tuple[Any, int]] = {}
-        self._keys: deque[tuple[Any, int]] = deque(maxlen=_MOST_KEYS)
+        self._keys: deque[tuple[Any, int]] = deque(maxlen=_MAX_KEYS)
         self._scalars: dict[tuple[int, ...], int] = {}
 
     def add(self, key: Any, value: Any, version: int) -> None:
@@ -31,15 +31,15 @@ class RecentReads(threading.local):
             arrays[identity] = weakref.ref(value, lambda _: arrays.pop(identity, None)), version
             self._keys.appendleft((key, version))
             return
-        if len(self._scalars) == _MOST_SCALARS:
+        if len(self._scalars) == _MAX_SCALARS:
             del self._scalars[next(iter(self._scalars))]
-        self._scalars[_position(key)] = version
+        self._scalars[_integer_index(key)] = version
 
-    def version_behind(self, key: Any, value: Any) -> int | None:
+    def version_read(self, key: Any, value: Any) -> int | None:
         if isinstance(value, np.ndarray) or not hasattr(value, "dtype"):
             return self._arrays.get(id(value), (None, None))[1]
         with contextlib.suppress(TypeError, KeyError):
-            return self._scalars[_position(key)]
+            return self._scalars[_integer_index(key)]
         if isinstance(value, np.generic):
             return None
         return next((version for read, version in self._keys if read is key), None)
@@ -50,5 +50,5 @@ class RecentReads(threading.local):
         self._scalars.clear()
 
 
-def _position(key: Any) -> tuple[int, ...]:
+def _integer_index(key: Any) -> tuple[int, ...]:
     return tuple(map(operator.index, key if isinstance(key, tuple) else (key,)))

@@ -53,16 +53,16 @@ class Selection:
 
         items = [_parse(item) for item in (key if isinstance(key, tuple) else (key,))]
         self.is_scalar = len(items) == len(tensor_shape) and all(type(i) is int for i in items)
-        spare = len(tensor_shape) - sum(map(_dimensions_used, items))
+        unindexed = len(tensor_shape) - sum(map(_dimensions_used, items))
         ellipses = sum(item is ... for item in items)
         if ellipses > 1:
             raise IndexError("an index can only have a single ellipsis ('...')")
-        if spare < 0:
+        if unindexed < 0:
             raise IndexError(
                 f"too many indices for array: array is {len(tensor_shape)}-dimensional, "
-                f"but {len(tensor_shape) - spare} were indexed"
+                f"but {len(tensor_shape) - unindexed} were indexed"
             )
-        self._read_items(items if ellipses else [*items, ...], spare)
+        self._read_items(items if ellipses else [*items, ...], unindexed)
         self._check_arrays()
 
         others = [size for dim, size in enumerate(self.sizes) if dim not in self.arrays]
@@ -85,7 +85,7 @@ class Selection:
         """Whether the batch lies where the first indexed dimension did."""
         return math.prod(self.sizes[self.position : min(self.arrays)]) == 1
 
-    def _read_items(self, items: list[Any], spare: int) -> None:
+    def _read_items(self, items: list[Any], unindexed: int) -> None:
         kept: list[int] = []  # The result's sizes, without the batch.
         shapes: list[tuple[int, ...]] = []
         advanced: list[tuple[int, int, int]] = []  # Place in items, in kept, and in the tensor.
@@ -94,8 +94,8 @@ class Selection:
             if item is None:
                 kept.append(1)
             elif item is ...:
-                kept += self.sizes[dim : dim + spare]
-                dim += spare
+                kept += self.sizes[dim : dim + unindexed]
+                dim += unindexed
             elif isinstance(item, slice):
                 kept.append(self._narrow(dim, range(*item.indices(self.sizes[dim]))))
             else:

@@ -63,7 +63,7 @@ class Named:
 
 
 Operand = Array | Named
-# Checks that a request may use this name or Named.
+# Turns a string or a Named into an operand, or raises if this request may not use it.
 Resolver = Callable[[Any], Named]
 
 
@@ -72,7 +72,7 @@ def stored_name(tensor: str | Named) -> str:
     return name if name.startswith("@") else "@" + name
 
 
-def take_options(fields: Fields) -> Fields:
+def pop_request_options(fields: Fields) -> Fields:
     """Moves the REQUEST_OPTIONS out of `fields`."""
     options = {name: fields.pop(name) for name in REQUEST_OPTIONS.intersection(fields)}
     if versions := options.get("if_versions"):
@@ -189,7 +189,7 @@ class Step:
         return False
 
     def result_dtypes(self) -> list[Callable[[], Dtype]]:
-        """Functions, since a stored tensor's dtype may take a call to find."""
+        """A getter for each result's dtype, since finding a stored tensor's may take a call."""
         if (dtype := self.fields.get("dtype")) is not None:
             return [lambda: dtype_named(dtype)]
         dtypes = [_dtype_getter(target) for target in self.targets or [np.empty(0)]]

@@ -22,11 +22,13 @@ class StoredTensor(TensorAccess):
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StoredTensor, (self._client, self._name, self._entry)
+        return StoredTensor, (self._client, self._name, self._description)
 
     def __repr__(self) -> str:
-        entry = self._entry
-        described = f": {numpy_name(entry['dtype'])}{entry['shape']}" if entry else ""
+        description = self._description
+        described = (
+            f": {numpy_name(description['dtype'])}{description['shape']}" if description else ""
+        )
         return f"<tensorops.StoredTensor {self._name}{described} on {self._client.address}>"
 
     @property
@@ -52,7 +54,7 @@ class StoredTensor(TensorAccess):
         return value
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        version = self._reads.version_behind(key, value)
+        version = self._reads.version_read(key, value)
         try:
             self.write(key, value, if_version=version)
         except (ConflictError, InvalidArgumentError) as error:
@@ -134,7 +136,7 @@ class StoredTensor(TensorAccess):
         return self._combine(value, np.right_shift)
 
     def _refuse_in_place(self, value: Any) -> NoReturn:
-        # Left undefined, they would rebind the name to an array, and write nothing.
+        # Without these methods, Python would rebind the variable to an array and write nothing.
         raise TypeError(
             "//=, %=, **= and @= cannot run on the server: read(), compute, and then write()"
         )
