@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._arrays import Array, as_array, cast, is_torch
+from ._arrays import Array
 from ._base_client import BaseClient
+from ._casts import cast, cast_operand
 from ._computation import COMBINER_OF_UFUNC, trace_computation
 from ._description import TensorDescription
 from ._indexing import broadcast_value, read_steps, shape_guard, write_steps
@@ -75,10 +76,7 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
 
     def _write(self, key: Any, value: Any, combiner: Any, options: Fields) -> int:
         selection = Selection(key, self.shape)
-        if combiner is None:
-            array = np.asarray(as_array(value) if is_torch(value) else value, self.dtype)
-        else:
-            array = cast(value, self.dtype, "the value")
+        array = (cast if combiner is None else cast_operand)(value, self.dtype, "the value")
         array = broadcast_value(array, selection)
         if selection.is_empty:
             return self._confirm_type()
@@ -111,7 +109,7 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         assumed = self._dtype_and_shape()
         try:
             return call()
-        except (IndexError, ValueError):
+        except (IndexError, OverflowError, TypeError, ValueError):
             if self.refresh()._dtype_and_shape() == assumed:
                 raise
         return call()

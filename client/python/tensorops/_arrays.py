@@ -1,7 +1,6 @@
-"""Maps between the protocol's dtypes and NumPy's, and takes in arrays of any library."""
+"""Maps between the protocol's dtypes and NumPy's."""
 
 import re
-import sys
 from typing import Any
 
 import numpy as np
@@ -88,46 +87,8 @@ def native_copy(array: Array) -> Array:
 _native.learn_dtypes(NUMBER_OF_DTYPE, DTYPE_OF_NUMBER, native_copy)
 
 
-def is_torch(value: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
-
-
-def as_array(value: Any) -> Array:
-    """Shares the value's memory where it can."""
-    if type(value) is np.ndarray:
-        return value
-    if not is_torch(value):
-        return np.asarray(value)
-    torch = sys.modules["torch"]
-    if value.dtype != torch.bfloat16:
-        return np.asarray(value.numpy(force=True))
-    return as_array(value.detach().view(torch.int16)).view(as_dtype("bf16"))
-
-
-def as_indices(value: Any) -> Array:
-    array = as_array(value)
-    # NumPy makes an empty list float64.
-    return array.astype(np.int64) if array.size == 0 and not hasattr(value, "dtype") else array
-
-
 def kind_order(dtype: Dtype) -> int:
     """Ranks the kinds bool, integer, float and complex, in the order in which NumPy promotes."""
     if dtype.kind not in _KIND_ORDER:
         as_dtype(dtype)  # Refuses all but bfloat16, whose kind is "V".
     return _KIND_ORDER.get(dtype.kind, _KIND_ORDER["f"])
-
-
-def cast(value: Any, dtype: Dtype, what: str) -> Array:
-    """Rounds floats, but refuses to drop a fraction or an imaginary part, or to wrap an integer."""
-    array = as_array(value)
-    if array.dtype == dtype:
-        return array
-    if array.size and kind_order(array.dtype) > kind_order(dtype):
-        raise TypeError(f"{what} is {array.dtype}, but must be {dtype}: convert it first")
-    if array.size and dtype.kind in "iu" and not np.can_cast(array.dtype, dtype):
-        limits = np.iinfo(dtype)
-        for extreme in int(array.min()), int(array.max()):
-            if not limits.min <= extreme <= limits.max:
-                raise OverflowError(f"{what} holds {extreme}, which does not fit {dtype}")
-    return array.astype(dtype)

@@ -6,11 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Dtype, as_array, as_dtype
+from ._arrays import Dtype, as_dtype, kind_order
 from ._base_client import BaseClient
+from ._casts import cast
 from ._steps import OPERATIONS, Fields, pop_request_options, stored_name
 from ._tensor import StoredTensor
+from ._values import as_array
 from .errors import ConflictError, NotFoundError, caused_by_versions, from_status
+
+
+def _converts_on_server(source: StoredTensor, dtype: Any) -> bool:
+    """Whether `convert`, which wraps and saturates, is known to give what `cast` would."""
+    target = source.dtype if dtype is None else as_dtype(dtype)
+    if source.size == 0 or np.can_cast(source.dtype, target):
+        return True
+    if source.dtype.kind == "c" or kind_order(source.dtype) > kind_order(target):
+        return False
+    extremes = cast([source.min(), source.max()], target, "the array")
+    return bool(np.isfinite(extremes).all())
 
 
 class CatalogClient(BaseClient):
@@ -47,13 +60,13 @@ class CatalogClient(BaseClient):
         if array is None:
             operation = "fill"
             fields |= fill | {"shape": shape, "dtype": "f32" if dtype is None else dtype}
-        elif isinstance(array, StoredTensor):
+        elif isinstance(array, StoredTensor) and _converts_on_server(array.refresh(), dtype):
             operation = "convert"
             fields |= {"operand": array, "dtype": array.dtype if dtype is None else dtype}
         else:
-            operation, array = "copy", as_array(array)
+            operation = "copy"
             fields["operand"] = (
-                array if dtype is None else array.astype(as_dtype(dtype), copy=False)
+                as_array(array) if dtype is None else cast(array, as_dtype(dtype), "the array")
             )
         operand = fields.get("operand")
         wanted = as_dtype(fields.get("dtype", getattr(operand, "dtype", None)))

@@ -8,6 +8,7 @@ import numpy as np
 from ._arrays import Array
 from ._selection import Selection
 from ._steps import Fields
+from ._values import without_repeats
 
 StepsAndInputs = tuple[list[Fields], dict[str, Array]]
 
@@ -82,7 +83,7 @@ def broadcast_value(value: Array, selection: Selection) -> Array:
 def write_steps(name: str, selection: Selection, value: Array, rule: Fields) -> StepsAndInputs:
     """`value` comes from broadcast_value, and `rule` says how it combines."""
     value = value.reshape(selection.wire_shape)
-    unrepeated = value[(*(slice(None) if step else slice(1) for step in value.strides), ...)]
+    unrepeated = without_repeats(value)
     dims = sorted(selection.arrays)
     if not dims:
         update = {"operand": name, "update": "new", **_subview_fields(selection), **rule}

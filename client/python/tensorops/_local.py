@@ -5,9 +5,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from . import _native
-from ._arrays import NUMBER_OF_DTYPE, Array, as_dtype, is_torch
+from ._arrays import NUMBER_OF_DTYPE, Array, as_dtype
 from ._operations import Operations
 from ._steps import Fields, Operation, Step
+from ._values import is_torch
 
 
 def _refuse_stored(value: Any) -> NoReturn:

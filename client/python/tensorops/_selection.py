@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, as_array, as_indices
+from ._arrays import Array
+from ._values import as_indices
 
 _INVALID = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or boolean "
@@ -20,7 +21,10 @@ def _parse(item: Any) -> Any:
         return item
     if hasattr(item, "__index__") and not hasattr(item, "dtype") and not isinstance(item, bool):
         return operator.index(item)
-    array = as_array(item) if isinstance(item, np.generic) else as_indices(item)
+    try:
+        array = as_indices(item)
+    except (TypeError, OverflowError) as error:
+        raise IndexError(f"{_INVALID}; {error}") from None
     if array.dtype.kind not in "biu":
         raise IndexError(_INVALID)
     return array if array.ndim or array.dtype.kind == "b" else int(array)

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
-from ._arrays import Array, Dtype, as_array, as_dtype, as_indices, cast, dtype_name, dtype_named
+from ._arrays import Array, Dtype, as_dtype, dtype_name, dtype_named
+from ._casts import cast_operand
 from ._computation import COMBINER_OF_UFUNC, trace_computation
 from ._conveniences import COMPLETIONS
+from ._values import as_array, as_indices
 
 Fields = dict[str, Any]
 
@@ -145,11 +147,14 @@ class Step:
                 if is_target:
                     self.targets.append(named)
                 return named._name
-            value = as_array(value) if is_values else as_indices(value)
+            if not is_values:
+                value = as_indices(value)
+            elif is_target:
+                value = as_array(value)
         if is_target:
             self.targets.append(value)
         elif is_values:
-            value = cast(value, self.targets[position].dtype, name)
+            value = cast_operand(value, self.targets[position].dtype, name)
         inputs[name] = value
         return name
 
