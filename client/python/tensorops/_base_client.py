@@ -4,14 +4,18 @@ import functools
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 from . import _native
 from ._arrays import Array
 from ._description import TensorDescription
 from ._operations import Operations
-from ._steps import Fields, Named, Operation, Step, pop_request_options, stored_name
-from .errors import from_status
+from ._outs import requiring_free_names
+from ._steps import Fields, Operation, Step, pop_request_options, stored_name
+from .errors import NotFoundError, from_status
+
+Out = str | TensorDescription
 
 
 def _report_grpcio_before_fork() -> None:
@@ -55,6 +59,13 @@ class BaseClient(Operations[Array]):
     def _describe(self, name: str) -> Fields:
         return self._connect().describe(name, self.timeout)
 
+    def _exists(self, name: str) -> bool:
+        try:
+            self._describe(name)
+        except NotFoundError:
+            return False
+        return True
+
     def _connect(self) -> _native.Connection:
         if (connection := self._connection) is not None:
             return connection
@@ -81,7 +92,21 @@ class BaseClient(Operations[Array]):
             )
         return outputs, versions
 
-    def _resolve(self, operand: Any) -> Named:
+    def _store(
+        self, message: Fields, inputs: dict[str, Array], has_outputs: bool, outs: Sequence[Out]
+    ) -> tuple[list[Array], dict[str, int]]:
+        """Executes a request that puts results in `outs`."""
+        with requiring_free_names(message, outs, self._exists):
+            return self._execute(message, inputs, has_outputs)
+
+    def _check_outs(self, out: Any) -> list[Out]:
+        """The names and handles in an `out=` argument."""
+        outs = list(out) if isinstance(out, tuple | list) else [out]
+        if not outs or not all(isinstance(each, Out) for each in outs):
+            raise TypeError("`out` needs a name or a stored tensor for each result")
+        return [each if isinstance(each, str) else self._resolve(each) for each in outs]
+
+    def _resolve(self, operand: Any) -> TensorDescription:
         if isinstance(operand, str):
             return TensorDescription(self, stored_name(operand))
         if not isinstance(operand, TensorDescription):
@@ -96,7 +121,11 @@ class BaseClient(Operations[Array]):
         operation.bind(args, fields)
         inputs: dict[str, Array] = {}
         step = Step(operation, fields, inputs, self._resolve)
-        stored = step.store(out, in_place)
+        outs = () if out is None else self._check_outs(out)
+        stored = step.store(outs, in_place)
         message["steps"] = [step.message]
+        if outs:
+            self._store(message, inputs, False, outs)
+            return None
         outputs = self._execute(message, inputs, not stored)[0]
         return None if stored else step.returned(outputs)

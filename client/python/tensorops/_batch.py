@@ -9,8 +9,9 @@ import numpy as np
 
 from ._aio import run_async
 from ._arrays import Array, Dtype, dtype_named
-from ._base_client import BaseClient
+from ._base_client import BaseClient, Out
 from ._operations import Operations
+from ._outs import requiring_free_names
 from ._steps import Fields, Named, Operation, Step, pop_request_options
 
 
@@ -51,6 +52,7 @@ class Batch(Operations[Result]):
         self._key = object()
         self._steps: list[Fields] = []
         self._inputs: dict[str, Array] = {}
+        self._outs: list[Out] = []
         self._results: list[Result] = []
         self._used: set[Result] = set()
         self._kept: set[Result] = set()
@@ -71,7 +73,9 @@ class Batch(Operations[Result]):
         if not self._steps:
             return []
         wanted = self._outputs()
-        outputs, versions = self._client._execute(self._message(), self._inputs, bool(wanted))
+        outputs, versions = self._client._store(
+            self._message(), self._inputs, bool(wanted), self._outs
+        )
         self._inputs = {}
         self.versions = {name[1:]: version for name, version in versions.items()}
         for result, output in zip(wanted, outputs, strict=True):
@@ -85,7 +89,8 @@ class Batch(Operations[Result]):
         """Checks the steps, and gives their results' types and a bound on memory. Nothing runs."""
         message = self._message()
         timeout = self._client._pop_timeout(message)
-        inferred = self._client._connect().infer(message, self._inputs, timeout)
+        with requiring_free_names(message, self._outs, self._client._exists):
+            inferred = self._client._connect().infer(message, self._inputs, timeout)
         for tensor in *inferred["outputs"], *inferred["results"]:
             tensor["dtype"] = tensor["dtype"] and dtype_named(tensor["dtype"])
         return inferred
@@ -126,7 +131,9 @@ class Batch(Operations[Result]):
         operation.bind(args, fields)
         prefix = f"step{len(self._steps)}."
         step = Step(operation, fields, self._inputs, self._resolve, prefix)
-        stored = step.store(out, in_place)
+        outs = [] if out is None else self._client._check_outs(out)
+        stored = step.store(outs, in_place)
+        self._outs += outs
         self._steps.append(step.message)
         if stored:
             return None

@@ -12,7 +12,11 @@ from ._casts import cast
 from ._steps import OPERATIONS, Fields, pop_request_options, stored_name
 from ._tensor import StoredTensor
 from ._values import as_array
-from .errors import ConflictError, NotFoundError, caused_by_versions, from_status
+from .errors import (
+    AlreadyExistsError,
+    ConflictError,
+    from_status,
+)
 
 
 def _converts_on_server(source: StoredTensor, dtype: Any) -> bool:
@@ -54,9 +58,8 @@ class CatalogClient(BaseClient):
         if (array is None) == (shape is None) or (array is not None and fill):
             raise TypeError("create() needs either an array, or a shape and how to fill it")
         tensor = StoredTensor(self, stored_name(name))
-        fields: Fields = {"out": tensor, "ephemeral": ephemeral, "overwrite": overwrite}
+        fields: Fields = {"out": tensor._name, "ephemeral": ephemeral, "overwrite": overwrite}
         fields |= {"timeout": timeout, "request_id": request_id}
-        fields["if_versions"] = {} if overwrite else {tensor: 0}
         if array is None:
             operation = "fill"
             fields |= fill | {"shape": shape, "dtype": "f32" if dtype is None else dtype}
@@ -72,12 +75,9 @@ class CatalogClient(BaseClient):
         wanted = as_dtype(fields.get("dtype", getattr(operand, "dtype", None)))
         try:
             self._call(OPERATIONS[operation], (), fields)
-        except ConflictError as error:
-            if not caused_by_versions(error):
-                raise
+        except AlreadyExistsError:
             if not exist_ok:
-                message = f"{tensor._name} exists already: open it, or give overwrite=True"
-                raise from_status("ALREADY_EXISTS", message) from None
+                raise
             sizes = tuple(np.asarray(shape).ravel().tolist()) if operand is None else operand.shape
             return self._open_existing(tensor, wanted, sizes)
         return tensor.refresh()
@@ -87,11 +87,7 @@ class CatalogClient(BaseClient):
         return StoredTensor(self, stored_name(name)).refresh()
 
     def __contains__(self, name: str) -> bool:
-        try:
-            self[name]
-        except NotFoundError:
-            return False
-        return True
+        return self._exists(stored_name(name))
 
     def __iter__(self) -> Iterator[str]:
         return (tensor.name for tensor in self.tensors())

@@ -13,8 +13,9 @@ class Client(CatalogClient):
     """Threads may share it. It pickles as its settings, the token included.
 
     Each operation is a method, whose operands are arrays, stored tensors or "@names". An update of
-    a stored tensor runs in place, unless `in_place=False`, and `out=NAME` stores any result; both
-    return None. Calls also take `timeout`, `if_versions`, `request_id`, `overwrite`, `ephemeral`.
+    a stored tensor runs in place, unless `in_place=False`, and `out=` stores any result; both
+    return None. `out` is a handle or a name, and a name that is taken needs `overwrite=True`.
+    Calls also take `timeout`, `if_versions`, `request_id` and `ephemeral`.
     """
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -172,15 +172,14 @@ class Step:
         names = self.fields.get(self.operation.names[0], [])
         return [names] if isinstance(names, str) else list(names)
 
-    def store(self, out: Any, in_place: bool | None) -> bool:
+    def store(self, outs: Sequence[str | Named], in_place: bool | None) -> bool:
         """Names the stored tensors that take the results, if any do.
 
         By default, an update of stored tensors runs in place.
         """
-        if out is not None:
+        if outs:
             if in_place:
                 raise TypeError("give either `out` or `in_place`")
-            outs = out if isinstance(out, tuple | list) else [out]
             self.message["results"] = [stored_name(tensor) for tensor in outs]
             return True
         if in_place is False or not (in_place or self.operation.updates):
