@@ -10,7 +10,7 @@ from ._base_client import BaseClient
 from ._casts import cast, cast_operand
 from ._computation import COMBINER_OF_UFUNC, trace_computation
 from ._description import TensorDescription
-from ._indexing import broadcast_value, read_steps, shape_guard, write_steps
+from ._indexing import StepsAndInputs, broadcast_value, read_steps, shape_guard, write_steps
 from ._operations import TensorOperations
 from ._reads import RecentReads
 from ._selection import Selection
@@ -33,12 +33,8 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
 
     def read(self, key: Any = ..., *, timeout: float | None = None) -> tuple[Any, int]:
         """`self[key]`, and the version that it came from; on shards, 0."""
-        if (
-            type(key) is np.ndarray
-            and key.ndim
-            and key.dtype.kind in "iu"
-            and self._described("shape")
-        ):
+        is_ids = type(key) is np.ndarray and key.ndim and key.dtype.kind in "iu"
+        if is_ids and self._described("shape"):
             # The server checks and wraps row ids itself, so this common read skips Selection.
             message = {"steps": self._take_rows_steps, "timeout": timeout}
             outputs, versions = self._client._execute(message, {"ids": key}, True)
@@ -60,16 +56,18 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         if if_version is not None:
             options["if_versions"] = {self._name: if_version}
         version = self._with_current_type(lambda: self._write(key, value, combiner, options))
+        self._note_write()
         self._reads.clear()
         return version
 
     def _read(self, key: Any, timeout: float | None) -> tuple[Any, int]:
         selection = Selection(key, self.shape)
         if selection.is_empty:
-            version = self._confirm_type()
+            version = self._confirm_shape(selection)
             return np.empty(selection.shape, self.dtype), version
+        request = read_steps(self._name, selection)
         outputs, version = self._run_with_shape_guard(
-            read_steps(self._name, selection), {"timeout": timeout}, True
+            selection, request, {"timeout": timeout}, True
         )
         values = outputs[0].reshape(selection.shape)
         return values[()] if selection.is_scalar else values, version
@@ -79,30 +77,31 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         array = (cast if combiner is None else cast_operand)(value, self.dtype, "the value")
         array = broadcast_value(array, selection)
         if selection.is_empty:
-            return self._confirm_type()
+            return self._confirm_shape(selection)
         rule: Fields = {"combiner": COMBINER_OF_UFUNC.get(combiner, combiner)}
         if callable(rule["combiner"]):
-            rule = {"computation": trace_computation(combiner, [self.dtype])}
-        return self._run_with_shape_guard(
-            write_steps(self._name, selection, array, rule), options, False
-        )[1]
+            rule = {"computation": trace_computation(combiner, [array.dtype])}
+        request = write_steps(self._name, selection, array, rule)
+        return self._run_with_shape_guard(selection, request, options, False)[1]
 
     def _run_with_shape_guard(
-        self, request: tuple[list[Fields], dict[str, Array]], options: Fields, has_outputs: bool
+        self, selection: Selection, request: StepsAndInputs, options: Fields, has_outputs: bool
     ) -> tuple[list[Array], int]:
         steps, inputs = request
-        message = options | {"steps": shape_guard(self._name, self.shape) + steps}
+        # Another thread may have refreshed `self.shape` since the selection was worked out.
+        message = options | {"steps": shape_guard(self._name, selection.tensor_shape) + steps}
         outputs, versions = self._client._execute(message, inputs, has_outputs)
         return outputs, versions.get(self._name, 0)
 
+    def _confirm_shape(self, selection: Selection) -> int:
+        """Stands in for the shape guard when nothing is selected. Returns the version."""
+        description = self._fetch_description()
+        if tuple(description["shape"]) != selection.tensor_shape:
+            raise ValueError(f"{self._name} keeps changing its shape")
+        return int(description["version"])
+
     def _dtype_and_shape(self) -> tuple[Any, ...]:
         return self._described("dtype"), self.shape
-
-    def _confirm_type(self) -> int:
-        """Stands in for the shape guard when nothing is selected. Returns the version."""
-        if self._dtype_and_shape() != self.refresh()._dtype_and_shape():
-            raise ValueError(f"{self._name} keeps changing its shape or dtype")
-        return int(self._described("version"))
 
     def _with_current_type(self, call: Callable[[], T]) -> T:
         """Tries again if the call failed because the tensor now has another shape or dtype."""

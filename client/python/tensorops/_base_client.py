@@ -9,6 +9,7 @@ from typing import Any
 
 from . import _native
 from ._arrays import Array
+from ._changes import changes_of
 from ._description import TensorDescription
 from ._operations import Operations
 from ._outs import requiring_free_names
@@ -96,8 +97,13 @@ class BaseClient(Operations[Array]):
         self, message: Fields, inputs: dict[str, Array], has_outputs: bool, outs: Sequence[Out]
     ) -> tuple[list[Array], dict[str, int]]:
         """Executes a request that puts results in `outs`."""
-        with requiring_free_names(message, outs, self._exists):
-            return self._execute(message, inputs, has_outputs)
+        try:
+            with requiring_free_names(message, outs, self._exists):
+                return self._execute(message, inputs, has_outputs)
+        finally:
+            # A request that failed may still have been applied.
+            for out in outs:
+                changes_of(self.address, stored_name(out)).note_replacement()
 
     def _check_outs(self, out: Any) -> list[Out]:
         """The names and handles in an `out=` argument."""
@@ -124,8 +130,11 @@ class BaseClient(Operations[Array]):
         outs = () if out is None else self._check_outs(out)
         stored = step.store(outs, in_place)
         message["steps"] = [step.message]
+        if not stored:
+            return step.returned(self._execute(message, inputs, True)[0])
         if outs:
             self._store(message, inputs, False, outs)
-            return None
-        outputs = self._execute(message, inputs, not stored)[0]
-        return None if stored else step.returned(outputs)
+        else:
+            self._execute(message, inputs, False)
+            step.note_update()
+        return None

@@ -10,9 +10,10 @@ import numpy as np
 from ._aio import run_async
 from ._arrays import Array, Dtype, dtype_named
 from ._base_client import BaseClient, Out
+from ._description import TensorDescription
 from ._operations import Operations
 from ._outs import requiring_free_names
-from ._steps import Fields, Named, Operation, Step, pop_request_options
+from ._steps import Fields, Named, Operation, Step, pop_request_options, stored_name
 
 
 class Result(Named):
@@ -24,7 +25,7 @@ class Result(Named):
 
     @property
     def dtype(self) -> Dtype:
-        return self._dtype()
+        return self._dtype() if self._value is None else self._value.dtype
 
     @property
     def value(self) -> Array:
@@ -37,6 +38,20 @@ class Result(Named):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.value, dtype) if copy else np.asarray(self.value, dtype)
+
+
+class _StoredResult(Named):
+    """A stored tensor as an earlier step of the batch leaves it, which its handle cannot know."""
+
+    def __init__(self, name: str, dtype: Callable[[], Dtype]) -> None:
+        self._name, self._dtype = name, dtype
+
+    def __repr__(self) -> str:
+        return f"{self._name}, which this batch replaces,"
+
+    @property
+    def dtype(self) -> Dtype:
+        return self._dtype()
 
 
 class Batch(Operations[Result]):
@@ -53,6 +68,8 @@ class Batch(Operations[Result]):
         self._steps: list[Fields] = []
         self._inputs: dict[str, Array] = {}
         self._outs: list[Out] = []
+        self._stored_results: dict[str, _StoredResult] = {}
+        self._updates: list[Step] = []
         self._results: list[Result] = []
         self._used: set[Result] = set()
         self._kept: set[Result] = set()
@@ -76,7 +93,9 @@ class Batch(Operations[Result]):
         outputs, versions = self._client._store(
             self._message(), self._inputs, bool(wanted), self._outs
         )
-        self._inputs = {}
+        for step in self._updates:
+            step.note_update()
+        self._inputs, self._updates = {}, []
         self.versions = {name[1:]: version for name, version in versions.items()}
         for result, output in zip(wanted, outputs, strict=True):
             result._value = output
@@ -120,24 +139,37 @@ class Batch(Operations[Result]):
         return self._options | {"steps": self._steps, "outputs": [r._name for r in self._outputs()]}
 
     def _resolve(self, operand: Any) -> Named:
-        if not (isinstance(operand, Result) and operand._batch_key is self._key):
-            return self._client._resolve(operand)
-        self._used.add(operand)
-        return operand
+        if isinstance(operand, Result) and operand._batch_key is self._key:
+            self._used.add(operand)
+            return operand
+        if isinstance(operand, _StoredResult):
+            return operand
+        stored = self._client._resolve(operand)
+        return self._stored_results.get(stored._name, stored)
+
+    def _as_of_now(self, argument: Any) -> Any:
+        """An argument as the step that is being added must see it."""
+        return self._resolve(argument) if isinstance(argument, TensorDescription) else argument
 
     def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
         self._check_not_run()
         out, in_place = fields.pop("out", None), fields.pop("in_place", None)
-        operation.bind(args, fields)
+        fields = {name: self._as_of_now(value) for name, value in fields.items()}
+        operation.bind(tuple(map(self._as_of_now, args)), fields)
         prefix = f"step{len(self._steps)}."
         step = Step(operation, fields, self._inputs, self._resolve, prefix)
         outs = [] if out is None else self._client._check_outs(out)
         stored = step.store(outs, in_place)
-        self._outs += outs
         self._steps.append(step.message)
+        dtypes = step.result_dtypes()
+        if outs:
+            self._outs += outs
+            for name, dtype in zip(map(stored_name, outs), dtypes, strict=False):
+                self._stored_results[name] = _StoredResult(name, dtype)
+        elif stored:
+            self._updates.append(step)
         if stored:
             return None
-        dtypes = step.result_dtypes()
         results = [Result(self, f"{prefix}result{i}", dtype) for i, dtype in enumerate(dtypes)]
         step.message["results"] = [result._name for result in results]
         self._results += results

@@ -11,7 +11,8 @@ def _rank(operand: Any, needed_for: str) -> int:
         return np.ndim(operand)
     if not hasattr(operand, "ndim"):
         raise TypeError(f"give {needed_for}: the rank of {operand!r} is not known here")
-    return int(operand.ndim)
+    # A stored tensor's last known rank could be out of date, and would give a wrong result.
+    return int((operand.refresh() if hasattr(operand, "refresh") else operand).ndim)
 
 
 def _dimension_numbers(

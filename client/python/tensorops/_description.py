@@ -4,6 +4,7 @@ import math
 from typing import Any, Protocol, TypeVar
 
 from ._arrays import Dtype, dtype_named
+from ._changes import changes_of
 from ._steps import Fields, Named
 
 Self = TypeVar("Self", bound="TensorDescription")
@@ -19,18 +20,34 @@ class Describer(Protocol):
 
 
 class TensorDescription(Named):
-    """Asks the server when a property is first needed, and remembers the answer."""
+    """Asks the server at first use, and again after this process has replaced the tensor."""
 
     def __init__(self, client: Describer, name: str, description: Fields | None = None) -> None:
-        self._client, self._name, self._description = client, name, description
+        self._client, self._name = client, name
+        self._changes = changes_of(client.address, name)
+        # The description, and the last replacement before it was asked for.
+        self._cached = description, self._changes.last_replacement
 
     def refresh(self: Self) -> Self:
         """Asks the server for the shape and dtype again."""
-        self._description = self._client._describe(self._name)
+        self._fetch_description()
         return self
 
+    def _fetch_description(self) -> Fields:
+        replacement = self._changes.last_replacement
+        description = self._client._describe(self._name)
+        self._cached = description, replacement
+        return description
+
+    def _cached_description(self) -> Fields | None:
+        description, replacement = self._cached
+        return description if replacement is self._changes.last_replacement else None
+
+    def _note_write(self) -> None:
+        self._changes.note_write()
+
     def _described(self, field: str) -> Any:
-        return (self._description or self.refresh()._description or {})[field]
+        return (self._cached_description() or self._fetch_description())[field]
 
     @property
     def name(self) -> str:
@@ -63,4 +80,4 @@ class TensorDescription(Named):
     @property
     def version(self) -> int:
         """The current version, for which it asks the server."""
-        return int(self.refresh()._described("version"))
+        return int(self._fetch_description()["version"])

@@ -63,6 +63,9 @@ class Named:
     def dtype(self) -> Dtype:
         raise NotImplementedError
 
+    def _note_write(self) -> None:
+        """Called after a request that updates this operand in place."""
+
 
 Operand = Array | Named
 # Turns a string or a Named into an operand, or raises if this request may not use it.
@@ -191,6 +194,12 @@ class Step:
         if in_place or any(stored):
             raise TypeError("in_place needs an operation that updates, and only stored tensors")
         return False
+
+    def note_update(self) -> None:
+        """Tells the targets that the step has been sent, to run in place."""
+        for target in self.targets:
+            if isinstance(target, Named):
+                target._note_write()
 
     def result_dtypes(self) -> list[Callable[[], Dtype]]:
         """A getter for each result's dtype, since finding a stored tensor's may take a call."""

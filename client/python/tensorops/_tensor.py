@@ -18,14 +18,15 @@ class StoredTensor(TensorAccess):
     """Indexing reads and writes as NumPy's does, except that a read is always a copy.
 
     Each operation is a method, and those that update run in place. Threads may share a handle, and
-    it pickles with its client. `shape` and `dtype` are as last seen; indexing notices a change.
+    it pickles with its client. `shape` and `dtype` follow this process's own calls. Another
+    process's change is noticed by indexing, and by `refresh`.
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StoredTensor, (self._client, self._name, self._description)
+        return StoredTensor, (self._client, self._name, self._cached_description())
 
     def __repr__(self) -> str:
-        description = self._description
+        description = self._cached_description()
         described = (
             f": {numpy_name(description['dtype'])}{description['shape']}" if description else ""
         )

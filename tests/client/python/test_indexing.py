@@ -205,10 +205,10 @@ def test_an_in_place_operator_that_the_server_lacks_raises(client, name, operati
 
 
 @pytest.mark.parametrize("shape", [(3, 2), (4, 4), (1, 1), (6,)])
-def test_a_handle_follows_a_change_of_shape(client, name, shape):
+def test_a_handle_follows_a_change_of_shape(client, server, name, shape):
     reader, writer = client.create(name, shape=(2, 3)), client[name]
     array = np.arange(np.prod(shape)).reshape(shape)
-    client.create(name, array, overwrite=True)
+    server.client().upload(f"@{name}", array, overwrite=True)
     assert np.array_equal(reader[::-1], array[::-1])
     writer[-1] = array[-1] = 50
     assert np.array_equal(reader, array)

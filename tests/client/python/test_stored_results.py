@@ -1,6 +1,7 @@
 """What `out=` and `overwrite` do to stored tensors and to their handles."""
 
 import asyncio
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -99,3 +100,63 @@ def test_out_must_be_on_the_calls_server(client, own_server, name):
     with pytest.raises(TypeError, match="`out` needs"):
         client.copy([2], out=np.zeros(1))
     assert here[0] == 1
+
+
+def created(client, values, out, **options):
+    client.create(getattr(out, "name", out), values, **options)
+
+
+def recreated(client, values, out, **options):
+    client.delete(out)
+    created(client, values, out)
+
+
+@pytest.mark.parametrize("store", [called, awaited, batched, created, recreated])
+@pytest.mark.parametrize("by_handle", [False, True])
+def test_every_handle_follows_this_process_overwrite(client, name, store, by_handle):
+    first = client.create(name, np.ones((2, 2), "f4"))
+    handles = [first, client[name], *client.tensors(name)[:1], pickle.loads(pickle.dumps(first))]
+    store(client, np.arange(6).reshape(3, 2), first if by_handle else name, overwrite=True)
+    for handle in pickle.loads(pickle.dumps(first)), *handles:
+        assert (len(handle), handle.shape, handle.dtype) == (3, (3, 2), "i8")
+    first[len(first) - 1] = 9
+    assert first[:].tolist() == [[0, 1], [2, 3], [9, 9]]
+
+
+def test_a_handle_follows_an_overwrite_whose_answer_is_lost(proxy, client, name):
+    tensor = tensorops.connect(proxy.address, retry_time=0).create(name, [1, 2])
+    proxy.cut_once(lambda _: client[name].shape == (3,))
+    with pytest.raises(ConnectionError):
+        tensor.pad(edge_padding_high=[1], out=tensor, overwrite=True)
+    assert len(tensor) == 3
+
+
+def test_a_batchs_later_steps_see_what_it_has_replaced(client, name):
+    tensor = client.create(name, [1, 2])
+    with client.batch(overwrite=True) as batch:
+        before = batch.take(tensor, [0])
+        batch.copy(np.zeros((2, 2), "f4"), out=tensor)
+        batch.put(tensor, [0], 0.5)
+        with pytest.raises(TypeError, match="give dimensions"):
+            batch.reduce(tensor)
+    assert (before.dtype, tensor[:].tolist()) == ("i8", [[0.5, 0.5], [0, 0]])
+
+
+def test_a_write_lands_right_if_the_shape_changes_while_it_is_prepared(client, name):
+    tensor = client.create(name, [1, 2])
+
+    class Growing:
+        def __array__(self, dtype=None, copy=None):
+            client.create(name, [1, 2, 3], overwrite=True)
+            return np.array(9)
+
+    tensor[-1] = Growing()
+    assert tensor[:].tolist() == [1, 2, 9]
+
+
+def test_a_handle_notices_another_process_overwrite(client, server, name):
+    written, reduced, copied = client.create(name, np.int8([1, 2])), client[name], client[name]
+    server.client().upload(f"@{name}", np.full((3, 1), 0.5), overwrite=True)
+    written[-1] = 300.5
+    assert reduced.reduce() == 301.5
+    assert client.create(name + "/copy", copied)[:].tolist() == [[0.5], [0.5], [300.5]]
