@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +9,9 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ._arrays import Dtype, as_dtype, dtype_name, kind_order
+from ._casts import cast, cast_operand
+from ._promotion import common_dtype, is_python_number, loop_dtypes
+from ._values import as_array
 
 COMBINER_OF_UFUNC: dict[Any, str] = {
     np.add: "add",
@@ -21,22 +23,23 @@ COMBINER_OF_UFUNC: dict[Any, str] = {
     np.bitwise_or: "or",
     np.bitwise_xor: "xor",
 }
-_ARITHMETIC = COMBINER_OF_UFUNC | {
+_OPCODE_OF_UFUNC = COMBINER_OF_UFUNC | {
+    np.true_divide: "divide",
+    np.sqrt: "sqrt",
     np.negative: "negate",
     np.absolute: "abs",
     np.invert: "not",
     np.left_shift: "shift_left",
     np.right_shift: "shift_right",
 }
-_ON_FLOATS = {np.true_divide: "divide", np.sqrt: "sqrt"}
-_ON_BOOLS = {
+_OPCODE_OF_LOGICAL_UFUNC = {
     np.logical_and: "and",
     np.logical_or: "or",
     np.logical_xor: "xor",
     np.logical_not: "not",
 }
 _COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
-_BOOL, _FLOAT = np.dtype(bool), np.dtype(float)
+_BOOL, _UINT64, _FLOAT64 = np.dtype(bool), np.dtype(np.uint64), np.dtype(np.float64)
 
 
 class Symbol(NDArrayOperatorsMixin):
@@ -56,35 +59,74 @@ class Symbol(NDArrayOperatorsMixin):
         )
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Symbol:
-        options.pop("out", None)  # From `old += new`, which only rebinds the name.
         if method != "__call__" or options:
             raise TypeError(f"a combiner can only call {ufunc.__name__} plainly")
-        return self._trace.apply(ufunc, operands)
+        return self._trace.apply(ufunc, [_as_operand(x) for x in operands])
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function is np.where:
             return where(*args)
-        if function is np.clip and len(args) == 3:
-            return np.minimum(np.maximum(args[0], args[1]), args[2])
+        return _clip(*args, **kwargs) if function is np.clip else NotImplemented
+
+    def _not_in_place(self, other: Any) -> Any:
+        # Python then uses the plain operator and rebinds the name, as it does for a NumPy scalar.
         return NotImplemented
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _not_in_place
+    __iand__ = __ior__ = __ixor__ = __ilshift__ = __irshift__ = _not_in_place
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Symbol:
     """`numpy.where`, for use in a combiner."""
-    trace = next(x._trace for x in (condition, if_true, if_false) if isinstance(x, Symbol))
-    dtype = _common_dtype((if_true, if_false))
-    values = [trace.value(condition, _BOOL), *(trace.value(x, dtype) for x in (if_true, if_false))]
+    trace = _trace_of(condition, if_true, if_false)
+    choices = [_as_operand(if_true), _as_operand(if_false)]
+    dtype = common_dtype(choices)
+    values = [trace.value(_as_operand(condition), _BOOL), *(trace.value(x, dtype) for x in choices)]
     return trace.emit("select", values, dtype)
 
 
-def _common_dtype(operands: Sequence[Any]) -> Dtype:
-    """As NumPy's, where a constant widens the result only if it is of a higher kind."""
-    dtypes = [x.dtype for x in operands if isinstance(x, Symbol)] or [_BOOL]
-    common: Dtype = functools.reduce(np.promote_types, dtypes)
-    for constant in (np.asarray(x) for x in operands if not isinstance(x, Symbol)):
-        if kind_order(constant.dtype) > kind_order(common):
-            common = np.promote_types(common, constant.dtype)
-    return common
+def _clip(
+    a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
+) -> Symbol:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    trace = _trace_of(a, low, high)
+    a = _as_operand(np.asarray(a) if is_python_number(a) else a)
+    # NumPy ignores a Python integer as a bound if it lies beyond every value of the dtype.
+    bounds = {
+        op: _as_operand(bound)
+        for op, bound, open_side in (("max", low, -1), ("min", high, 1))
+        if bound is not None and _side_of_range(bound, a) != open_side
+    }
+    dtype = common_dtype([a, *bounds.values()])
+    clipped = trace.value(a, dtype)
+    for op, bound in bounds.items():
+        clipped = trace.emit(op, [clipped, trace.value(bound, dtype)], dtype)
+    return clipped
+
+
+def _trace_of(*operands: Any) -> _Trace:
+    for operand in operands:
+        if isinstance(operand, Symbol):
+            return operand._trace
+    raise TypeError("this is for a combiner's values: use numpy.where for others")
+
+
+def _as_operand(value: Any) -> Any:
+    """A symbol, a Python number, or an array of rank 0."""
+    if isinstance(value, Symbol) or is_python_number(value):
+        return value
+    array = as_array(value)
+    if array.ndim != 0:
+        raise TypeError("a combiner's constants must be scalars: pass an array as an operand")
+    return array.astype(as_dtype(array.dtype))
+
+
+def _side_of_range(number: Any, other: Any) -> int:
+    """-1 or 1 for a Python integer that is below or above the range of `other`'s dtype, or 0."""
+    if type(number) is not int or is_python_number(other) or other.dtype.kind not in "iu":
+        return 0
+    limits = np.iinfo(other.dtype)
+    return (number > limits.max) - (number < limits.min)
 
 
 class _Trace:
@@ -102,44 +144,53 @@ class _Trace:
     def value(self, value: Any, dtype: Dtype) -> Symbol:
         if isinstance(value, Symbol):
             return value if value.dtype == dtype else self.emit("convert", [value], dtype)
-        if np.ndim(value) != 0:
-            raise TypeError("a combiner's constants must be scalars: pass an array as an operand")
-        number = np.asarray(value).item()
+        if is_python_number(value) and dtype.kind in "iu":
+            value = cast(value, dtype, "a combiner's constant")
+        number = np.array(value).astype(dtype).item()
         if dtype.kind == "b":
-            return self.emit("constant", [], dtype, int_value=int(bool(number)))
+            return self.emit("constant", [], dtype, int_value=int(number))
         if dtype.kind in "iu":
             field = "int_value" if number < 0 else "uint_value"
-            return self.emit("constant", [], dtype, **{field: int(number)})
+            return self.emit("constant", [], dtype, **{field: number})
         parts = {"float_value": number.real, "imaginary_value": number.imag}
         return self.emit("constant", [], dtype, **parts)
 
     def apply(self, ufunc: Any, operands: Sequence[Any]) -> Symbol:
-        dtype = _common_dtype(operands)
-        if ufunc is np.square:
-            return self.power(operands[0], 2)
-        if ufunc is np.power:
-            return self.power(*operands)
-        if ufunc is np.positive:
-            return self.value(operands[0], dtype)
         if ufunc is np.isnan:
-            return self.apply(np.not_equal, [operands[0]] * 2)
+            return self.compare(np.not_equal, operands[0], operands[0])
         if ufunc in _COMPARISONS:
-            return self.emit(ufunc.__name__, [self.value(x, dtype) for x in operands], _BOOL)
-        if ufunc in _ON_FLOATS and dtype.kind in "biu":
-            dtype = _FLOAT
-        if ufunc in _ON_BOOLS:
-            dtype = _BOOL
-        op = (_ARITHMETIC | _ON_FLOATS | _ON_BOOLS).get(ufunc)
-        if op is None:
+            return self.compare(ufunc, *operands)
+        if op := _OPCODE_OF_LOGICAL_UFUNC.get(ufunc):
+            return self.emit(op, [self.value(x, _BOOL) for x in operands], _BOOL)
+        if ufunc not in _OPCODE_OF_UFUNC and ufunc not in (np.positive, np.square, np.power):
             raise TypeError(f"a combiner cannot use {ufunc.__name__}")
-        return self.emit(op, [self.value(x, dtype) for x in operands], dtype)
+        dtype = loop_dtypes(ufunc, operands)[0]
+        first = self.value(operands[0], dtype)
+        if ufunc is np.positive:
+            return first
+        if ufunc in (np.square, np.power):
+            return self.power(first, 2 if ufunc is np.square else operands[1])
+        others = [self.value(x, dtype) for x in operands[1:]]
+        return self.emit(_OPCODE_OF_UFUNC[ufunc], [first, *others], dtype)
 
     def power(self, base: Symbol, exponent: Any) -> Symbol:
         if isinstance(exponent, Symbol) or exponent not in (0.5, 2):
             raise TypeError("in a combiner, the exponent must be 2 or 0.5")
-        return (
-            self.apply(np.sqrt, [base]) if exponent == 0.5 else self.apply(np.multiply, [base] * 2)
-        )
+        op, operands = ("multiply", [base, base]) if exponent == 2 else ("sqrt", [base])
+        return self.emit(op, operands, base.dtype)
+
+    def compare(self, ufunc: Any, left: Any, right: Any) -> Symbol:
+        """Integers are compared by their true values, even if no dtype holds both."""
+        sides = _side_of_range(left, right), _side_of_range(right, left)
+        if any(sides):
+            return self.value(ufunc(*sides), _BOOL)
+        dtype = loop_dtypes(ufunc, [left, right])[0]
+        kinds = ["" if is_python_number(x) else x.dtype.kind for x in (left, right)]
+        if sorted(kinds) != ["i", "u"] or common_dtype([left, right]) != _FLOAT64:
+            return self.emit(ufunc.__name__, [self.value(x, dtype) for x in (left, right)], _BOOL)
+        signed, if_negative = (left, ufunc(-1, 0)) if kinds[0] == "i" else (right, ufunc(0, -1))
+        unsigned = self.emit(ufunc.__name__, [self.value(x, _UINT64) for x in (left, right)], _BOOL)
+        return where(self.compare(np.less, signed, 0), if_negative, unsigned)
 
 
 def trace_computation(function: Callable[..., Any], dtypes: Sequence[Dtype]) -> dict[str, Any]:
@@ -156,7 +207,11 @@ def trace_computation(function: Callable[..., Any], dtypes: Sequence[Dtype]) -> 
     for result, dtype in zip(results, dtypes, strict=True):
         if result is None:
             raise TypeError("the combiner returned None")
-        if kind_order(found := _common_dtype([result])) > kind_order(dtype):
-            raise TypeError(f"the combiner gives {found} for a tensor of {dtype}: use astype")
+        if not isinstance(result, Symbol):
+            result = cast_operand(_as_operand(result), dtype, "the combiner's result")
+        if kind_order(result.dtype) > kind_order(dtype):
+            raise TypeError(
+                f"the combiner gives {result.dtype} for a tensor of {dtype}: use astype"
+            )
         names.append(trace.value(result, dtype)._name)
     return {"instructions": trace.instructions, "results": names}
