@@ -3,8 +3,9 @@ find_package(hwy CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
 
 file(GLOB engines LIST_DIRECTORIES ON RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} engines/*)
-list(FILTER engines EXCLUDE REGEX "\\.")
-tensorops_library(core base tensor parallel engines ${engines} ops program)
+list(FILTER engines EXCLUDE REGEX "\\.|vector")
+# The vector loops take the longest to compile, so they start first.
+tensorops_library(core engines/vector base tensor parallel engines ${engines} ops program)
 target_link_libraries(
   tensorops_core
   PUBLIC absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor

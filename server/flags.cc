@@ -11,8 +11,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "core/base/status.h"
 #include "core/base/duration.h"
+#include "core/base/status.h"
 #include "proto/wire/protocol.h"
 #include "server/host.h"
 

@@ -6,8 +6,8 @@
 #include <variant>
 
 #include "absl/time/time.h"
-#include "server/gateway/options.h"
 #include "server/base/log.h"
+#include "server/gateway/options.h"
 #include "server/rpc/service.h"
 #include "server/store/store.h"
 
@@ -33,7 +33,7 @@ struct Flags {
 
   GatewayOptions gateway;
 
-std::string metrics_listen = "127.0.0.1:9464";
+  std::string metrics_listen = "127.0.0.1:9464";
   bool metrics_required = false;  // The user chose the address.
   LogFormat log_format = LogFormat::kText;
   LogLevel log_level = LogLevel::kInfo;

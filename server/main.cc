@@ -4,11 +4,12 @@
 #include <csignal>
 #include <iostream>
 
-#include "core/parallel/context.h"
-#include "core/base/status.h"
 #include "core/base/address.h"
-#include "proto/transport/process.h"
 #include "core/base/read_file.h"
+#include "core/base/status.h"
+#include "core/engines/vector/target_name.h"
+#include "core/parallel/context.h"
+#include "proto/transport/process.h"
 #include "server/base/log.h"
 #include "server/flags.h"
 #include "server/gateway/gateway.h"
@@ -18,7 +19,6 @@
 #include "server/request_log.h"
 #include "server/rpc/rpc_server.h"
 #include "server/store/store.h"
-#include "core/engines/vector/target_name.h"
 
 namespace tensorops::server {
 namespace {
@@ -102,15 +102,17 @@ absl::Status Serve(const Flags& flags) {
   const std::unique_ptr<Metrics> metrics = Metrics::Create();
   RequestLog request_log(*metrics, flags.slow_request);
   const bool is_gateway = !flags.gateway.shards.address.empty();
-  ASSIGN_OR_RETURN(const auto backend, is_gateway ? OpenGateway(flags.gateway, flags.memory_wait, pool, threads)
-                                                  : StoreFrom(flags, *metrics, pool, threads));
+  ASSIGN_OR_RETURN(const auto backend,
+                   is_gateway ? OpenGateway(flags.gateway, flags.memory_wait, pool, threads)
+                              : StoreFrom(flags, *metrics, pool, threads));
   Service service{*backend, request_log, pool, flags.limits, threads.threads()};
   ASSIGN_OR_RETURN(const auto endpoint, ExposeMetrics(flags, *metrics, service));
   ASSIGN_OR_RETURN(const auto server, RpcServer::Start(service, std::move(rpc_options)));
 
   Log(LogLevel::kInfo, "serving",
       {{"address", server->address()},
-       {is_gateway ? "shards" : "data_dir", is_gateway ? flags.gateway.shards.address : flags.data_dir},
+       {is_gateway ? "shards" : "data_dir",
+        is_gateway ? flags.gateway.shards.address : flags.data_dir},
        {"stored_tensors", absl::StrCat(is_gateway ? 0 : backend->GetUsage().stored_tensors)},
        {"memory_limit", absl::StrCat(flags.memory_limit)},
        {"threads", absl::StrCat(threads.threads())},

@@ -20,8 +20,8 @@
 #include "client/files/file_sink.h"
 #include "client/files/json.h"
 #include "client/files/tensor_file.h"
-#include "core/base/status.h"
 #include "core/base/read_file.h"
+#include "core/base/status.h"
 #include "proto/wire/tensors.h"
 
 namespace tensorops::cli {

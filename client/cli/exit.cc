@@ -17,11 +17,11 @@ constexpr int kCheckFailed = 9;
 std::atomic<int> caught = 0;
 
 void CatchSignals() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int number) { caught = number; };
   action.sa_flags = SA_RESETHAND;
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
-    struct sigaction old {};
+    struct sigaction old{};
     sigaction(number, nullptr, &old);
     // nohup and shells ask for a signal to be ignored.
     if (old.sa_handler != SIG_IGN) sigaction(number, &action, nullptr);

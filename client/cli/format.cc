@@ -9,8 +9,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "core/engines/copy/copy.h"
 #include "core/base/text.h"
+#include "core/engines/copy/copy.h"
 
 namespace tensorops::cli {
 namespace {

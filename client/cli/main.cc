@@ -13,8 +13,8 @@
 #include "absl/strings/str_replace.h"
 #include "client/cli/commands.h"
 #include "client/cli/exit.h"
-#include "proto/schema/schema.h"
 #include "core/base/duration.h"
+#include "proto/schema/schema.h"
 #include "proto/transport/process.h"
 
 namespace tensorops::cli {
@@ -283,8 +283,7 @@ class CommandLine {
     const std::string flag = Spellings(field.name);
     Strings& values = operation_.fields[field.name];
     if (descriptor.type() == FieldDescriptor::TYPE_BOOL) {
-      command.add_flag_callback(
-          flag, [&values] { values = {"true"}; }, field.help);
+      command.add_flag_callback(flag, [&values] { values = {"true"}; }, field.help);
       return;
     }
     CLI::Option* option = AddRepeated(command, flag, values, field.help);

@@ -7,8 +7,8 @@
 
 #include "client/cli/operand.h"
 #include "client/files/json.h"
-#include "core/base/status.h"
 #include "core/base/read_file.h"
+#include "core/base/status.h"
 #include "proto/wire/tensors.h"
 
 namespace tensorops::cli {
@@ -61,8 +61,7 @@ absl::Status InlinePayload(v1::ExecuteRequest& message) {
 }  // namespace
 
 absl::StatusOr<client::Request> ReadRequest(const RequestFile& file, bool types_only) {
-  ASSIGN_OR_RETURN(const std::string text,
-                   ReadFile(file.path == "-" ? "/dev/stdin" : file.path));
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(file.path == "-" ? "/dev/stdin" : file.path));
   client::Request request;
   if (const absl::Status status = files::ParseJson(text, request.message); !status.ok()) {
     return WithContext(file.path, status);

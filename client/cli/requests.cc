@@ -12,16 +12,16 @@
 #include "client/cli/literal.h"
 #include "client/cli/operand.h"
 #include "client/files/json.h"
-#include "core/base/status.h"
 #include "core/base/read_file.h"
+#include "core/base/status.h"
 #include "proto/wire/tensors.h"
 
 namespace tensorops::cli {
 namespace {
 
-using schema::FieldSchema;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
+using schema::FieldSchema;
 
 // "2,3", "[2, 3]" or "(2, 3)".
 absl::StatusOr<Dims> ParseIntegers(absl::string_view text) {
@@ -89,7 +89,7 @@ class StepBuilder {
   StepBuilder(const schema::OperationSchema& operation, client::Client* server,
               const client::CallOptions& options)
       : operation_(operation),
- server_(server),
+        server_(server),
         options_(options),
         step_(*request_.message.add_steps()),
         message_(*step_.GetReflection()->MutableMessage(&step_, operation.descriptor)) {}
@@ -143,7 +143,7 @@ class StepBuilder {
       const int number = message_.GetReflection()->GetEnumValue(message_, field.descriptor);
       if (number != v1::DTYPE_UNSPECIFIED) return wire::DecodeDtype(number);
     }
-if (position >= operands_.size()) return std::nullopt;
+    if (position >= operands_.size()) return std::nullopt;
     ASSIGN_OR_RETURN(const std::optional<TensorType> type, TypeOf(operands_[position]));
     return type ? std::optional(type->dtype) : std::nullopt;
   }
@@ -165,13 +165,15 @@ if (position >= operands_.size()) return std::nullopt;
       const std::string& source = wants_last ? field.use.last_dim_of() : field.use.all_dims_of();
       const auto given = arguments.fields.find(field.name);
       if (source.empty() || (given != arguments.fields.end() && !given->second.empty())) continue;
-      const Name name = reflection.GetString(message_, message_.GetDescriptor()->FindFieldByName(source));
+      const Name name =
+          reflection.GetString(message_, message_.GetDescriptor()->FindFieldByName(source));
       ASSIGN_OR_RETURN(const std::optional<TensorType> type, TypeOf(name));
       const int64_t rank = type ? std::ssize(type->shape) : 0;
       if (wants_last) {
         reflection.SetInt64(&message_, field.descriptor, std::max<int64_t>(rank - 1, 0));
       } else {
-        for (int64_t dim = 0; dim < rank; ++dim) reflection.AddInt64(&message_, field.descriptor, dim);
+        for (int64_t dim = 0; dim < rank; ++dim)
+          reflection.AddInt64(&message_, field.descriptor, dim);
       }
     }
     return absl::OkStatus();

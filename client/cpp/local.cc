@@ -6,8 +6,8 @@
 
 #include "absl/time/clock.h"
 #include "client/cpp/retry.h"
-#include "core/engines/copy/copy.h"
 #include "core/base/status.h"
+#include "core/engines/copy/copy.h"
 #include "proto/wire/program.h"
 #include "proto/wire/tensors.h"
 

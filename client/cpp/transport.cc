@@ -11,13 +11,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
-#include "core/base/status.h"
 #include "core/base/address.h"
+#include "core/base/read_file.h"
+#include "core/base/status.h"
+#include "core/base/token_file.h"
 #include "proto/transport/grpc_codec.h"
 #include "proto/transport/poller.h"
 #include "proto/transport/process.h"
-#include "core/base/read_file.h"
-#include "core/base/token_file.h"
 
 namespace tensorops::client {
 namespace {

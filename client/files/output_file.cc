@@ -15,8 +15,8 @@ namespace tensorops::files {
 
 bool IsStandardOutput(const std::string& path) {
   if (path == "-" || path == "/dev/stdout") return true;
-  struct stat named {};
-  struct stat out {};
+  struct stat named{};
+  struct stat out{};
   // Two writers to /dev/null spoil nothing.
   return stat(path.c_str(), &named) == 0 && !S_ISCHR(named.st_mode) &&
          fstat(STDOUT_FILENO, &out) == 0 && named.st_dev == out.st_dev &&
@@ -31,7 +31,7 @@ OutputFile::OutputFile(std::string path, const OutputOptions& options)
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string& path,
                                                                const OutputOptions& options) {
   std::unique_ptr<OutputFile> output(new OutputFile(path, options));
-  struct stat old {};
+  struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (exists && S_ISDIR(old.st_mode)) return InvalidArgument(path, " is a folder, not a file");
   if (IsStandardOutput(path)) {

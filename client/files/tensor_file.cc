@@ -18,9 +18,9 @@
 #include "absl/strings/match.h"
 #include "client/files/npy.h"
 #include "client/files/safetensors.h"
-#include "core/engines/copy/copy.h"
-#include "core/base/status.h"
 #include "core/base/read_file.h"
+#include "core/base/status.h"
+#include "core/engines/copy/copy.h"
 #include "proto/wire/tensors.h"
 
 namespace tensorops::files {
@@ -33,7 +33,7 @@ struct Content {
 };
 
 absl::StatusOr<Content> OpenContent(const std::string& path) {
-  struct stat info {};
+  struct stat info{};
   if (stat(path.c_str(), &info) != 0) return absl::ErrnoToStatus(errno, path);
   if (!S_ISREG(info.st_mode) || info.st_size == 0) {
     ASSIGN_OR_RETURN(std::string text, ReadFile(path));

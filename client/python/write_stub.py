@@ -1,7 +1,7 @@
 """Prints tensorops/_operations.pyi. Run it when an operation changes."""
 
 from tensorops._operations import Operations, TensorOperations
-from tensorops._steps import OPERATIONS, Field, Operation
+from tensorops._schema import OPERATIONS, Field, Operation
 
 HEAD = """\
 # Written by write_stub.py from the .proto files. Do not edit it.
@@ -9,7 +9,7 @@ HEAD = """\
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, Literal, TypeVar
 
-from ._steps import Fields, Operation
+from ._schema import Fields, Operation
 
 R = TypeVar("R")
 _Tensor = Any  # An array of any library, a list, a scalar, a stored tensor or a batch's result.
@@ -31,7 +31,7 @@ def wrap(start: str, pieces: list[str], indent: str) -> str:
 
 
 def has_choices(field: Field) -> bool:
-    return bool(field.choices) and field.name != "dtype"
+    return bool(field.choices) and field.type != "Dtype"
 
 
 def alias(field: Field) -> str:
@@ -40,14 +40,14 @@ def alias(field: Field) -> str:
 
 def annotation(field: Field) -> str:
     if has_choices(field):
-        return alias(field) + (" | Callable[..., Any]" if field.name == "combiner" else "")
+        return alias(field) + (" | Callable[..., Any]" if field.type == "Combiner" else "")
     integer = "_Ints" if field.repeated else "int"
-    kinds = {"values": "_Tensor", "indices": "_Tensor", "bool": "bool"}
-    return (kinds | {"int64": integer, "uint64": integer}).get(field.kind, "Any")
+    types = {"string": "_Tensor", "bool": "bool", "int64": integer, "uint64": integer}
+    return types.get(field.type, "Any")
 
 
 def method(operation: Operation, skipped: int) -> str:
-    one_result = not (operation.fields[0].repeated or operation.name == "dense_to_sparse")
+    one_result = not (operation.fields[0].repeated or len(operation.results) > 1)
     returns = "R" if one_result and not (skipped and operation.updates) else "Any"
     fields = [f"{field.name}: {annotation(field)} = ..." for field in operation.fields[skipped:]]
     pieces = ["self", *fields, f"**options: Any) -> {returns}: ..."]

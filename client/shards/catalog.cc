@@ -25,8 +25,9 @@ const Label* FirstLabel(const std::vector<ObservedLabel>& observed) {
   return nullptr;
 }
 
-absl::StatusOr<std::vector<ObservedLabel>> Catalog::ReadLabels(const Name& name, int count, ShardStreams& streams,
-                                                      const CallDeadline& deadline) const {
+absl::StatusOr<std::vector<ObservedLabel>> Catalog::ReadLabels(const Name& name, int count,
+                                                               ShardStreams& streams,
+                                                               const CallDeadline& deadline) const {
   std::vector<ShardCall> calls;
   calls.reserve(count);
   for (int shard = 0; shard < count; ++shard)
@@ -40,13 +41,14 @@ absl::StatusOr<std::vector<ObservedLabel>> Catalog::ReadLabels(const Name& name,
       label = Label::Decode(reply->outputs[0].tensor);
     }
     if (!label) {
-      return absl::DataLossError(absl::StrCat(connections_.NameOf(shard), ": ", Quoted(LabelName(name)),
+      return absl::DataLossError(absl::StrCat(connections_.NameOf(shard), ": ",
+                                              Quoted(LabelName(name)),
                                               " is not a label that this version can read"));
     }
     if (label->shard != shard || label->count != connections_.count()) {
       return absl::FailedPreconditionError(
-          absl::StrCat(connections_.NameOf(shard), " in this list of ", connections_.count(), " holds ",
-                       Quoted(name), " as shard ", label->shard, " of ", label->count,
+          absl::StrCat(connections_.NameOf(shard), " in this list of ", connections_.count(),
+                       " holds ", Quoted(name), " as shard ", label->shard, " of ", label->count,
                        ": list the shards that it was created on, in the same order"));
     }
     observed[shard] = {std::move(label), reply->versions[0].second};
@@ -60,13 +62,15 @@ absl::Status Catalog::Incomplete(const Name& name, absl::string_view why) {
       "or a delete has not finished: restore it, or overwrite or delete the tensor")));
 }
 
-absl::Status Catalog::CheckWhole(const Name& name, const std::vector<ObservedLabel>& observed) const {
+absl::Status Catalog::CheckWhole(const Name& name,
+                                 const std::vector<ObservedLabel>& observed) const {
   const Label& first = *FirstLabel(observed);
   for (int shard = 0; shard < connections_.count(); ++shard) {
     const std::optional<Label>& label = observed[shard].label;
     if (!label) return Incomplete(name, connections_.NameOf(shard) + " has no part of it");
     if (label->creation != first.creation || label->type != first.type) {
-      return Incomplete(name, connections_.NameOf(shard) + " has a part of another tensor of that name");
+      return Incomplete(name,
+                        connections_.NameOf(shard) + " has a part of another tensor of that name");
     }
   }
   return absl::OkStatus();
@@ -83,8 +87,8 @@ void Catalog::Forget(const Name& name) {
   tables_.erase(name);
 }
 
-absl::StatusOr<std::vector<ObservedLabel>> Catalog::ReadSettledLabels(const Name& name, ShardStreams& streams,
-                                                             const CallDeadline& deadline) {
+absl::StatusOr<std::vector<ObservedLabel>> Catalog::ReadSettledLabels(
+    const Name& name, ShardStreams& streams, const CallDeadline& deadline) {
   const absl::Time give_up = absl::Now() + std::min(settle_time_, deadline.remaining() / 2);
   while (true) {
     ASSIGN_OR_RETURN(std::vector<ObservedLabel> observed,
@@ -99,8 +103,10 @@ absl::StatusOr<std::vector<ObservedLabel>> Catalog::ReadSettledLabels(const Name
   }
 }
 
-absl::StatusOr<TablePtr> Catalog::Fetch(const Name& name, ShardStreams& streams, const CallDeadline& deadline) {
-  ASSIGN_OR_RETURN(const std::vector<ObservedLabel> observed, ReadSettledLabels(name, streams, deadline));
+absl::StatusOr<TablePtr> Catalog::Fetch(const Name& name, ShardStreams& streams,
+                                        const CallDeadline& deadline) {
+  ASSIGN_OR_RETURN(const std::vector<ObservedLabel> observed,
+                   ReadSettledLabels(name, streams, deadline));
   const Label* label = FirstLabel(observed);
   if (label == nullptr) return nullptr;
   RETURN_IF_ERROR(CheckWhole(name, observed));
@@ -112,7 +118,8 @@ absl::StatusOr<TablePtr> Catalog::Fetch(const Name& name, ShardStreams& streams,
 }
 
 absl::StatusOr<std::vector<Listing>> Catalog::List(const Name& prefix, const Name& after, int count,
-                                                   ShardStreams& streams, const CallDeadline& deadline) const {
+                                                   ShardStreams& streams,
+                                                   const CallDeadline& deadline) const {
   std::vector<Listing> listings;
   for (Name last = after; std::ssize(listings) < count;) {
     const int wanted = count - static_cast<int>(listings.size());

@@ -28,24 +28,28 @@ class Catalog {
 
   // The labels of the first `count` shards. One that does not match its place in the list is an
   // error.
-  absl::StatusOr<std::vector<ObservedLabel>> ReadLabels(const Name& name, int count, ShardStreams& streams,
-                                               const CallDeadline& deadline) const;
+  absl::StatusOr<std::vector<ObservedLabel>> ReadLabels(const Name& name, int count,
+                                                        ShardStreams& streams,
+                                                        const CallDeadline& deadline) const;
 
   // Every shard's label, once the tensor is whole or absent, or has had its time to become so.
-  absl::StatusOr<std::vector<ObservedLabel>> ReadSettledLabels(const Name& name, ShardStreams& streams,
-                                                      const CallDeadline& deadline);
+  absl::StatusOr<std::vector<ObservedLabel>> ReadSettledLabels(const Name& name,
+                                                               ShardStreams& streams,
+                                                               const CallDeadline& deadline);
 
   // Null if it has not been seen.
   TablePtr Remembered(const Name& name) const;
   void Forget(const Name& name);
 
   // Asks the shards. Null if none of them has it, and an error unless they all do.
-  absl::StatusOr<TablePtr> Fetch(const Name& name, ShardStreams& streams, const CallDeadline& deadline);
+  absl::StatusOr<TablePtr> Fetch(const Name& name, ShardStreams& streams,
+                                 const CallDeadline& deadline);
 
   // The first `count` that start with `prefix` and sort after `after`. Incomplete ones are among
   // them, so that they can be deleted, and no backup leaves them out in silence.
   absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
-                                            ShardStreams& streams, const CallDeadline& deadline) const;
+                                            ShardStreams& streams,
+                                            const CallDeadline& deadline) const;
 
   // Why a tensor that has labels is not whole; OK if it is.
   absl::Status CheckWhole(const Name& name, const std::vector<ObservedLabel>& observed) const;

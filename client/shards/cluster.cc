@@ -42,7 +42,8 @@ absl::StatusOr<bool> Cluster::Delete(const Name& name, const RequestOptions& con
                                      const client::CallOptions& options) {
   RETURN_IF_ERROR(CheckStoredName("name", name));
   if (!conditions.if_versions.empty()) return RefuseVersions();
-  return shards::Delete(name, conditions.request_id, *connections_, catalog_, *connections_->BorrowStreams(), CallDeadline(options));
+  return shards::Delete(name, conditions.request_id, *connections_, catalog_,
+                        *connections_->BorrowStreams(), CallDeadline(options));
 }
 
 absl::StatusOr<int64_t> Cluster::CountTensors(const client::CallOptions& options) {

@@ -29,7 +29,8 @@ class Cluster {
   // As in Catalog.
   absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
                                             const client::CallOptions& options);
-  absl::StatusOr<bool> Delete(const Name& name, const RequestOptions& conditions, const client::CallOptions& options);
+  absl::StatusOr<bool> Delete(const Name& name, const RequestOptions& conditions,
+                              const client::CallOptions& options);
 
   // The sharded tensors.
   absl::StatusOr<int64_t> CountTensors(const client::CallOptions& options);

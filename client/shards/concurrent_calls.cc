@@ -15,7 +15,9 @@ constexpr absl::Duration kTurn = absl::Milliseconds(1);
 
 }  // namespace
 
-ConcurrentCalls::ConcurrentCalls(ShardStreams& streams, std::vector<ShardCall> calls, absl::Duration timeout) : streams_(&streams) {
+ConcurrentCalls::ConcurrentCalls(ShardStreams& streams, std::vector<ShardCall> calls,
+                                 absl::Duration timeout)
+    : streams_(&streams) {
   for (ShardCall& call : calls) {
     waiting_.push_back(answers_.size());
     answers_.push_back({call.shard, absl::UnknownError("")});
@@ -72,9 +74,13 @@ void WriteProgress::Note(int shard, const absl::Status& outcome) {
   states_[shard] = std::max(states_[shard], state);
 }
 
-bool WriteProgress::is_applied_somewhere() const { return std::ranges::max(states_) == State::kHasIt; }
+bool WriteProgress::is_applied_somewhere() const {
+  return std::ranges::max(states_) == State::kHasIt;
+}
 
-bool WriteProgress::may_be_applied() const { return std::ranges::max(states_) >= State::kMayHaveIt; }
+bool WriteProgress::may_be_applied() const {
+  return std::ranges::max(states_) >= State::kMayHaveIt;
+}
 
 absl::Status WriteProgress::Explain(const absl::Status& failure) const {
   if (!may_be_applied()) return failure;

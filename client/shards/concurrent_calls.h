@@ -35,7 +35,8 @@ class ConcurrentCalls {
   absl::InlinedVector<size_t, 4> waiting_;  // Places in `answers_`.
 };
 
-inline Answers CallShards(ShardStreams& streams, std::vector<ShardCall> calls, const CallDeadline& deadline) {
+inline Answers CallShards(ShardStreams& streams, std::vector<ShardCall> calls,
+                          const CallDeadline& deadline) {
   return ConcurrentCalls(streams, std::move(calls), deadline.remaining()).Finish(deadline);
 }
 

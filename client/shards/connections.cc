@@ -9,8 +9,8 @@
 #include "absl/strings/strip.h"
 #include "client/cpp/client.h"
 #include "client/cpp/retry.h"
-#include "proto/wire/program.h"
 #include "core/base/status.h"
+#include "proto/wire/program.h"
 #include "proto/wire/tensors.h"
 
 namespace tensorops::shards {
@@ -48,8 +48,8 @@ ShardStreams::~ShardStreams() = default;
 void ShardStreams::Send(ShardCall call, absl::Duration timeout) {
   client::Request request{.inputs = std::move(call.inputs), .sink = call.sink};
   wire::EncodeProgram(call.program, request.message);
-wire::EncodeOptions(call.options, request.message);
-++in_flight_;
+  wire::EncodeOptions(call.options, request.message);
+  ++in_flight_;
   pipelines_[call.shard]->Send(std::move(request), timeout);
 }
 
@@ -59,7 +59,8 @@ std::optional<absl::StatusOr<client::Reply>> ShardStreams::Receive(int shard, ab
   return outcome;
 }
 
-absl::StatusOr<std::unique_ptr<Connections>> Connections::Open(const client::ConnectOptions& options) {
+absl::StatusOr<std::unique_ptr<Connections>> Connections::Open(
+    const client::ConnectOptions& options) {
   std::unique_ptr<Connections> connections(new Connections);
   ASSIGN_OR_RETURN(connections->addresses_, ParseAddresses(options.address));
   client::ConnectOptions one = options;
@@ -117,8 +118,7 @@ std::vector<absl::Status> Connections::OnEach(
     });
   }
   // Only this thread may ask the caller.
-  const absl::Condition finished(
-      +[](int* left) { return *left == 0; }, &running);
+  const absl::Condition finished(+[](int* left) { return *left == 0; }, &running);
   for (absl::Status status; !mutex.LockWhenWithTimeout(finished, client::kInterruptPeriod);) {
     interrupted = status;
     mutex.Unlock();
@@ -136,9 +136,9 @@ absl::Status Connections::FirstFailure(absl::Span<const absl::Status> outcomes) 
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Listing>> Connections::List(int shard, const Name& prefix, const Name& after,
-                                                 int64_t count,
-                                                 const client::CallOptions& options) const {
+absl::StatusOr<std::vector<Listing>> Connections::List(int shard, const Name& prefix,
+                                                       const Name& after, int64_t count,
+                                                       const client::CallOptions& options) const {
   std::vector<Listing> listings;
   v1::ListTensorsRequest request;
   request.set_prefix(prefix);
@@ -156,14 +156,16 @@ absl::StatusOr<std::vector<Listing>> Connections::List(int shard, const Name& pr
   return listings;
 }
 
-absl::Status Connections::Delete(int shard, const Name& name, const RequestOptions& conditions, const client::CallOptions& options) const {
+absl::Status Connections::Delete(int shard, const Name& name, const RequestOptions& conditions,
+                                 const client::CallOptions& options) const {
   v1::DeleteTensorRequest request;
   request.set_name(name);
   wire::EncodeOptions(conditions, request);
   return server(shard).Delete(std::move(request), options);
 }
 
-absl::StatusOr<int64_t> Connections::StoredBytes(int shard, const client::CallOptions& options) const {
+absl::StatusOr<int64_t> Connections::StoredBytes(int shard,
+                                                 const client::CallOptions& options) const {
   ASSIGN_OR_RETURN(const v1::GetServerInfoResponse info, server(shard).Info(options));
   return info.stored_bytes();
 }

@@ -47,7 +47,7 @@ struct ShardCall {
   Program program;
   std::vector<client::Input> inputs;
   RequestOptions options;
-client::OutputSink* sink = nullptr;
+  client::OutputSink* sink = nullptr;
 };
 
 // A stream to each shard, for one thread at a time.
@@ -104,7 +104,8 @@ class Connections {
   absl::StatusOr<std::vector<Listing>> List(int shard, const Name& prefix, const Name& after,
                                             int64_t count,
                                             const client::CallOptions& options) const;
-  absl::Status Delete(int shard, const Name& name, const RequestOptions& conditions, const client::CallOptions& options) const;
+  absl::Status Delete(int shard, const Name& name, const RequestOptions& conditions,
+                      const client::CallOptions& options) const;
   absl::StatusOr<int64_t> StoredBytes(int shard, const client::CallOptions& options) const;
 
  private:

@@ -12,8 +12,8 @@ namespace {
 
 class Creator {
  public:
-  Creator(const ShardedRequest& request, const Creation& creation, const Connections& connections, const Catalog& catalog,
-          ShardStreams& streams, const CallDeadline& deadline)
+  Creator(const ShardedRequest& request, const Creation& creation, const Connections& connections,
+          const Catalog& catalog, ShardStreams& streams, const CallDeadline& deadline)
       : request_(request),
         creation_(creation),
         connections_(connections),
@@ -66,12 +66,15 @@ class Creator {
                           .max_rank = request_.program.max_rank};
     const absl::Status status =
         CheckProgram(replace, {{"new", creation_.type}, {creation_.name, existing->type}}).status();
-    return status.ok() ? status : InStep(request_.program, request_.program.steps.size() - 1, status);
+    return status.ok() ? status
+                       : InStep(request_.program, request_.program.steps.size() - 1, status);
   }
 
   absl::StatusOr<ShardCall> CallFor(int shard) {
     const Range rows = RowsOf(creation_.type.shape, shard, connections_.count());
-    ShardCall call{.shard = shard, .program = {.overwrite = true}, .options = {.ephemeral = request_.options.ephemeral}};
+    ShardCall call{.shard = shard,
+                   .program = {.overwrite = true},
+                   .options = {.ephemeral = request_.options.ephemeral}};
     client::Input values = creation_.values;
     values.name = "values";
     if (creation_.fill) {
@@ -100,7 +103,8 @@ class Creator {
     std::vector<ShardCall> calls(1);
     ASSIGN_OR_RETURN(calls[0], CallFor(0));
     calls[0].options.request_id = progress_.request_id();
-    if (!request_.options.if_versions.empty()) calls[0].options.if_versions = {{LabelName(creation_.name), 0}};
+    if (!request_.options.if_versions.empty())
+      calls[0].options.if_versions = {{LabelName(creation_.name), 0}};
     const Answers answers = CallShards(streams_, std::move(calls), deadline_);
     progress_.Note(answers);
     const absl::StatusOr<client::Reply>& reply = answers[0].reply;
@@ -158,8 +162,9 @@ class Creator {
 
 }  // namespace
 
-absl::StatusOr<client::Reply> Create(const ShardedRequest& request, const Creation& creation, const Connections& connections,
-                                     Catalog& catalog, ShardStreams& streams, const CallDeadline& deadline) {
+absl::StatusOr<client::Reply> Create(const ShardedRequest& request, const Creation& creation,
+                                     const Connections& connections, Catalog& catalog,
+                                     ShardStreams& streams, const CallDeadline& deadline) {
   absl::StatusOr<client::Reply> reply =
       Creator(request, creation, connections, catalog, streams, deadline).Run();
   catalog.Forget(creation.name);

@@ -12,7 +12,8 @@
 
 namespace tensorops::shards {
 
-absl::StatusOr<client::Reply> Create(const ShardedRequest& request, const Creation& creation, const Connections& connections,
-                                     Catalog& catalog, ShardStreams& streams, const CallDeadline& deadline);
+absl::StatusOr<client::Reply> Create(const ShardedRequest& request, const Creation& creation,
+                                     const Connections& connections, Catalog& catalog,
+                                     ShardStreams& streams, const CallDeadline& deadline);
 
 }  // namespace tensorops::shards

@@ -12,8 +12,9 @@ namespace {
 // Whether this id has finished the request, or has deleted an earlier tensor of that name. A shard
 // refuses a read that carries an id which it has seen on a write.
 absl::StatusOr<bool> WasDone(const Name& name, const std::string& id,
-                             const std::vector<ObservedLabel>& observed, const Connections& connections,
-                             ShardStreams& streams, const CallDeadline& deadline) {
+                             const std::vector<ObservedLabel>& observed,
+                             const Connections& connections, ShardStreams& streams,
+                             const CallDeadline& deadline) {
   std::vector<ShardCall> probes;
   probes.reserve(connections.count());
   for (int shard = 0; shard < connections.count(); ++shard) {
@@ -32,8 +33,9 @@ absl::StatusOr<bool> WasDone(const Name& name, const std::string& id,
 }
 
 // A label outlasts its rows, so that what is left of a delete is still listed.
-absl::Status RemovePart(const Name& name, const std::string& id, int shard, const ObservedLabel& seen,
-                        const Connections& connections, const client::CallOptions& options) {
+absl::Status RemovePart(const Name& name, const std::string& id, int shard,
+                        const ObservedLabel& seen, const Connections& connections,
+                        const client::CallOptions& options) {
   if (!seen.label) return absl::OkStatus();
   const Versions unchanged = {{LabelName(name), seen.version}};
   absl::Status status = connections.Delete(shard, RowsName(name), {"", unchanged}, options);
@@ -45,8 +47,9 @@ absl::Status RemovePart(const Name& name, const std::string& id, int shard, cons
 
 }  // namespace
 
-absl::StatusOr<bool> Delete(const Name& name, const std::string& request_id, const Connections& connections,
-                            Catalog& catalog, ShardStreams& streams, const CallDeadline& deadline) {
+absl::StatusOr<bool> Delete(const Name& name, const std::string& request_id,
+                            const Connections& connections, Catalog& catalog, ShardStreams& streams,
+                            const CallDeadline& deadline) {
   ASSIGN_OR_RETURN(const std::vector<ObservedLabel> observed,
                    catalog.ReadSettledLabels(name, streams, deadline));
   WriteProgress progress(RequestIdOrNew(request_id), connections.count());

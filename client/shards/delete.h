@@ -12,7 +12,8 @@
 namespace tensorops::shards {
 
 // Whether an earlier try had done it.
-absl::StatusOr<bool> Delete(const Name& name, const std::string& request_id, const Connections& connections,
-                            Catalog& catalog, ShardStreams& streams, const CallDeadline& deadline);
+absl::StatusOr<bool> Delete(const Name& name, const std::string& request_id,
+                            const Connections& connections, Catalog& catalog, ShardStreams& streams,
+                            const CallDeadline& deadline);
 
 }  // namespace tensorops::shards

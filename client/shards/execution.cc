@@ -29,7 +29,7 @@ Execution::Execution(Cluster& cluster, ShardStreams& streams, ShardedRequest req
       request_(std::move(request)),
       kinds_(StepKindsOf(request_)),
       names_(EndsWith(kinds_, StepKind::kCreate) ? StoredNamesOf(request_.program).read_only
-                                             : AllStoredNames(request_.program)) {
+                                                 : AllStoredNames(request_.program)) {
   if (EndsWith(kinds_, StepKind::kUpdate)) {
     progress_.emplace(RequestIdOrNew(request_.options.request_id), cluster.connections().count());
   }
@@ -99,7 +99,8 @@ std::string Execution::RequestIdFor(int shard) const {
 // Only an id that the caller chose can have been used before. A share includes its labels'
 // versions, so a refusal may also mean that those are out of date.
 bool Execution::NoteRefusers(const Answers& answers) {
-  if (!progress_ || request_.options.request_id.empty() || !may_repeat_ || completing_) return false;
+  if (!progress_ || request_.options.request_id.empty() || !may_repeat_ || completing_)
+    return false;
   refusers_.clear();
   for (const auto& [shard, reply] : answers) {
     if (absl::IsInvalidArgument(reply.status())) refusers_.push_back(shard);
@@ -172,10 +173,12 @@ absl::Status Execution::Renew(const absl::Status& refusal, const CallDeadline& d
   return SplitAfresh();
 }
 
-absl::StatusOr<client::Reply> Execution::Run(const CallDeadline& deadline, client::OutputSink* sink) {
+absl::StatusOr<client::Reply> Execution::Run(const CallDeadline& deadline,
+                                             client::OutputSink* sink) {
   RETURN_IF_ERROR(Prepare(deadline));
   if (split_->creation) {
-    return Create(request_, *split_->creation, cluster_.connections(), cluster_.catalog(), streams_, deadline);
+    return Create(request_, *split_->creation, cluster_.connections(), cluster_.catalog(), streams_,
+                  deadline);
   }
   for (int tries = 1;; ++tries) {
     auto [reply, stale] = TryOnce(deadline, sink);

@@ -67,9 +67,9 @@ class Execution {
   Tables tables_;
   std::optional<Split> split_;
   std::optional<WriteProgress> progress_;  // For an update.
-  std::vector<int> refusers_;   // The shards that had seen the id with another share.
-  bool completing_ = false;     // Those are sent the new tensor's id.
-  std::vector<size_t> wanted_;  // The reads that are outputs.
+  std::vector<int> refusers_;              // The shards that had seen the id with another share.
+  bool completing_ = false;                // Those are sent the new tensor's id.
+  std::vector<size_t> wanted_;             // The reads that are outputs.
   ReadAssembler assembler_;
   std::optional<ConcurrentCalls> calls_;
 };

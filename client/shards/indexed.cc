@@ -317,9 +317,10 @@ absl::StatusOr<Read> SplitGather(const View& view, const Addressing& addressing,
   return read;
 }
 
-absl::StatusOr<ShardStepsList> SplitScatter(absl::Span<const View> tables, const Addressing& addressing,
-                                    absl::Span<const Tensor> updates, const UpdateRule& rule,
-                                    const Context& context) {
+absl::StatusOr<ShardStepsList> SplitScatter(absl::Span<const View> tables,
+                                            const Addressing& addressing,
+                                            absl::Span<const Tensor> updates,
+                                            const UpdateRule& rule, const Context& context) {
   RETURN_IF_ERROR(CheckIndices(addressing, tables[0].type().shape, context));
   const Dims dense_shape = addressing.DenseShape();
   ShardStepsList pieces;

@@ -16,8 +16,9 @@ absl::StatusOr<Read> SplitGather(const View& view, const Addressing& addressing,
                                  const Context& context);
 
 // The tables have one shape, and the updates broadcast to the dense one.
-absl::StatusOr<ShardStepsList> SplitScatter(absl::Span<const View> tables, const Addressing& addressing,
-                                    absl::Span<const Tensor> updates, const UpdateRule& rule,
-                                    const Context& context);
+absl::StatusOr<ShardStepsList> SplitScatter(absl::Span<const View> tables,
+                                            const Addressing& addressing,
+                                            absl::Span<const Tensor> updates,
+                                            const UpdateRule& rule, const Context& context);
 
 }  // namespace tensorops::shards

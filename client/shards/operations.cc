@@ -42,8 +42,8 @@ bool IsDynamic(const Box& box) {
 
 // Nothing, if the rule fills the window.
 absl::StatusOr<std::optional<Box>> WindowAt(const Name& start_indices, const Dims& sizes,
-                                                const IndexRule& rule, const View& view,
-                                                Values& values) {
+                                            const IndexRule& rule, const View& view,
+                                            Values& values) {
   const Context& context = values.context();
   const Layout table = StandIn(view).layout();
   ASSIGN_OR_RETURN(const Tensor starts, values.TensorOf(start_indices));

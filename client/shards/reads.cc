@@ -30,8 +30,8 @@ void AddPiece(const ShardSteps& piece, ShardCall& call) {
 // The sink of each shard's call in turn.
 class Streamer final : private client::OutputSink {
  public:
-  Streamer(const Split& split, const Tables& tables, client::OutputSink& sink, const Connections& connections,
-           ShardStreams& streams, const CallDeadline& deadline)
+  Streamer(const Split& split, const Tables& tables, client::OutputSink& sink,
+           const Connections& connections, ShardStreams& streams, const CallDeadline& deadline)
       : split_(split),
         tables_(tables),
         sink_(sink),
@@ -50,7 +50,8 @@ class Streamer final : private client::OutputSink {
 
  private:
   absl::Status Ask(std::vector<ShardCall> calls) {
-    absl::Status failure = FirstFailure(connections_, CallShards(streams_, std::move(calls), deadline_));
+    absl::Status failure =
+        FirstFailure(connections_, CallShards(streams_, std::move(calls), deadline_));
     RETURN_IF_ERROR(sink_status_);
     result_.stale = IsStale(failure);
     return failure;
@@ -129,7 +130,8 @@ absl::Status ReadAssembler::Sink::Begin(absl::Span<const NamedType> outputs) {
 }
 
 absl::StatusOr<std::vector<ShardCall>> ReadAssembler::Add(absl::Span<const Read* const> reads,
-                                                 const Tables& tables, const Context& context) {
+                                                          const Tables& tables,
+                                                          const Context& context) {
   reads_.assign(reads.begin(), reads.end());
   sinks_.resize(tables.empty() ? 0 : tables[0]->shard_count());
   std::vector<ShardCall> calls;

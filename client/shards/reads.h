@@ -19,8 +19,8 @@ bool IsStale(const absl::Status& status);
 class ReadAssembler {
  public:
   // The reads must outlive it, and it the calls.
-  absl::StatusOr<std::vector<ShardCall>> Add(absl::Span<const Read* const> reads, const Tables& tables,
-                                        const Context& context);
+  absl::StatusOr<std::vector<ShardCall>> Add(absl::Span<const Read* const> reads,
+                                             const Tables& tables, const Context& context);
 
   // One for each read, once every call has succeeded.
   absl::StatusOr<std::vector<Tensor>> Stitch();
@@ -56,6 +56,7 @@ struct Streamed {
 
 // Gives the outputs to `sink` in order, and so asks one shard after another.
 Streamed Stream(const Split& split, const Tables& tables, client::OutputSink& sink,
-                const Connections& connections, ShardStreams& streams, const CallDeadline& deadline, const Context& context);
+                const Connections& connections, ShardStreams& streams, const CallDeadline& deadline,
+                const Context& context);
 
 }  // namespace tensorops::shards

@@ -16,7 +16,7 @@ struct ShardedRequest {
   Program program;
   std::vector<client::Input> inputs;
   RequestOptions options;  // A write that has no request_id is given one.
-Context context;  // For whatever is computed in this process.
+  Context context;         // For whatever is computed in this process.
 
   // An upload's `load` can give its values only in order, so the shards take theirs in turn.
   bool loads_in_order = false;

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/base/status.h"
 #include "core/engines/copy/copy.h"
-#include "core/tensor/element.h"
 #include "core/engines/gather/gather.h"
 #include "core/engines/vector/index.h"
 #include "core/ops/indexed.h"
-#include "core/base/status.h"
+#include "core/tensor/element.h"
 
 namespace tensorops::shards {
 namespace {

@@ -23,8 +23,7 @@ using client::Request;
 absl::StatusOr<ShardedRequest> ToShardedRequest(const v1::ExecuteRequest& message) {
   RETURN_IF_ERROR(client::CheckNotForked());
   ASSIGN_OR_RETURN(Program program, wire::DecodeProgram(message));
-  return ShardedRequest{.program = std::move(program),
-             .options = wire::DecodeOptions(message)};
+  return ShardedRequest{.program = std::move(program), .options = wire::DecodeOptions(message)};
 }
 
 // Shortens `timeout` to the message's own.
@@ -41,7 +40,8 @@ absl::StatusOr<ShardedRequest> ToShardedRequest(Request request, absl::Duration&
 
 class ShardedPipeline final : public client::Pipeline {
  public:
-  explicit ShardedPipeline(Cluster& cluster) : cluster_(cluster), streams_(cluster.connections().BorrowStreams()) {}
+  explicit ShardedPipeline(Cluster& cluster)
+      : cluster_(cluster), streams_(cluster.connections().BorrowStreams()) {}
 
   void Send(Request request, absl::Duration timeout) override {
     Entry& entry = entries_.emplace_back();
@@ -49,7 +49,8 @@ class ShardedPipeline final : public client::Pipeline {
     absl::StatusOr<ShardedRequest> sharded = ToShardedRequest(std::move(request), timeout);
     entry.deadline = absl::Now() + timeout;
     entry.fault = sharded.status();
-    if (sharded.ok()) entry.execution = std::make_unique<Execution>(cluster_, *streams_, *std::move(sharded));
+    if (sharded.ok())
+      entry.execution = std::make_unique<Execution>(cluster_, *streams_, *std::move(sharded));
     if (started_ + 1 == entries_.size()) StartMore();
   }
 
@@ -128,8 +129,7 @@ class ShardedClient final : public client::Client {
 
   absl::Status Delete(v1::DeleteTensorRequest request, const CallOptions& options) override {
     RETURN_IF_ERROR(client::CheckNotForked());
-    return cluster_->Delete(request.name(), wire::DecodeOptions(request), options)
-        .status();
+    return cluster_->Delete(request.name(), wire::DecodeOptions(request), options).status();
   }
 
   // The first shard's version and limits, with every shard's threads and memory.
@@ -158,9 +158,9 @@ class ShardedClient final : public client::Client {
   absl::Status CheckHealth(const CallOptions& options) override {
     RETURN_IF_ERROR(client::CheckNotForked());
     const Connections& connections = cluster_->connections();
-    return connections.FirstFailure(connections.OnEach(CallDeadline(options), [&](int shard, const auto& call) {
-      return connections.server(shard).CheckHealth(call);
-    }));
+    return connections.FirstFailure(connections.OnEach(
+        CallDeadline(options),
+        [&](int shard, const auto& call) { return connections.server(shard).CheckHealth(call); }));
   }
 
  private:

@@ -4,8 +4,8 @@
 
 #include "client/shards/operations.h"
 #include "client/shards/values.h"
-#include "core/engines/copy/copy.h"
 #include "core/base/status.h"
+#include "core/engines/copy/copy.h"
 
 namespace tensorops::shards {
 namespace {
@@ -20,7 +20,8 @@ class Splitter {
     if (!results[0].type) RETURN_IF_ERROR(values_.Check(step));
     if (kind == StepKind::kUnused) return absl::OkStatus();
     if (kind == StepKind::kCreate) return Create(step, results[0]);
-    const View* view = kind == StepKind::kLocal ? nullptr : values_.ViewOf(signature.operands[0].name);
+    const View* view =
+        kind == StepKind::kLocal ? nullptr : values_.ViewOf(signature.operands[0].name);
     // All of an empty tensor is at hand.
     if (view == nullptr || ElementCount(view->type().shape) == 0) return RunHere(step, results);
     const Name& name = results[0].name;
@@ -105,11 +106,13 @@ absl::StatusOr<Plan> CheckWhole(const Program& program, std::vector<NamedType> i
   return CheckProgram(program, inputs);
 }
 
-absl::StatusOr<Split> SplitRequest(const ShardedRequest& request, const StepKinds& kinds, const Tables& tables) {
+absl::StatusOr<Split> SplitRequest(const ShardedRequest& request, const StepKinds& kinds,
+                                   const Tables& tables) {
   const Program& program = request.program;
   std::vector<NamedType> inputs;
   inputs.reserve(request.inputs.size() + tables.size());
-  for (const client::Input& input : request.inputs) inputs.push_back({input.name, input.tensor.type()});
+  for (const client::Input& input : request.inputs)
+    inputs.push_back({input.name, input.tensor.type()});
   ASSIGN_OR_RETURN(const Plan plan, CheckWhole(program, std::move(inputs), tables));
 
   Splitter splitter(request, tables);

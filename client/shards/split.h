@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/shards/request.h"
 #include "client/shards/piece.h"
+#include "client/shards/request.h"
 #include "client/shards/table.h"
 
 namespace tensorops::shards {
@@ -32,7 +32,8 @@ struct Split {
 };
 
 // `tables` are the stored tensors that exist. They and the request must outlive the result.
-absl::StatusOr<Split> SplitRequest(const ShardedRequest& request, const StepKinds& kinds, const Tables& tables);
+absl::StatusOr<Split> SplitRequest(const ShardedRequest& request, const StepKinds& kinds,
+                                   const Tables& tables);
 
 absl::StatusOr<Plan> CheckWhole(const Program& program, std::vector<NamedType> inputs,
                                 const Tables& tables);

@@ -13,8 +13,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "core/parallel/context.h"
 #include "core/ops/operations.h"
+#include "core/parallel/context.h"
 
 namespace tensorops::shards {
 

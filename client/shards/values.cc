@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/engines/copy/copy.h"
 #include "core/base/status.h"
+#include "core/engines/copy/copy.h"
 
 namespace tensorops::shards {
 namespace {

@@ -74,9 +74,9 @@ Box View::BoxOf(const Segment& segment) const {
 
 ShardSteps View::Open(const Segment& segment, const std::string& prefix) const {
   ShardSteps piece{.shard = segment.shard,
-              .prefix = prefix,
-              .output = RowsName(table_->name),
-              .rows = segment.rows.size()};
+                   .prefix = prefix,
+                   .output = RowsName(table_->name),
+                   .rows = segment.rows.size()};
   const bool whole = box_.drop_dims.empty() && box_.sizes == SplitShape(table_->type.shape) &&
                      std::ranges::count(box_.strides, 1) == std::ssize(box_.strides);
   if (!whole) piece.output = piece.AddStep(Subview{piece.output, BoxOf(segment)});
@@ -91,7 +91,8 @@ Read ReadView(const View& view, const std::string& prefix) {
   return read;
 }
 
-absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update, const UpdateRule& rule) {
+absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update,
+                                          const UpdateRule& rule) {
   const View rows = view.WithRows();
   ASSIGN_OR_RETURN(const Tensor values, Broadcast("update", update, rows.type().shape));
   ShardStepsList pieces;

@@ -49,7 +49,8 @@ class View {
 Read ReadView(const View& view, const std::string& prefix);
 
 // `update` broadcasts to the view's shape.
-absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update, const UpdateRule& rule);
+absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update,
+                                          const UpdateRule& rule);
 
 // A view of some of a tensor's rows.
 Tensor RowsIn(const Tensor& tensor, Range rows);

@@ -7,8 +7,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/base/status.h"
 #include "core/base/read_file.h"
+#include "core/base/status.h"
 
 namespace tensorops {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "core/base/status.h"
 #include "core/engines/map/reducer.h"
 #include "core/engines/rules.h"
-#include "core/base/status.h"
 #include "core/tensor/tensor.h"
 
 // Fails with INVALID_ARGUMENT, and a message joined from the further arguments.

@@ -1,7 +1,7 @@
 // Changes the dtype.
 #include "core/engines/copy/copy.h"
-#include "core/ops/frame.h"
 #include "core/ops/checks.h"
+#include "core/ops/frame.h"
 
 namespace tensorops {
 

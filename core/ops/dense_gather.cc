@@ -1,8 +1,8 @@
 // Reads one element for each index, as torch.gather does.
 
+#include "core/base/status.h"
 #include "core/ops/frame.h"
 #include "core/ops/indexed.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 

@@ -1,8 +1,8 @@
 // Lists a tensor's non-zeros, as a COO array.
+#include "core/base/status.h"
 #include "core/engines/compact/compact.h"
 #include "core/engines/copy/copy.h"
 #include "core/ops/frame.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 

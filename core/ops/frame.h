@@ -7,9 +7,9 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "core/parallel/context.h"
 #include "core/engines/scatter/destination.h"
 #include "core/ops/operations.h"
+#include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorops {

@@ -1,8 +1,8 @@
 // Combines `updates` into the slices that take would read.
 
+#include "core/base/status.h"
 #include "core/ops/frame.h"
 #include "core/ops/indexed.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 

@@ -1,7 +1,7 @@
 // MLIR's memref.subview.
+#include "core/base/status.h"
 #include "core/ops/frame.h"
 #include "core/ops/view_box.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 

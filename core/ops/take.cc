@@ -1,8 +1,8 @@
 // Takes the slices at `indices` along one axis, as numpy.take does.
 
+#include "core/base/status.h"
 #include "core/ops/frame.h"
 #include "core/ops/indexed.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 

@@ -6,8 +6,6 @@
 
 namespace tensorops {
 
-
-
 // The box, as a view of `operand`.
 absl::StatusOr<Value> ViewOf(const Tensor& operand, const Box& box, const Frame& frame);
 

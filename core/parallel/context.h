@@ -7,10 +7,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "core/base/arithmetic.h"
 #include "core/parallel/thread_pool.h"
 #include "core/tensor/memory_pool.h"
 #include "core/tensor/tensor.h"
-#include "core/base/arithmetic.h"
 
 namespace tensorops {
 

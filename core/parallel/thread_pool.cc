@@ -139,8 +139,8 @@ class HelperGroup : public std::enable_shared_from_this<HelperGroup> {
 
   TaskSet* tasks_ = nullptr;
   int last_worker_ = 0;
-  std::atomic<int> free_workers_ = 0;   // The workers' numbers that are still free: from 1 to this.
-  std::atomic<int> helpers_ = 0;  // Here, or on their way.
+  std::atomic<int> free_workers_ = 0;  // The workers' numbers that are still free: from 1 to this.
+  std::atomic<int> helpers_ = 0;       // Here, or on their way.
   alignas(128) std::atomic<int> done_ = 0;
   Clock::time_point last_end_;
   Clock::time_point busy_since_;

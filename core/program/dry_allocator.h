@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/tensor/element.h"
 #include "core/tensor/buffer.h"
+#include "core/tensor/element.h"
 
 namespace tensorops {
 

@@ -4,8 +4,8 @@
 #include <forward_list>
 #include <utility>
 
-#include "core/engines/copy/copy.h"
 #include "core/base/status.h"
+#include "core/engines/copy/copy.h"
 
 namespace tensorops {
 namespace {

@@ -13,8 +13,6 @@
 
 namespace tensorops {
 
-
-
 class Interpreter {
  public:
   // `plan` is set in a dry run, and collects what is learnt.

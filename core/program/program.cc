@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/status.h"
 #include "core/program/dry_allocator.h"
 #include "core/program/interpreter.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {

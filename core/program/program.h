@@ -15,9 +15,9 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "core/parallel/context.h"
 #include "core/engines/scatter/footprint.h"
 #include "core/ops/operations.h"
+#include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorops {
@@ -131,8 +131,8 @@ struct StoredWrite {
 
 struct Outcome {
   std::vector<Output> outputs;
-  std::vector<StoredWrite> writes;  // One for each name written.
-  std::vector<UndoRecord> undo_log;       // In order; only with keep_undo_log.
+  std::vector<StoredWrite> writes;   // One for each name written.
+  std::vector<UndoRecord> undo_log;  // In order; only with keep_undo_log.
 };
 
 // Restores the bytes that the patches changed.

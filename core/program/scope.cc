@@ -4,8 +4,8 @@
 #include <functional>
 #include <utility>
 
-#include "core/engines/copy/copy.h"
 #include "core/base/status.h"
+#include "core/engines/copy/copy.h"
 
 namespace tensorops {
 

@@ -8,8 +8,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "core/program/program.h"
 #include "core/base/text.h"
+#include "core/program/program.h"
 
 namespace tensorops {
 

@@ -4,11 +4,10 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "core/tensor/dtype.h"
 #include "core/base/arithmetic.h"
+#include "core/tensor/dtype.h"
 
 namespace tensorops {
-
 
 struct F16 {
   static constexpr int16_t kInfinity = 0x7c00;
@@ -37,9 +36,7 @@ struct Complex {
 template <typename T>
 concept HalfElement = std::is_same_v<T, F16> || std::is_same_v<T, BF16>;
 template <typename T>
-concept ComplexElement = requires {
-  typename T::Part;
-};
+concept ComplexElement = requires { typename T::Part; };
 template <typename T>
 concept IntegerElement = std::is_integral_v<T> && !std::is_same_v<T, bool>;
 

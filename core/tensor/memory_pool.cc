@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
-#include "core/tensor/block_cache.h"
 #include "core/base/status.h"
+#include "core/tensor/block_cache.h"
 
 namespace tensorops {
 

@@ -32,7 +32,8 @@ Comments ReadComments() {
   for (const auto& location : files.file(0).source_code_info().location()) {
     if (!location.has_leading_comments()) continue;
     comments[{std::from_range, location.path()}] = absl::StrJoin(
-        absl::StrSplit(location.leading_comments(), absl::ByAnyChar(" \n"), absl::SkipEmpty()), " ");
+        absl::StrSplit(location.leading_comments(), absl::ByAnyChar(" \n"), absl::SkipEmpty()),
+        " ");
   }
   return comments;
 }
@@ -41,7 +42,8 @@ OperationSchema ReadOperation(const pb::FieldDescriptor& in_step, Comments& comm
   constexpr int kMessages = pb::FileDescriptorProto::kMessageTypeFieldNumber;
   constexpr int kFields = pb::DescriptorProto::kFieldFieldNumber;
   const pb::Descriptor& message = *in_step.message_type();
-  OperationSchema operation{&in_step, std::string(in_step.name()), comments[{kMessages, message.index()}]};
+  OperationSchema operation{&in_step, std::string(in_step.name()),
+                            comments[{kMessages, message.index()}]};
   for (int i = 0; i < message.field_count(); ++i) {
     const pb::FieldDescriptor& field = *message.field(i);
     operation.fields.push_back({&field, std::string(field.name()),

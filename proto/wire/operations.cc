@@ -111,7 +111,9 @@ class FieldEncoder {
 
  private:
   explicit FieldEncoder(Message& message)
-      : message_(&message), type_(*message.GetDescriptor()), reflection_(*message.GetReflection()) {}
+      : message_(&message),
+        type_(*message.GetDescriptor()),
+        reflection_(*message.GetReflection()) {}
 
   void Write(bool value) { reflection_.SetBool(message_, field_, value); }
   void Write(int64_t value) { reflection_.SetInt64(message_, field_, value); }
@@ -130,7 +132,9 @@ class FieldEncoder {
     for (const Name& name : names) reflection_.AddString(message_, field_, name);
   }
 
-  void Write(Enum auto value) { reflection_.SetEnumValue(message_, field_, std::to_underlying(value)); }
+  void Write(Enum auto value) {
+    reflection_.SetEnumValue(message_, field_, std::to_underlying(value));
+  }
   void Write(const HasFields auto& value) { Encode(value, Nested()); }
 
   void Write(const Computation& computation) {
@@ -180,7 +184,8 @@ void EncodeStep(const Step& step, v1::Step& message) {
   message.mutable_results()->Add(step.results.begin(), step.results.end());
   const FieldDescriptor* field = OperationFields().field(static_cast<int>(step.operation.index()));
   Message& fields = *v1::Step::GetReflection()->MutableMessage(&message, field);
-  std::visit([&](const auto& operation) { FieldEncoder::Encode(operation, fields); }, step.operation);
+  std::visit([&](const auto& operation) { FieldEncoder::Encode(operation, fields); },
+             step.operation);
 }
 
 }  // namespace tensorops::wire

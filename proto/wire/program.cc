@@ -31,8 +31,9 @@ absl::StatusOr<Program> DecodeProgram(const v1::ExecuteRequest& request) {
                   .overwrite = request.overwrite()};
   program.steps.reserve(request.steps_size());
   for (const v1::Step& message : request.steps()) {
-    if (const absl::Status status = DecodeStep(message, program.steps.emplace_back()); !status.ok()) {
-std::string context = absl::StrCat("step ", program.steps.size() - 1);
+    if (const absl::Status status = DecodeStep(message, program.steps.emplace_back());
+        !status.ok()) {
+      std::string context = absl::StrCat("step ", program.steps.size() - 1);
       if (const auto name = OperationName(message); !name.empty()) {
         absl::StrAppend(&context, " (", name, ")");
       }

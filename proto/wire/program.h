@@ -6,8 +6,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "core/program/program.h"
-#include "tensorops/v1/service.pb.h"
 #include "core/program/stored.h"
+#include "tensorops/v1/service.pb.h"
 
 namespace tensorops::wire {
 

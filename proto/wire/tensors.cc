@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "core/engines/copy/copy.h"
 #include "core/base/status.h"
+#include "core/engines/copy/copy.h"
 
 namespace tensorops::wire {
 namespace {

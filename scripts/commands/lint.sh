@@ -11,6 +11,7 @@ check() {
   "${@:2}" || failed+=("$1")
 }
 
+check layers "$python" scripts/layers.py "$root"
 if ((${#python_files[@]})); then
   check "ruff format" "$linters/ruff" format --quiet --diff "${python_files[@]}"
   check "ruff check" "$linters/ruff" check --quiet "${python_files[@]}"
@@ -19,11 +20,9 @@ fi
 ((${#shell_files[@]} == 0)) || check shellcheck "$linters/shellcheck" -x "${shell_files[@]}"
 ((${#proto_files[@]} == 0)) || check buf "$linters/buf" lint
 if ((${#cpp_files[@]})); then
-  check clang-format clang-format --dry-run --Werror "${cpp_files[@]}"
+  check clang-format clang-format-22 --dry-run --Werror "${cpp_files[@]}"
   configure ON
-  # clang-tidy reads the generated headers.
-  mapfile -t generated < <(ninja -C "$build_dir" -t targets all | sed -n 's|^\([^/].*\.pb\.h\): .*|\1|p')
-  ((${#generated[@]} == 0)) || build "${generated[@]}"
+  build codegen # clang-tidy reads the generated headers.
   check clang-tidy "$python" scripts/tidy.py "$build_dir" "$cache_dir/tidy" "${cpp_files[@]}"
 fi
 

@@ -12,8 +12,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "core/program/program.h"
-#include "core/tensor/memory_pool.h"
 #include "core/program/stored.h"
+#include "core/tensor/memory_pool.h"
 #include "server/base/caller.h"
 
 namespace tensorops::server {
@@ -93,8 +93,8 @@ class Backend {
                                      const Caller& caller) = 0;
 
   // The reply has no outputs.
-  virtual absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options, uint64_t fingerprint,
-                                       const Caller& caller) = 0;
+  virtual absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options,
+                                       uint64_t fingerprint, const Caller& caller) = 0;
 
   // The first `count` names that start with `prefix` and sort after `after`.
   virtual absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after,

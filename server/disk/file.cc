@@ -52,7 +52,7 @@ File::~File() {
 }
 
 absl::StatusOr<int64_t> File::Size() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0) return FileError(errno, "measure", path_);
   return status.st_size;
 }

@@ -12,8 +12,8 @@
 #include "core/engines/scatter/footprint.h"
 #include "server/base/caller.h"
 #include "server/disk/checkpointer.h"
-#include "server/disk/shared_tables.h"
 #include "server/disk/recovery.h"
+#include "server/disk/shared_tables.h"
 
 namespace tensorops::server {
 

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "core/base/status.h"
+#include "core/base/token_file.h"
 #include "server/backend/memory_gate.h"
 #include "server/gateway/relay.h"
-#include "core/base/token_file.h"
 
 namespace tensorops::server {
 namespace {
@@ -61,8 +61,8 @@ class Gateway final : public Backend {
     ASSIGN_OR_RETURN(Reservation blocks, Reserve(kRelayBytes, caller));
     ASSIGN_OR_RETURN(Reservation nothing, pool_.Reserve(0));
     return Admission{.memory = std::move(nothing),
-                     .stream = std::make_unique<UploadRelay>(*cluster_, ToShardedRequest(request), inputs[0],
-                                                             std::move(blocks), caller)};
+                     .stream = std::make_unique<UploadRelay>(*cluster_, ToShardedRequest(request),
+                                                             inputs[0], std::move(blocks), caller)};
   }
 
   absl::StatusOr<Reply> Execute(Request request, Admission admission,
@@ -72,20 +72,23 @@ class Gateway final : public Backend {
     const shards::CallDeadline deadline(options);
     shards::ShardedRequest sharded = ToShardedRequest(std::move(request));
     sharded.context.interrupt = [caller] { return caller.Check(); };
-    auto forwarded = std::make_unique<ForwardedRequest>(*cluster_, std::move(sharded), std::move(admission.memory));
+    auto forwarded = std::make_unique<ForwardedRequest>(*cluster_, std::move(sharded),
+                                                        std::move(admission.memory));
     RETURN_IF_ERROR(forwarded->execution.Prepare(deadline));
-    if (!forwarded->execution.streams_outputs()) return ToReply(forwarded->execution.Run(deadline, nullptr));
+    if (!forwarded->execution.streams_outputs())
+      return ToReply(forwarded->execution.Run(deadline, nullptr));
     ASSIGN_OR_RETURN(forwarded->memory, Reserve(kRelayBytes, caller));
     return DownloadRelay::Open(std::move(forwarded), caller);
   }
 
   absl::StatusOr<Plan> Infer(const Request& request, absl::Span<const NamedType> inputs,
                              const Caller& caller) override {
-    return cluster_->Infer(ToShardedRequest(request), {inputs.begin(), inputs.end()}, OptionsFor(caller));
+    return cluster_->Infer(ToShardedRequest(request), {inputs.begin(), inputs.end()},
+                           OptionsFor(caller));
   }
 
-  absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options, uint64_t /*fingerprint*/,
-                               const Caller& caller) override {
+  absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options,
+                               uint64_t /*fingerprint*/, const Caller& caller) override {
     ASSIGN_OR_RETURN(const bool replayed, cluster_->Delete(name, options, OptionsFor(caller)));
     return Reply{.replayed = replayed};
   }
@@ -117,8 +120,8 @@ class Gateway final : public Backend {
  private:
   shards::ShardedRequest ToShardedRequest(Request request) const {
     shards::ShardedRequest sharded{.program = std::move(request.program),
-                    .options = std::move(request.options),
-.context = {.threads = &threads_}};
+                                   .options = std::move(request.options),
+                                   .context = {.threads = &threads_}};
     for (auto& [name, tensor] : request.inputs) {
       sharded.inputs.push_back({std::move(name), std::move(tensor)});
     }
@@ -135,8 +138,9 @@ class Gateway final : public Backend {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Backend>> OpenGateway(const GatewayOptions& options, absl::Duration memory_wait,
-                                                     MemoryPool& pool, ThreadPool& threads) {
+absl::StatusOr<std::unique_ptr<Backend>> OpenGateway(const GatewayOptions& options,
+                                                     absl::Duration memory_wait, MemoryPool& pool,
+                                                     ThreadPool& threads) {
   client::ConnectOptions connect = options.shards;
   // A shard that is not up yet is waited for like one that restarts.
   connect.connect_time = connect.retry_time;
@@ -147,7 +151,8 @@ absl::StatusOr<std::unique_ptr<Backend>> OpenGateway(const GatewayOptions& optio
   }
   absl::StatusOr<std::unique_ptr<shards::Cluster>> cluster = shards::Cluster::Open(connect);
   if (!cluster.ok()) {
-    return WithContext("--shards (a gateway's flags for them begin with --shard-)", cluster.status());
+    return WithContext("--shards (a gateway's flags for them begin with --shard-)",
+                       cluster.status());
   }
   return std::make_unique<Gateway>(*std::move(cluster), memory_wait, pool, threads);
 }

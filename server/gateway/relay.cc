@@ -28,7 +28,8 @@ absl::Duration TimeForShards(const Caller& caller) {
   return left - std::min(left / 8, absl::Milliseconds(250));
 }
 
-ForwardedRequest::ForwardedRequest(shards::Cluster& cluster, shards::ShardedRequest sharded, Reservation reserved)
+ForwardedRequest::ForwardedRequest(shards::Cluster& cluster, shards::ShardedRequest sharded,
+                                   Reservation reserved)
     : memory(std::move(reserved)),
       streams(cluster.connections().BorrowStreams()),
       execution(cluster, *streams, Using(std::move(sharded), memory)) {}
@@ -40,7 +41,8 @@ void Relay::Start(std::unique_ptr<ForwardedRequest> forwarded, client::OutputSin
                                         const absl::MutexLock lock(&mutex_);
                                         return CheckStopped();
                                       }};
-    absl::StatusOr<client::Reply> outcome = forwarded_->execution.Run(shards::CallDeadline(options), sink);
+    absl::StatusOr<client::Reply> outcome =
+        forwarded_->execution.Run(shards::CallDeadline(options), sink);
     const absl::MutexLock lock(&mutex_);
     outcome_ = std::move(outcome);
     changed_.SignalAll();
@@ -70,13 +72,14 @@ absl::Status Relay::AwaitShards() {
   return caller_.Wait(changed_, mutex_);
 }
 
-UploadRelay::UploadRelay(shards::Cluster& cluster, shards::ShardedRequest sharded, const NamedType& input,
-                         Reservation memory, const Caller& caller)
+UploadRelay::UploadRelay(shards::Cluster& cluster, shards::ShardedRequest sharded,
+                         const NamedType& input, Reservation memory, const Caller& caller)
     : Relay(caller) {
   const Tensor stand_in(input.type, BorrowBuffer(nullptr, 0));
   sharded.inputs = {{input.name, stand_in, [this](const Tensor& part) { return Load(part); }}};
   sharded.loads_in_order = true;
-  Start(std::make_unique<ForwardedRequest>(cluster, std::move(sharded), std::move(memory)), nullptr);
+  Start(std::make_unique<ForwardedRequest>(cluster, std::move(sharded), std::move(memory)),
+        nullptr);
 }
 
 absl::StatusOr<Tensor> UploadRelay::Load(const Tensor& part) {
@@ -121,7 +124,8 @@ absl::StatusOr<client::Reply> UploadRelay::Finish() {
   return *outcome_;
 }
 
-absl::StatusOr<Reply> DownloadRelay::Open(std::unique_ptr<ForwardedRequest> forwarded, const Caller& caller) {
+absl::StatusOr<Reply> DownloadRelay::Open(std::unique_ptr<ForwardedRequest> forwarded,
+                                          const Caller& caller) {
   const auto relay = std::make_shared<DownloadRelay>(caller);
   relay->Start(std::move(forwarded), relay.get());
   const absl::MutexLock lock(&relay->mutex_);

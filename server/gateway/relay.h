@@ -60,8 +60,8 @@ class Relay {
 class UploadRelay final : public InputStream, private Relay {
  public:
   // `sharded` lacks only its one input.
-  UploadRelay(shards::Cluster& cluster, shards::ShardedRequest sharded, const NamedType& input, Reservation memory,
-              const Caller& caller);
+  UploadRelay(shards::Cluster& cluster, shards::ShardedRequest sharded, const NamedType& input,
+              Reservation memory, const Caller& caller);
   ~UploadRelay() override { Stop(); }
 
   absl::Status Append(absl::Span<const std::byte> bytes) override;
@@ -81,7 +81,8 @@ class UploadRelay final : public InputStream, private Relay {
 class DownloadRelay final : public BlockSource, private client::OutputSink, private Relay {
  public:
   // Waits for the outputs' types. `forwarded` has been prepared, and streams.
-  static absl::StatusOr<Reply> Open(std::unique_ptr<ForwardedRequest> forwarded, const Caller& caller);
+  static absl::StatusOr<Reply> Open(std::unique_ptr<ForwardedRequest> forwarded,
+                                    const Caller& caller);
 
   explicit DownloadRelay(const Caller& caller) : Relay(caller) {}
   ~DownloadRelay() override { Stop(); }

@@ -1,6 +1,7 @@
 // Infer, ListTensors, DeleteTensor and GetServerInfo.
-#include "core/parallel/context.h"
 #include "core/base/status.h"
+#include "core/engines/vector/target_name.h"
+#include "core/parallel/context.h"
 #include "proto/transport/grpc_codec.h"
 #include "proto/wire/listing.h"
 #include "proto/wire/program.h"
@@ -8,7 +9,6 @@
 #include "server/rpc/decoded_request.h"
 #include "server/rpc/request_reader.h"
 #include "server/rpc/unary_handler.h"
-#include "core/engines/vector/target_name.h"
 
 namespace tensorops::server {
 namespace {
@@ -29,8 +29,8 @@ absl::StatusOr<grpc::ByteBuffer> Infer(grpc::ByteBuffer& buffer, Call& call) {
   RequestReader reader(call);
   RETURN_IF_ERROR(reader.Read(buffer));
   ASSIGN_OR_RETURN(const DecodedRequest* const decoded, reader.Decode());
-  ASSIGN_OR_RETURN(const Plan plan,
-                   call.service().backend.Infer(decoded->request, decoded->inputs.types, call.caller()));
+  ASSIGN_OR_RETURN(const Plan plan, call.service().backend.Infer(
+                                        decoded->request, decoded->inputs.types, call.caller()));
   return wire::Encode(wire::EncodePlan(plan, decoded->inputs.bytes));
 }
 
@@ -46,8 +46,10 @@ absl::StatusOr<grpc::ByteBuffer> ListTensors(grpc::ByteBuffer& buffer, Call& cal
 absl::StatusOr<grpc::ByteBuffer> DeleteTensor(grpc::ByteBuffer& buffer, Call& call) {
   ASSIGN_OR_RETURN(const auto request, DecodeKnown<v1::DeleteTensorRequest>(buffer));
   if (!call.may_write()) return RefuseWrite(request.name());
-  ASSIGN_OR_RETURN(const Reply reply, call.service().backend.Delete(request.name(), wire::DecodeOptions(request), StartFingerprint(request).value(), call.caller()));
-v1::DeleteTensorResponse response;
+  ASSIGN_OR_RETURN(const Reply reply,
+                   call.service().backend.Delete(request.name(), wire::DecodeOptions(request),
+                                                 StartFingerprint(request).value(), call.caller()));
+  v1::DeleteTensorResponse response;
   response.set_replayed(reply.replayed);
   return wire::Encode(response);
 }

@@ -27,7 +27,8 @@ absl::Status RefuseWrite(const Name& name) {
       absl::StrCat("the token is read-only, but the request changes ", Quoted(name)));
 }
 
-absl::StatusOr<DecodedRequest> DecodeRequest(const v1::ExecuteRequest& message, const Limits& limits) {
+absl::StatusOr<DecodedRequest> DecodeRequest(const v1::ExecuteRequest& message,
+                                             const Limits& limits) {
   RETURN_IF_ERROR(CheckCount("steps", message.steps_size(), limits.max_steps));
   RETURN_IF_ERROR(CheckCount("outputs", message.outputs_size(), kMaxOutputs));
   DecodedRequest decoded{{.options = wire::DecodeOptions(message)}};

@@ -19,7 +19,8 @@ struct DecodedRequest {
   absl::Duration timeout;
 };
 
-absl::StatusOr<DecodedRequest> DecodeRequest(const v1::ExecuteRequest& message, const Limits& limits);
+absl::StatusOr<DecodedRequest> DecodeRequest(const v1::ExecuteRequest& message,
+                                             const Limits& limits);
 
 // A hasher that has seen the message, in a form that does not depend on how it was encoded.
 Hasher StartFingerprint(const google::protobuf::Message& message);

@@ -71,8 +71,8 @@ void Dispatcher::OnDestroyed() {
 }
 
 void Dispatcher::AwaitAllDestroyed() {
-  const absl::MutexLock lock(&mutex_, absl::Condition(
-                                          +[](int64_t* alive) { return *alive == 0; }, &alive_));
+  const absl::MutexLock lock(&mutex_,
+                             absl::Condition(+[](int64_t* alive) { return *alive == 0; }, &alive_));
 }
 
 }  // namespace tensorops::server

@@ -34,8 +34,7 @@ EventLoop::~EventLoop() {
   std::thread last;
   {
     const absl::MutexLock lock(&mutex_);
-    mutex_.Await(absl::Condition(
-        +[](Threads* threads) { return threads->empty(); }, &threads_));
+    mutex_.Await(absl::Condition(+[](Threads* threads) { return threads->empty(); }, &threads_));
     last = std::move(last_ended_);
   }
   last.join();

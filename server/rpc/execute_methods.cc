@@ -4,8 +4,8 @@
 
 #include "absl/time/clock.h"
 #include "core/base/status.h"
-#include "proto/wire/errors.h"
 #include "proto/transport/grpc_codec.h"
+#include "proto/wire/errors.h"
 #include "proto/wire/program.h"
 #include "server/rpc/handler.h"
 #include "server/rpc/incoming_request.h"
@@ -80,8 +80,8 @@ class RequestHandler : public Handler {
     context_.operation = OperationOf(first.message);
     context_.readable = first.message.readable();
     ASSIGN_OR_RETURN(const DecodedRequest* const decoded, reader_.Decode());
-    ASSIGN_OR_RETURN(
-        incoming_, IncomingRequest::Start(first, *decoded, call_.service(), call_.may_write(), call_.caller()));
+    ASSIGN_OR_RETURN(incoming_, IncomingRequest::Start(first, *decoded, call_.service(),
+                                                       call_.may_write(), call_.caller()));
     return absl::OkStatus();
   }
 

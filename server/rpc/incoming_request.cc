@@ -8,8 +8,10 @@
 
 namespace tensorops::server {
 
-absl::StatusOr<IncomingRequest> IncomingRequest::Start(wire::ReceivedRequest& first, const DecodedRequest& decoded,
-                                     const Service& service, bool may_write, Caller caller) {
+absl::StatusOr<IncomingRequest> IncomingRequest::Start(wire::ReceivedRequest& first,
+                                                       const DecodedRequest& decoded,
+                                                       const Service& service, bool may_write,
+                                                       Caller caller) {
   Request request = decoded.request;
   const bool writes = !request.stored.written.empty();
   if (writes && !may_write) return RefuseWrite(request.stored.written.front());

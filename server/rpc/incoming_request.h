@@ -17,8 +17,10 @@ namespace tensorops::server {
 class IncomingRequest {
  public:
   // Checks the request, sets memory aside, and takes in the values of its first message.
-  static absl::StatusOr<IncomingRequest> Start(wire::ReceivedRequest& first, const DecodedRequest& decoded,
-                                      const Service& service, bool may_write, Caller caller);
+  static absl::StatusOr<IncomingRequest> Start(wire::ReceivedRequest& first,
+                                               const DecodedRequest& decoded,
+                                               const Service& service, bool may_write,
+                                               Caller caller);
 
   int64_t missing_bytes() const { return missing_bytes_; }
 

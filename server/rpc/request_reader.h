@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "proto/transport/grpc_codec.h"
-#include "server/rpc/handler.h"
 #include "server/rpc/decoded_request.h"
+#include "server/rpc/handler.h"
 
 namespace tensorops::server {
 

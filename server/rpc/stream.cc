@@ -5,8 +5,8 @@
 
 #include "absl/time/clock.h"
 #include "core/base/status.h"
-#include "proto/wire/errors.h"
 #include "proto/transport/grpc_codec.h"
+#include "proto/wire/errors.h"
 #include "server/rpc/dispatcher.h"
 
 namespace tensorops::server {

@@ -5,8 +5,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/clock.h"
-#include "core/engines/copy/copy.h"
 #include "core/base/status.h"
+#include "core/engines/copy/copy.h"
 
 namespace tensorops::server {
 namespace {
@@ -60,8 +60,8 @@ void CommitGroup::Run(PendingRequest& pending) {
   requests_.push_back(&pending);
   absl::Status status = pending.caller.Check();
   if (status.ok()) {
-    status =
-        CheckVersions(pending.request.options.if_versions, [&](const Name& name) { return Find(name); });
+    status = CheckVersions(pending.request.options.if_versions,
+                           [&](const Name& name) { return Find(name); });
   }
   if (status.ok()) {
     pending.result = pending.is_delete ? Delete(pending) : Execute(pending);
@@ -181,11 +181,12 @@ absl::Status CommitGroup::Detach(const PendingRequest& pending, Reply& reply) co
 }
 
 absl::StatusOr<StoredTensor> CommitGroup::Written(const PendingRequest& pending, StoredWrite& write,
-                                            bool durable) const {
+                                                  bool durable) const {
   if (write.in_place) return Find(write.name);
   ContentChecksum checksum;
   if (durable) {
-    ASSIGN_OR_RETURN(checksum, ContentChecksum::Allocate(write.tensor.byte_size(), *pending.allocator));
+    ASSIGN_OR_RETURN(checksum,
+                     ContentChecksum::Allocate(write.tensor.byte_size(), *pending.allocator));
   }
   ASSIGN_OR_RETURN(Reservation bookkeeping, store_.pool.Reserve(Storage::Overhead(write.name)));
   return StoredTensor{std::make_shared<Storage>(
@@ -203,7 +204,8 @@ void CommitGroup::Record(PendingRequest& pending, const Reply& reply, bool durab
 
 Changes CommitGroup::CollectChanges() const {
   absl::flat_hash_map<const Buffer*, std::vector<Footprint>> changed;
-  for (const UndoRecord& record : undo_log_) changed[record.target.get()].push_back(record.footprint);
+  for (const UndoRecord& record : undo_log_)
+    changed[record.target.get()].push_back(record.footprint);
   Changes changes{.requests = records_};
   for (const auto& [name, stored] : staged_) {
     if (!stored.durable()) {

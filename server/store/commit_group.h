@@ -69,7 +69,8 @@ class CommitGroup {
   absl::StatusOr<Reply> Execute(PendingRequest& pending);
   RunOptions OptionsFor(const PendingRequest& pending, bool durable) const;
   absl::Status Detach(const PendingRequest& pending, Reply& reply) const;
-  absl::StatusOr<StoredTensor> Written(const PendingRequest& pending, StoredWrite& write, bool durable) const;
+  absl::StatusOr<StoredTensor> Written(const PendingRequest& pending, StoredWrite& write,
+                                       bool durable) const;
   void Record(PendingRequest& pending, const Reply& reply, bool durable);
   Changes CollectChanges() const;
   void RefreshChecksums(Changes& changes) const;

@@ -153,7 +153,8 @@ absl::StatusOr<Reply> Store::Execute(Request request, Admission admission, const
   return RunOnce(request, &admission, caller);
 }
 
-absl::StatusOr<Reply> Store::Delete(const Name& name, const RequestOptions& options, uint64_t fingerprint, const Caller& caller) {
+absl::StatusOr<Reply> Store::Delete(const Name& name, const RequestOptions& options,
+                                    uint64_t fingerprint, const Caller& caller) {
   RETURN_IF_ERROR(CheckStoredName("name", name));
   Request request{.stored = {.written = {name}}, .options = options, .fingerprint = fingerprint};
   RETURN_IF_ERROR(CheckNames(request));
@@ -177,7 +178,8 @@ absl::StatusOr<Reply> Store::RunOnce(Request& request, Admission* admission, con
   if (!options.if_versions.empty()) widened = WithChecked(request.stored, options.if_versions);
   PendingRequest pending(widened ? *widened : request.stored, request, caller);
   pending.is_delete = admission == nullptr;
-  if (key && !request.stored.written.empty()) pending.record = RequestRow{*key, request.fingerprint};
+  if (key && !request.stored.written.empty())
+    pending.record = RequestRow{*key, request.fingerprint};
   RETURN_IF_ERROR(pending.is_delete ? RunLocked(pending) : RunWithMemory(pending, *admission));
   if (pending.record) ids_.Record(*pending.record);
   return std::move(pending.result);

@@ -1,7 +1,7 @@
 // Named tensors in this process's memory, kept durable in a data folder.
 //
-// A request claims its id, locks its names, runs in a CommitGroup, and is committed. It waits for memory
-// only while it holds no lock.
+// A request claims its id, locks its names, runs in a CommitGroup, and is committed. It waits for
+// memory only while it holds no lock.
 #pragma once
 
 #include <memory>
@@ -13,8 +13,8 @@
 #include "server/backend/backend.h"
 #include "server/backend/memory_gate.h"
 #include "server/disk/journal.h"
-#include "server/store/commit_group.h"
 #include "server/store/catalog.h"
+#include "server/store/commit_group.h"
 #include "server/store/downloads.h"
 #include "server/store/lock_table.h"
 #include "server/store/request_ids.h"
@@ -42,8 +42,8 @@ class Store final : public Backend {
                                 const Caller& caller) override;
   absl::StatusOr<Plan> Infer(const Request& request, absl::Span<const NamedType> inputs,
                              const Caller& caller) override;
-  absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options, uint64_t fingerprint,
-                               const Caller& caller) override;
+  absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options,
+                               uint64_t fingerprint, const Caller& caller) override;
   absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
                                             const Caller& caller) override;
   Usage GetUsage() override;

@@ -20,8 +20,12 @@ class Spoiler {
   }
 
   void Spoil(Operation& operation) {
-    std::visit([&](auto& fields) { fields.ForEachField([&](const char* /*name*/, auto& field) { Collect(field); }); }, operation);
-for (int64_t count = draw_.Int(1, 3); count > 0; --count) draw_.From(changes_)();
+    std::visit(
+        [&](auto& fields) {
+          fields.ForEachField([&](const char* /*name*/, auto& field) { Collect(field); });
+        },
+        operation);
+    for (int64_t count = draw_.Int(1, 3); count > 0; --count) draw_.From(changes_)();
   }
 
  private:
@@ -30,9 +34,9 @@ for (int64_t count = draw_.Int(1, 3); count > 0; --count) draw_.From(changes_)()
     if constexpr (requires { Change(item); }) {
       changes_.emplace_back([this, &item] { Change(item); });
     }
-}
+  }
 
-void Change(int64_t& value) {
+  void Change(int64_t& value) {
     const int64_t power = int64_t{1} << draw_.Among({31, 32, 40, 61, 62});
     value = draw_.Among<int64_t>(
         {0, 0, 1, draw_.Int(-3, 9), power, -power, INT64_MAX - 1, INT64_MAX, INT64_MIN});

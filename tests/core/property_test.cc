@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "core/engines/vector/target_name.h"
 #include "gtest/gtest.h"
 #include "tests/core/support/describe.h"
 #include "tests/core/support/random_operations.h"
 #include "tests/core/support/targets.h"
 #include "tests/core/support/trial.h"
-#include "core/engines/vector/target_name.h"
 
 namespace tensorops::testing {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <string>
 
+#include "core/engines/vector/target_name.h"
 #include "tests/core/support/run.h"
 #include "tests/core/support/targets.h"
-#include "core/engines/vector/target_name.h"
 
 namespace tensorops::testing {
 namespace {

@@ -88,9 +88,11 @@ class Harness {
     const Service service{*store_, monitor_, pool_};
     const Caller caller{.deadline = absl::Now() + kRequestTime};
     ASSIGN_OR_RETURN(const DecodedRequest decoded, DecodeRequest(request, service.limits));
-    const absl::Status checked = store_->Infer(decoded.request, decoded.inputs.types, caller).status();
+    const absl::Status checked =
+        store_->Infer(decoded.request, decoded.inputs.types, caller).status();
 
-    ASSIGN_OR_RETURN(IncomingRequest incoming, IncomingRequest::Start(received, decoded, service, true, caller));
+    ASSIGN_OR_RETURN(IncomingRequest incoming,
+                     IncomingRequest::Start(received, decoded, service, true, caller));
     ASSIGN_OR_RETURN(Reply reply, std::move(incoming).Run(*store_));
     FUZZ_CHECK(checked.ok());
     ReplyWriter writer(std::move(reply), request.readable());

@@ -8,14 +8,14 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "core/base/status.h"
 #include "core/base/address.h"
-#include "proto/wire/errors.h"
+#include "core/base/status.h"
+#include "proto/schema/schema.h"
 #include "proto/transport/grpc_codec.h"
+#include "proto/wire/errors.h"
+#include "proto/wire/operations.h"
 #include "proto/wire/program.h"
 #include "proto/wire/tensors.h"
-#include "proto/schema/schema.h"
-#include "proto/wire/operations.h"
 
 namespace tensorops::wire {
 namespace {

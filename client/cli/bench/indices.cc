@@ -5,8 +5,8 @@
 
 #include "absl/numeric/int128.h"
 #include "absl/random/zipf_distribution.h"
-#include "core/tensor/memory_pool.h"
 #include "core/base/status.h"
+#include "core/tensor/memory_pool.h"
 
 namespace tensorops::cli {
 

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "proto/schema/schema.h"
 #include "core/base/status.h"
+#include "proto/schema/schema.h"
 #include "proto/wire/program.h"
 
 namespace tensorops::python {

@@ -10,13 +10,13 @@
 #include "client/cpp/client.h"
 #include "client/cpp/fork.h"
 #include "client/cpp/local.h"
-#include "proto/schema/schema.h"
 #include "client/python/native/arrays.h"
 #include "client/python/native/messages.h"
 #include "client/shards/table.h"
 #include "core/base/status.h"
-#include "proto/transport/process.h"
 #include "core/base/token_file.h"
+#include "proto/schema/schema.h"
+#include "proto/transport/process.h"
 
 namespace tensorops::python {
 namespace {
@@ -206,8 +206,9 @@ py::tuple DescribeField(const schema::FieldSchema& field) {
   } else if (const auto* message = field.descriptor->message_type()) {
     type = message->name();
   }
-  return py::make_tuple(field.name, type, RoleName(field.use.role()), field.descriptor->is_repeated(),
-                        choices, field.use.last_dim_of(), field.use.all_dims_of(), field.help);
+  return py::make_tuple(field.name, type, RoleName(field.use.role()),
+                        field.descriptor->is_repeated(), choices, field.use.last_dim_of(),
+                        field.use.all_dims_of(), field.help);
 }
 
 py::list Operations() {

@@ -13,8 +13,8 @@ from ._description import TensorDescription
 from ._indexing import StepsAndInputs, broadcast_value, read_steps, shape_guard, write_steps
 from ._operations import TensorOperations
 from ._reads import RecentReads
+from ._schema import Fields, Operation
 from ._selection import Selection
-from ._steps import Fields, Operation
 
 T = TypeVar("T")
 

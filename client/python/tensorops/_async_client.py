@@ -7,7 +7,7 @@ from ._aio import run_async
 from ._arrays import Array
 from ._catalog import CatalogClient
 from ._operations import Operations
-from ._steps import Fields, Operation
+from ._schema import Fields, Operation
 from ._tensor import StoredTensor
 
 

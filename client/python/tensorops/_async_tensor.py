@@ -7,7 +7,7 @@ from ._access import TensorAccess
 from ._aio import run_async
 from ._arrays import Array
 from ._operations import TensorOperations
-from ._steps import Fields, Operation
+from ._schema import Fields, Operation
 
 
 class AsyncTensor(TensorOperations[Awaitable[Array]]):

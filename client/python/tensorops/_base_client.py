@@ -13,7 +13,8 @@ from ._changes import changes_of
 from ._description import TensorDescription
 from ._operations import Operations
 from ._outs import requiring_free_names
-from ._steps import Fields, Operation, Step, pop_request_options, stored_name
+from ._schema import Fields, Operation
+from ._steps import Step, pop_request_options, stored_name
 from .errors import NotFoundError, from_status
 
 Out = str | TensorDescription

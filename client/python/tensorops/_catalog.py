@@ -9,7 +9,8 @@ import numpy as np
 from ._arrays import Dtype, as_dtype, kind_order
 from ._base_client import BaseClient
 from ._casts import cast
-from ._steps import OPERATIONS, Fields, pop_request_options, stored_name
+from ._schema import OPERATIONS, Fields
+from ._steps import pop_request_options, stored_name
 from ._tensor import StoredTensor
 from ._values import as_array
 from .errors import (

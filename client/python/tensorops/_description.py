@@ -5,7 +5,8 @@ from typing import Any, Protocol, TypeVar
 
 from ._arrays import Dtype, dtype_named
 from ._changes import changes_of
-from ._steps import Fields, Named
+from ._schema import Fields
+from ._steps import Named
 
 Self = TypeVar("Self", bound="TensorDescription")
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array
+from ._schema import Fields
 from ._selection import Selection
-from ._steps import Fields
 from ._values import without_repeats
 
 StepsAndInputs = tuple[list[Fields], dict[str, Array]]

@@ -7,7 +7,8 @@ import numpy as np
 from . import _native
 from ._arrays import NUMBER_OF_DTYPE, Array, as_dtype
 from ._operations import Operations
-from ._steps import Fields, Operation, Step
+from ._schema import Fields, Operation
+from ._steps import Step
 from ._values import is_torch
 
 

@@ -4,7 +4,7 @@ import inspect
 import textwrap
 from typing import Any, Generic, TypeVar
 
-from ._steps import OPERATIONS, Fields, Operation
+from ._schema import OPERATIONS, Fields, Operation
 
 R = TypeVar("R")
 
@@ -44,5 +44,5 @@ def _method(operation: Operation, skipped: int) -> Any:
 
 for _operation in OPERATIONS.values():
     setattr(Operations, _operation.name, _method(_operation, skipped=0))
-    if _operation.fields[0].name in ("operand", "input", "inputs"):
+    if _operation.has_operand:
         setattr(TensorOperations, _operation.name, _method(_operation, skipped=1))

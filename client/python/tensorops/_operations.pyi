@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, Literal, TypeVar
 
-from ._steps import Fields, Operation
+from ._schema import Fields, Operation
 
 R = TypeVar("R")
 _Tensor = Any  # An array of any library, a list, a scalar, a stored tensor or a batch's result.

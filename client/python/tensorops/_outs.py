@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ._steps import Fields, stored_name
+from ._schema import Fields
+from ._steps import stored_name
 from .errors import ConflictError, caused_by_versions, from_status
 
 

@@ -1,57 +1,20 @@
-"""One call of an operation, as a step of a request. The fields come from the descriptors."""
+"""One call of an operation, as a step of a request."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from . import _native
 from ._arrays import Array, Dtype, as_dtype, dtype_name, dtype_named
 from ._casts import cast_operand
 from ._computation import COMBINER_OF_UFUNC, trace_computation
-from ._conveniences import COMPLETIONS
+from ._schema import Fields, Operation
 from ._values import as_array, as_indices
-
-Fields = dict[str, Any]
 
 # What a call may say about its request, rather than about its step.
 REQUEST_OPTIONS = frozenset({"ephemeral", "if_versions", "overwrite", "request_id", "timeout"})
-
-
-class Field(NamedTuple):
-    name: str
-    kind: str  # "values" or "indices" for an operand, or else its protobuf type.
-    repeated: bool
-    choices: list[str]
-    help: str
-
-
-class Operation:
-    def __init__(self, name: str, help: str, updates: bool, fields: Sequence[Any]) -> None:
-        self.name, self.help, self.updates = name, help, updates
-        self.fields = [Field(*field) for field in fields]
-        self.names = tuple(field.name for field in self.fields)
-        self.known = frozenset(self.names)
-        self._complete = COMPLETIONS.get(name)
-        self.operands = [
-            (field.name, field.kind == "values", field.repeated)
-            for field in self.fields
-            if field.kind in ("values", "indices")
-        ]
-
-    def bind(self, args: tuple[Any, ...], fields: Fields) -> None:
-        """Moves positional arguments into `fields`, and adds Python's own defaults."""
-        count = len(fields) + len(args)
-        fields.update(zip(self.names, args))  # noqa: B905
-        if len(fields) != count:
-            raise TypeError(f"{self.name}() got too many arguments, or one of them twice")
-        if self._complete:
-            self._complete(fields)
-
-
-OPERATIONS = {operation[0]: Operation(*operation) for operation in _native.operations()}
 
 
 class Named:
@@ -113,9 +76,9 @@ class Step:
         self.several = False
         # The tensors that the operation works on, whose dtypes its other values take.
         self.targets: list[Operand] = []
-        if (dtype := fields.get("dtype")) is not None:
-            fields["dtype"] = dtype_name(dtype)
-            if fields.get("value") is not None:
+        if (dtype := fields.get(operation.dtype_field)) is not None:
+            fields[operation.dtype_field] = dtype_name(dtype)
+            if not operation.has_operand:
                 self.targets.append(np.empty(0, as_dtype(dtype)))
         for name, is_values, repeated in operation.operands:
             value = fields.get(name)
@@ -131,7 +94,7 @@ class Step:
                 self._add(item, f"{prefix}{name}{i}", i, is_values, inputs, resolve)
                 for i, item in enumerate(values)
             ]
-        if callable(fields.get("combiner")):
+        if callable(fields.get(operation.combiner_field)):
             self._trace_combiner()
 
     def _add(
@@ -162,12 +125,12 @@ class Step:
         return name
 
     def _trace_combiner(self) -> None:
-        function = self.fields.pop("combiner")
+        function = self.fields.pop(self.operation.combiner_field)
         if function in COMBINER_OF_UFUNC:
-            self.fields["combiner"] = COMBINER_OF_UFUNC[function]
-        elif "computation" in self.operation.known:
+            self.fields[self.operation.combiner_field] = COMBINER_OF_UFUNC[function]
+        elif self.operation.computation_field:
             dtypes = [as_dtype(target.dtype) for target in self.targets]
-            self.fields["computation"] = trace_computation(function, dtypes)
+            self.fields[self.operation.computation_field] = trace_computation(function, dtypes)
         else:
             raise TypeError(f"{self.operation.name}() takes only a built-in combiner")
 
@@ -203,17 +166,19 @@ class Step:
 
     def result_dtypes(self) -> list[Callable[[], Dtype]]:
         """A getter for each result's dtype, since finding a stored tensor's may take a call."""
-        if (dtype := self.fields.get("dtype")) is not None:
+        if (dtype := self.fields.get(self.operation.dtype_field)) is not None:
             return [lambda: dtype_named(dtype)]
         dtypes = [_dtype_getter(target) for target in self.targets or [np.empty(0)]]
-        return [lambda: as_dtype("i64"), *dtypes] if self.gives_indices() else dtypes
-
-    def gives_indices(self) -> bool:
-        return self.operation.name == "dense_to_sparse"
+        roles = self.operation.results
+        return [_index_dtype if role == "indices" else dtypes[0] for role in roles] or dtypes
 
     def returned(self, results: Sequence[Any]) -> Any:
         """What the call returns: a tuple if it was given several tensors, or has two results."""
         return tuple(results) if self.several or len(results) != 1 else results[0]
+
+
+def _index_dtype() -> Dtype:
+    return as_dtype("i64")
 
 
 def _dtype_getter(operand: Operand) -> Callable[[], Dtype]:

@@ -4,11 +4,11 @@
 #include <numeric>
 #include <utility>
 
+#include "core/base/status.h"
 #include "core/engines/copy/copy.h"
 #include "core/engines/gather/gather.h"
 #include "core/engines/vector/index.h"
 #include "core/engines/vector/move.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {

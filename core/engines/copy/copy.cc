@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "core/tensor/element.h"
-#include "core/tensor/loop_nest.h"
+#include "core/base/status.h"
 #include "core/engines/vector/convert.h"
 #include "core/engines/vector/move.h"
 #include "core/engines/vector/transpose.h"
-#include "core/base/status.h"
+#include "core/tensor/element.h"
+#include "core/tensor/loop_nest.h"
 
 namespace tensorops {
 namespace {

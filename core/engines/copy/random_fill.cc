@@ -4,11 +4,11 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/tensor/element.h"
-#include "core/engines/vector/runs.h"
+#include "core/base/status.h"
 #include "core/engines/vector/convert.h"
 #include "core/engines/vector/random.h"
-#include "core/base/status.h"
+#include "core/engines/vector/runs.h"
+#include "core/tensor/element.h"
 
 namespace tensorops {
 namespace {

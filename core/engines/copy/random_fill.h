@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "core/parallel/context.h"
 #include "core/engines/rules.h"
+#include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorops {

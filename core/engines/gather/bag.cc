@@ -4,10 +4,10 @@
 #include <atomic>
 #include <cstring>
 
+#include "core/base/status.h"
 #include "core/engines/copy/copy.h"
 #include "core/engines/index/index_walk.h"
 #include "core/engines/vector/move.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {

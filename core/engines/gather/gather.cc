@@ -3,12 +3,12 @@
 #include <atomic>
 #include <utility>
 
+#include "core/base/status.h"
 #include "core/engines/copy/copy.h"
-#include "core/tensor/element.h"
 #include "core/engines/index/index_walk.h"
 #include "core/engines/vector/move.h"
 #include "core/engines/vector/prefetch.h"
-#include "core/base/status.h"
+#include "core/tensor/element.h"
 
 namespace tensorops {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "core/tensor/element.h"
-#include "core/engines/index/index_walk.h"
 #include "core/base/status.h"
+#include "core/engines/index/index_walk.h"
+#include "core/tensor/element.h"
 
 namespace tensorops {
 namespace {

@@ -7,8 +7,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "core/parallel/context.h"
 #include "core/engines/rules.h"
+#include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorops {

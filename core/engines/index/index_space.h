@@ -7,8 +7,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "core/engines/index/addressing.h"
-#include "core/tensor/loop_nest.h"
 #include "core/engines/vector/index.h"
+#include "core/tensor/loop_nest.h"
 
 namespace tensorops {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <utility>
 
-#include "core/engines/vector/move.h"
 #include "core/base/status.h"
+#include "core/engines/vector/move.h"
 
 namespace tensorops {
 namespace {
@@ -101,10 +101,10 @@ void IndexWalk::ForEachBatch(Range units, absl::FunctionRef<void(const IndexBatc
   int64_t along = units.begin - lines_before * line_.size;
   for (int64_t unit = units.begin; unit < units.end;) {
     IndexBatch batch{.length = space_.run_length,
-                .table = buffers.table,
-                .dense = dense_is_linear_ ? nullptr : buffers.dense,
-                .dense_step = steps_[kDense],
-                .position = unit * unit_positions_};
+                     .table = buffers.table,
+                     .dense = dense_is_linear_ ? nullptr : buffers.dense,
+                     .dense_step = steps_[kDense],
+                     .position = unit * unit_positions_};
     const int64_t end = std::min(units.end, unit + batch_units_);
     while (unit < end) {
       const int64_t taken = std::min(end - unit, line_.size - along);

@@ -42,7 +42,9 @@ struct IndexBatchStorage {
   IndexBatch Keep(const IndexBatch& batch, const uint8_t* mask);
 
   // Those inside the table.
-  IndexBatch KeepInside(const IndexBatch& batch) { return batch.inside ? Keep(batch, batch.inside) : batch; }
+  IndexBatch KeepInside(const IndexBatch& batch) {
+    return batch.inside ? Keep(batch, batch.inside) : batch;
+  }
 
   alignas(kCacheLine) int64_t table[kBatchSize + kBatchSlack];
   alignas(kCacheLine) int64_t dense[kBatchSize];

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/base/status.h"
 #include "core/engines/vector/convert.h"
 #include "core/engines/vector/move.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {

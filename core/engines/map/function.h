@@ -8,11 +8,11 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/tensor/element.h"
 #include "core/engines/rules.h"
-#include "core/parallel/scratch.h"
 #include "core/engines/vector/combine.h"
 #include "core/engines/vector/elementwise.h"
+#include "core/parallel/scratch.h"
+#include "core/tensor/element.h"
 
 namespace tensorops {
 

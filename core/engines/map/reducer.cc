@@ -3,9 +3,9 @@
 #include <cstring>
 #include <limits>
 
+#include "core/base/status.h"
 #include "core/engines/vector/convert.h"
 #include "core/engines/vector/move.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {

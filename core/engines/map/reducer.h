@@ -6,10 +6,10 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "core/tensor/element.h"
-#include "core/engines/vector/runs.h"
 #include "core/engines/vector/combine.h"
+#include "core/engines/vector/runs.h"
 #include "core/engines/vector/sum.h"
+#include "core/tensor/element.h"
 
 namespace tensorops {
 

@@ -7,8 +7,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/parallel/context.h"
 #include "core/engines/index/index_walk.h"
+#include "core/parallel/context.h"
 
 namespace tensorops {
 

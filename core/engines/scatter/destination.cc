@@ -1,8 +1,8 @@
 #include "core/engines/scatter/destination.h"
 
+#include "core/base/status.h"
 #include "core/engines/copy/copy.h"
 #include "core/engines/index/index_walk.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "absl/status/status.h"
 #include "core/engines/index/addressing.h"
-#include "core/parallel/context.h"
 #include "core/engines/scatter/footprint.h"
+#include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorops {

@@ -1,7 +1,7 @@
 #include "core/engines/scatter/footprint.h"
 
-#include "core/engines/vector/move.h"
 #include "core/base/status.h"
+#include "core/engines/vector/move.h"
 
 namespace tensorops {
 

@@ -4,9 +4,9 @@
 #include <bit>
 #include <utility>
 
+#include "core/base/status.h"
 #include "core/engines/vector/move.h"
 #include "core/engines/vector/prefetch.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 
@@ -56,23 +56,24 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
   std::vector<int64_t> places(chunks * row);
   std::atomic<bool> dropped = false;
   // Calls place(batch, its pairs' buckets, each bucket's next place) for each batch of each chunk.
-  const auto pass = [&](absl::FunctionRef<void(const IndexBatch&, const uint16_t*, int64_t*)> place) {
-    return context.TryTasks(
-        chunks,
-        [&](int64_t chunk, int /*worker*/) {
-          const Range part = Range::Part(units.size(), chunk, chunks);
-          IndexBatchStorage storage;
-          return walk.Traverse({units.begin + part.begin, units.begin + part.end}, context,
-                               [&](const IndexBatch& decoded) {
-                                 if (decoded.inside != nullptr) dropped = true;
-                                 const IndexBatch batch = storage.KeepInside(decoded);
-                                 uint16_t assigned[kBatchSize];
-                                 ownership_.Assign(batch, assigned);
-                                 place(batch, assigned, &places[chunk * row]);
-                               });
-        },
-        work);
-  };
+  const auto pass =
+      [&](absl::FunctionRef<void(const IndexBatch&, const uint16_t*, int64_t*)> place) {
+        return context.TryTasks(
+            chunks,
+            [&](int64_t chunk, int /*worker*/) {
+              const Range part = Range::Part(units.size(), chunk, chunks);
+              IndexBatchStorage storage;
+              return walk.Traverse({units.begin + part.begin, units.begin + part.end}, context,
+                                   [&](const IndexBatch& decoded) {
+                                     if (decoded.inside != nullptr) dropped = true;
+                                     const IndexBatch batch = storage.KeepInside(decoded);
+                                     uint16_t assigned[kBatchSize];
+                                     ownership_.Assign(batch, assigned);
+                                     place(batch, assigned, &places[chunk * row]);
+                                   });
+            },
+            work);
+      };
 
   // One bucket holds the pairs as they come.
   if (buckets() > 1 || chunks > 1) {

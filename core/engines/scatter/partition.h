@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/parallel/context.h"
 #include "core/engines/index/index_walk.h"
+#include "core/parallel/context.h"
 
 namespace tensorops {
 

@@ -13,8 +13,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "core/engines/scatter/bands.h"
 #include "core/engines/index/index_walk.h"
+#include "core/engines/scatter/bands.h"
 #include "core/engines/scatter/partition.h"
 
 namespace tensorops {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/base/status.h"
 #include "core/engines/copy/copy.h"
 #include "core/engines/scatter/scatter_methods.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {
@@ -94,8 +94,8 @@ absl::Status ScatterInto(absl::Span<const Destination> targets, absl::Span<const
 
   ASSIGN_OR_RETURN(const std::vector<Tensor>& copies, Rearranged(updates, addressing, context));
   ScatterCall call{targets,    copies.empty() ? updates : copies,
-                 addressing, rule.exclude_self,
-                 init_value, context};
+                   addressing, rule.exclude_self,
+                   init_value, context};
   const auto run = [&] {
     if (function) return ScatterWithFunction(call, *function);
     if (reducer && (reducer->widens() || reducer->is_mean() || init_value)) {

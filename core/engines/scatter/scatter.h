@@ -5,9 +5,9 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "core/engines/index/addressing.h"
-#include "core/parallel/context.h"
-#include "core/engines/scatter/destination.h"
 #include "core/engines/rules.h"
+#include "core/engines/scatter/destination.h"
+#include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorops {

@@ -4,12 +4,12 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/status.h"
 #include "core/engines/copy/copy.h"
 #include "core/engines/scatter/router.h"
 #include "core/engines/scatter/scatter_methods.h"
 #include "core/engines/vector/move.h"
 #include "core/engines/vector/prefetch.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {
@@ -20,7 +20,7 @@ absl::Status Route(const ScatterCall& call, const Reducer* reducer, const Tensor
   const Tensor updates = router.Carry(call.updates.front());
   const int64_t size = sums.element_size();
   const bool cold = call.addressing.indices ? call.context.IsCold(sums, router.run_length())
-                                           : call.context.IsColdInOrder(sums);
+                                            : call.context.IsColdInOrder(sums);
   if (reducer != nullptr && call.exclude_self) {
     constexpr int64_t kRowBytes = 4096;
     alignas(kCacheLine) std::byte neutral[kRowBytes];
@@ -198,9 +198,10 @@ absl::Status ScatterThroughAccumulators(const ScatterCall& call, const Reducer& 
     return ScatterIntoWideCopy(call, reducer);
   }
   std::vector<Padded<std::vector<Scalar>>> storage(call.context.threads->threads());
-  return call.ForEachGroup(reducer.size(), [&](const IndexBatch& group, TargetSlots& slots, int worker) {
-    AccumulateGroup(call, reducer, group, slots, storage[worker]);
-  });
+  return call.ForEachGroup(reducer.size(),
+                           [&](const IndexBatch& group, TargetSlots& slots, int worker) {
+                             AccumulateGroup(call, reducer, group, slots, storage[worker]);
+                           });
 }
 
 }  // namespace tensorops

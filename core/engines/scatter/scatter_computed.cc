@@ -4,11 +4,11 @@
 #include <numeric>
 #include <vector>
 
+#include "core/base/status.h"
 #include "core/engines/scatter/router.h"
 #include "core/engines/scatter/scatter_methods.h"
 #include "core/engines/vector/move.h"
 #include "core/engines/vector/prefetch.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {
@@ -74,7 +74,7 @@ void ApplyInRounds(const ScatterCall& call, const Function& function, std::byte*
     }
     for (int64_t round = 0, begin = 0; begin < count; begin = ends[round++]) {
       const IndexBatch distinct{ends[round] - begin, batch.length, sorted.table + begin,
-                           sorted.dense + begin};
+                                sorted.dense + begin};
       ApplyDistinct(call, function, registers, distinct, count - begin);
     }
   }

@@ -3,10 +3,10 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "core/engines/map/function.h"
 #include "core/engines/index/index_space.h"
-#include "core/engines/scatter/partition.h"
+#include "core/engines/map/function.h"
 #include "core/engines/map/reducer.h"
+#include "core/engines/scatter/partition.h"
 #include "core/engines/scatter/router.h"
 #include "core/engines/scatter/scatter.h"
 #include "core/engines/scatter/target_slots.h"
@@ -39,8 +39,9 @@ struct ScatterCall {
 
   // Begins, and calls visit(bucket, slots, worker) for groups of pairs that share no table element.
   // In `bucket`, the table offsets have been replaced by their slots' numbers.
-  absl::Status ForEachGroup(int64_t accumulator_size,
-                            absl::FunctionRef<void(const IndexBatch&, TargetSlots&, int)> visit) const;
+  absl::Status ForEachGroup(
+      int64_t accumulator_size,
+      absl::FunctionRef<void(const IndexBatch&, TargetSlots&, int)> visit) const;
 };
 
 // kReplace, for a null `reducer`, and the combiners that need only the target to accumulate in.

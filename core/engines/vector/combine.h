@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/engines/rules.h"
+#include "core/engines/combiner.h"
 #include "core/engines/vector/runs.h"
 #include "core/tensor/dtype.h"
 

@@ -8,10 +8,10 @@
 #include <cstring>
 #include <limits>
 
-#include "core/tensor/element.h"
 #include "core/engines/vector/half.h"
 #include "core/engines/vector/prefetch.h"
 #include "core/engines/vector/targets.h"
+#include "core/tensor/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/engines/vector/convert.cc"

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/tensor/element.h"
 #include "core/engines/vector/targets.h"
+#include "core/tensor/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/engines/vector/elementwise.cc"

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/engines/rules.h"
+#include "core/engines/computation.h"
 #include "core/tensor/dtype.h"
 
 namespace tensorops {

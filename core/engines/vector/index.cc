@@ -1,9 +1,10 @@
 #include "core/engines/vector/index.h"
 
 #include <algorithm>
+#include <span>
 
-#include "core/tensor/element.h"
 #include "core/engines/vector/targets.h"
+#include "core/tensor/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/engines/vector/index.cc"
@@ -126,14 +127,14 @@ bool SurelyInside(Dtype dtype, const std::byte* indices, const IndexScale& scale
   if (dtype == Dtype::kI32) {
     int32_t least = 0;
     int32_t greatest = 0;
-    for (const int32_t value : absl::MakeSpan(reinterpret_cast<const int32_t*>(indices), count)) {
+    for (const int32_t value : std::span(reinterpret_cast<const int32_t*>(indices), count)) {
       least = std::min(least, value);
       greatest = std::max(greatest, value);
     }
     return least >= -scale.wrap && greatest <= scale.limit;
   }
   uint64_t signs = 0;
-  for (const uint64_t value : absl::MakeSpan(reinterpret_cast<const uint64_t*>(indices), count)) {
+  for (const uint64_t value : std::span(reinterpret_cast<const uint64_t*>(indices), count)) {
     signs |= (value + wrap) | (limit - value);
   }
   return signs >> 63 == 0;

@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "core/engines/vector/prefetch.h"
-#include "core/engines/vector/targets.h"
 #include "core/engines/vector/target_name.h"
+#include "core/engines/vector/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/engines/vector/move.cc"
@@ -440,7 +440,6 @@ void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t by
                const Lines& lines) {
   HWY_DYNAMIC_DISPATCH(MoveLines)(target, source, count, bytes, lines);
 }
-
 
 int64_t Compress(std::byte* target, const std::byte* source, const uint8_t* mask, int64_t count,
                  int64_t width) {

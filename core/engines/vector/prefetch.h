@@ -94,11 +94,11 @@ template <bool kBothSides, typename Use>
       const ListedRuns one_ahead(one, first + distance);
       const ListedRuns other_ahead(source.cold ? source : one, first + distance);
       for (const int64_t fetched = std::min(count - first - distance, end); i < fetched; ++i) {
-        const auto fetch =
-            [ a = one_ahead[i], b = other_ahead[i] ](int64_t at) __attribute__((always_inline)) {
-          Prefetch(a + at);
-          if (kBothSides) Prefetch(b + at);
-        };
+        const auto fetch = [a = one_ahead[i], b = other_ahead[i]](int64_t at)
+                               __attribute__((always_inline)) {
+                                 Prefetch(a + at);
+                                 if (kBothSides) Prefetch(b + at);
+                               };
         use(to[i], from[i], fetch);
         fetch(bytes - 1);
       }

@@ -10,7 +10,6 @@
 
 namespace tensorops {
 
-
 // Memory that will be read next, in order. A loop over single elements fetches it on the way, as
 // the hardware does not keep up with a stream that is read in bursts.
 struct Upcoming {

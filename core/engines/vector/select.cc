@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/tensor/element.h"
 #include "core/engines/vector/targets.h"
+#include "core/tensor/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/engines/vector/select.cc"

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
-#include "core/engines/rules.h"
+#include "core/engines/combiner.h"
 #include "core/engines/vector/runs.h"
 #include "core/tensor/dtype.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/tensor/element.h"
 #include "core/engines/vector/prefetch.h"
 #include "core/engines/vector/targets.h"
+#include "core/tensor/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/engines/vector/sum.cc"

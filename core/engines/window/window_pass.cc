@@ -7,8 +7,8 @@
 #include <optional>
 #include <utility>
 
-#include "core/tensor/loop_nest.h"
 #include "core/engines/vector/move.h"
+#include "core/tensor/loop_nest.h"
 
 namespace tensorops {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/engines/copy/copy.h"
-#include "core/parallel/scratch.h"
-#include "core/engines/window/window_pass.h"
 #include "core/base/status.h"
+#include "core/engines/copy/copy.h"
+#include "core/engines/window/window_pass.h"
+#include "core/parallel/scratch.h"
 
 namespace tensorops {
 namespace {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "core/parallel/context.h"
 #include "core/engines/map/reducer.h"
 #include "core/engines/window/window.h"
+#include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorops {

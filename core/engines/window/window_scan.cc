@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/base/status.h"
 #include "core/engines/copy/copy.h"
 #include "core/engines/index/index_walk.h"
 #include "core/engines/vector/convert.h"
 #include "core/engines/vector/move.h"
 #include "core/engines/vector/prefetch.h"
 #include "core/engines/vector/select.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {

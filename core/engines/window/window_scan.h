@@ -6,10 +6,10 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/parallel/context.h"
 #include "core/engines/map/function.h"
 #include "core/engines/rules.h"
 #include "core/engines/window/window.h"
+#include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorops {

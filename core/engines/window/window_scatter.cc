@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/status.h"
 #include "core/engines/copy/copy.h"
 #include "core/engines/scatter/scatter.h"
 #include "core/engines/window/window_scan.h"
-#include "core/base/status.h"
 
 namespace tensorops {
 namespace {

@@ -2,6 +2,8 @@
 #define Py_LIMITED_API 0x030b0000  // The benchmark runs under another Python.
 #include <Python.h>
 #include <google/protobuf/util/json_util.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -59,6 +61,22 @@ class TimedPool final : public ThreadPool {
   absl::Duration longest;  // Of that, on each job's busiest thread.
 };
 
+// What ThreadPool would be without any scheduling of its own, for comparison.
+class PlainPool final : public ThreadPool {
+ public:
+  void Run(int64_t count, absl::FunctionRef<void(int64_t, int)> task, bool /*wakes*/) override {
+    // A worker's number must be below the count of tasks, which a thread's index need not be.
+    const auto run = [&](int64_t i) {
+      task(i,
+           count <= threads() ? static_cast<int>(i) : tbb::this_task_arena::current_thread_index());
+    };
+    arena_.execute([&] { tbb::parallel_for(int64_t{0}, count, run); });
+  }
+
+ private:
+  tbb::task_arena arena_{threads()};
+};
+
 RunOptions& Options() {
   static RunOptions options;
   return options;
@@ -83,6 +101,11 @@ void Run(Call& call, bool keep) {
 extern "C" {
 
 void SetThreads(int threads) { Options().context.threads = new ThreadPool(threads); }
+
+void UsePlainParallelFor(bool plain) {
+  static auto* const pool = new PlainPool;
+  Options().context.threads = plain ? pool : &DefaultThreads();
+}
 
 // `data` has the row-major elements of each of the request's inputs, which may be named "@name".
 Call* Prepare(const char* json, void* const* data) {

@@ -134,7 +134,35 @@ def serial():
         print(f"  {case.name:4}{share:7.2%}{1 / path:6.1f}x")
 
 
+def seconds_after_pause(call):
+    """As on a server between requests: the workers have gone to sleep."""
+    times = []
+    for _ in range(40):
+        time.sleep(0.002)
+        start = time.perf_counter()
+        call.run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def scheduler():
+    print("Plain parallel_for in an arena against ThreadPool: back to back, and after a pause")
+    takes = [Case(f"{n} rows", "take", (M, 128), count=n) for n in (512, 2048, 8192, 32768)]
+    for case in takes + workloads.HEADLINE:
+        call, rounds = prepare(case), {True: [], False: []}
+        for _ in range(5):
+            for plain, times in rounds.items():
+                with_tensorops.core.UsePlainParallelFor(plain)
+                paused = seconds_after_pause(call) if case in takes else 0
+                times.append((median_seconds([call.run], 0.04), paused))
+        plain, ours = (map(statistics.median, zip(*rounds[key], strict=True)) for key in rounds)
+        cells = (f"{b * 1e6:10.1f} us{a / b:6.2f}x" for a, b in zip(plain, ours, strict=True) if b)
+        print(f"  {case.name:11}" + "".join(cells), flush=True)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (computations, windows, growth, threads, serial)}
+    parts = {
+        part.__name__: part for part in (computations, windows, growth, threads, serial, scheduler)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

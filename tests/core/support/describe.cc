@@ -3,7 +3,6 @@
 #include <sstream>
 #include <type_traits>
 
-
 namespace tensorops::testing {
 namespace {
 
@@ -31,9 +30,8 @@ void Print(std::ostream& out, const T& item) {
     Print(out << " value=", item.value);
   } else {
     out << "{";
-    item.ForEachField([&](const char* name, const auto& field) {
-      Print(out << " " << name << "=", field);
-    });
+    item.ForEachField(
+        [&](const char* name, const auto& field) { Print(out << " " << name << "=", field); });
     out << " }";
   }
 }

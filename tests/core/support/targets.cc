@@ -3,9 +3,9 @@
 #include <set>
 #include <string>
 
+#include "core/engines/vector/target_name.h"
 #include "core/parallel/context.h"
 #include "hwy/targets.h"
-#include "core/engines/vector/target_name.h"
 
 namespace tensorops::testing {
 
