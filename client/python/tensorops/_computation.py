@@ -98,6 +98,8 @@ def _clip(
         if bound is not None and _side_of_range(bound, a) != open_side
     }
     dtype = common_dtype([a, *bounds.values()])
+    if dtype.kind == "V":
+        dtype = np.dtype(np.float32)  # NumPy's clip has no loop for bfloat16.
     clipped = trace.value(a, dtype)
     for op, bound in bounds.items():
         clipped = trace.emit(op, [clipped, trace.value(bound, dtype)], dtype)
