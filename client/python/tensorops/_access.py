@@ -60,6 +60,9 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         self._reads.clear()
         return version
 
+    def _download(self) -> Array:
+        return self._client._execute({"outputs": self._name}, {}, True)[0][0]
+
     def _read(self, key: Any, timeout: float | None) -> tuple[Any, int]:
         selection = Selection(key, self.shape)
         if selection.is_empty:

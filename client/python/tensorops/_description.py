@@ -3,7 +3,9 @@
 import math
 from typing import Any, Protocol, TypeVar
 
-from ._arrays import Dtype, dtype_named
+import numpy as np
+
+from ._arrays import Array, Dtype, dtype_named
 from ._changes import changes_of
 from ._schema import Fields
 from ._steps import Named
@@ -44,6 +46,10 @@ class TensorDescription(Named):
         description, replacement = self._cached
         return description if replacement is self._changes.last_replacement else None
 
+    def _stand_in(self) -> Array:
+        """Zeros of this shape and dtype that take no memory, for NumPy to check or to describe."""
+        return np.broadcast_to(np.zeros((), self.dtype), self.shape)
+
     def _note_write(self) -> None:
         self._changes.note_write()
 
@@ -71,8 +77,12 @@ class TensorDescription(Named):
         return math.prod(self.shape)
 
     @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
     def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
+        return self.size * self.itemsize
 
     @property
     def ephemeral(self) -> bool:

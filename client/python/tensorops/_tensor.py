@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from ._access import TensorAccess
-from ._arrays import Array, numpy_name
+from ._arrays import Array, as_dtype, numpy_name
 from ._async_tensor import AsyncTensor
 from ._dask import to_dask
+from ._dlpack import CPU_DEVICE, to_capsule
+from ._iteration import iterate_rows
+from ._numpy_functions import apply_function, apply_ufunc
+from ._operators import TensorOperators
 from ._reductions import Axis, reduce_as_numpy
 from .errors import ConflictError, InvalidArgumentError, caused_by_versions, from_status
 
 
-class StoredTensor(TensorAccess):
+class StoredTensor(TensorOperators):
     """Indexing reads and writes as NumPy's does, except that a read is always a copy.
 
     Each operation is a method, and those that update run in place. Threads may share a handle, and
@@ -41,13 +45,59 @@ class StoredTensor(TensorAccess):
             raise TypeError("len() of unsized object")
         return self.shape[0]
 
-    def __bool__(self) -> bool:
-        return True
+    def __iter__(self) -> Iterator[Any]:
+        return iterate_rows(self, range(len(self.refresh())))
+
+    def __reversed__(self) -> Iterator[Any]:
+        return iterate_rows(self, range(len(self.refresh()))[::-1])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a stored tensor must be copied to become an array")
-        return np.asarray(self._client._execute({"outputs": self._name}, {}, True)[0][0], dtype)
+        return np.asarray(self._download(), dtype)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        return apply_ufunc(ufunc, method, operands, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return apply_function(function, args, kwargs)
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        """NumPy, whose functions take a stored tensor."""
+        array: Any = np.empty(0)
+        return np if api_version is None else array.__array_namespace__(api_version=api_version)
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> Any:
+        if copy is False:
+            raise BufferError("a stored tensor must be copied to become an array")
+        return to_capsule(self._download(), options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return CPU_DEVICE
+
+    @property
+    def device(self) -> str:
+        """Where reads arrive."""
+        return "cpu"
+
+    def to_device(self, device: Any, /, *, stream: Any = None) -> StoredTensor:
+        if device != self.device:
+            raise TypeError(f"a stored tensor cannot move to {device!r}: move numpy.asarray(it)")
+        return self
+
+    @property
+    def T(self) -> Array:
+        return self._download().T
+
+    @property
+    def mT(self) -> Array:
+        return self._download().swapaxes(-1, -2)
+
+    def astype(self, dtype: Any, **options: Any) -> Any:
+        return self._download().astype(as_dtype(dtype), **{"copy": False} | options)
+
+    def tolist(self) -> Any:
+        return self._download().tolist()
 
     def __getitem__(self, key: Any) -> Any:
         value, version = self.read(key)
@@ -91,55 +141,3 @@ class StoredTensor(TensorAccess):
 
     def max(self, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Any:
         return reduce_as_numpy(self.refresh(), "max", axis, None, out, keepdims)
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
-        if method == "at" and operands[0] is self:
-            if len(operands) == 3:
-                self.write(operands[1], operands[2], combiner=ufunc)
-            else:
-                zero = np.zeros((), self.dtype)
-                self.write(operands[1], zero, combiner=lambda old, _: ufunc(old))
-            return None
-        if any(isinstance(out, StoredTensor) for out in options.get("out", ())):
-            raise TypeError("a stored tensor cannot be `out`: assign to it, or use ufunc.at")
-        arrays = (np.asarray(x) if isinstance(x, StoredTensor) else x for x in operands)
-        return getattr(ufunc, method)(*arrays, **options)
-
-    def _combine(self, value: Any, ufunc: Any) -> StoredTensor:
-        self.write(..., value, combiner=ufunc)
-        return self
-
-    def __iadd__(self, value: Any) -> StoredTensor:
-        return self._combine(value, np.add)
-
-    def __isub__(self, value: Any) -> StoredTensor:
-        return self._combine(value, np.subtract)
-
-    def __imul__(self, value: Any) -> StoredTensor:
-        return self._combine(value, np.multiply)
-
-    def __itruediv__(self, value: Any) -> StoredTensor:
-        return self._combine(value, np.true_divide)
-
-    def __iand__(self, value: Any) -> StoredTensor:
-        return self._combine(value, np.bitwise_and)
-
-    def __ior__(self, value: Any) -> StoredTensor:
-        return self._combine(value, np.bitwise_or)
-
-    def __ixor__(self, value: Any) -> StoredTensor:
-        return self._combine(value, np.bitwise_xor)
-
-    def __ilshift__(self, value: Any) -> StoredTensor:
-        return self._combine(value, np.left_shift)
-
-    def __irshift__(self, value: Any) -> StoredTensor:
-        return self._combine(value, np.right_shift)
-
-    def _refuse_in_place(self, value: Any) -> NoReturn:
-        # Without these methods, Python would rebind the variable to an array and write nothing.
-        raise TypeError(
-            "//=, %=, **= and @= cannot run on the server: read(), compute, and then write()"
-        )
-
-    __ifloordiv__ = __imod__ = __ipow__ = __imatmul__ = _refuse_in_place
