@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -13,8 +14,8 @@ from ._base_client import BaseClient, Out
 from ._description import TensorDescription
 from ._operations import Operations
 from ._outs import requiring_free_names
-from ._schema import Fields, Operation
-from ._steps import Named, Step, pop_request_options, stored_name
+from ._steps import Fields, Named, Operation, Step, pop_request_options, stored_name
+from ._values import without_repeats
 
 
 class Result(Named):
@@ -55,10 +56,17 @@ class _StoredResult(Named):
         return self._dtype()
 
 
+def _copy_of(array: Array) -> Array:
+    """An array that was broadcast stays so, and takes no more memory than before."""
+    if 0 not in array.strides:
+        return array.copy()
+    return np.broadcast_to(without_repeats(array).copy(), array.shape)
+
+
 class Batch(Operations[Result]):
     """Each operation adds a step. They run at `run`, or at the end of a `with` block.
 
-    Arrays are read when the batch runs. The results that no later step uses come back.
+    A step copies its arrays, so a loop may reuse them. Results that no later step uses come back.
     """
 
     def __init__(self, client: BaseClient, options: Fields) -> None:
@@ -158,10 +166,13 @@ class Batch(Operations[Result]):
         fields = {name: self._as_of_now(value) for name, value in fields.items()}
         operation.bind(tuple(map(self._as_of_now, args)), fields)
         prefix = f"step{len(self._steps)}."
-        step = Step(operation, fields, self._inputs, self._resolve, prefix)
+        inputs: dict[str, Array] = {}
+        step = Step(operation, fields, inputs, self._resolve, prefix)
         outs = [] if out is None else self._client._check_outs(out)
         stored = step.store(outs, in_place)
+        fields |= {n: copy.copy(v) for n, v in fields.items() if isinstance(v, list | np.ndarray)}
         self._steps.append(step.message)
+        self._inputs |= {name: _copy_of(array) for name, array in inputs.items()}
         dtypes = step.result_dtypes()
         if outs:
             self._outs += outs

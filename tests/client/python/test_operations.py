@@ -204,6 +204,16 @@ def test_a_batch_chains_steps_and_is_atomic(client, name):
     assert table[0, 0] == 0
 
 
+def test_a_batchs_steps_keep_the_values_that_they_were_given(client, name):
+    table, row, start = client.create(name, shape=(2, 2)), np.zeros((1, 1), "f4"), [0, 0]
+    with client.batch() as batch:
+        for i in range(2):
+            row[:], start[0] = i + 1, i
+            batch.update_slice(table, np.broadcast_to(row, (1, 2)), start)
+            batch.put(table, [i], row, combiner="add")
+    assert table.tolist() == [[2, 2], [4, 4]]
+
+
 def test_dtype_strings_mean_what_they_do_in_numpy(client, name):
     for given, meant in {"i8": "int64", "u8": "uint64", "i1": "int8", "f16": "float16"}.items():
         tensor = client.create(name, shape=1, dtype=given, overwrite=True, ephemeral=True)
