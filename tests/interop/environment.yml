@@ -7,7 +7,9 @@ dependencies:
   - jaxlib=*=cpu*
   - ml_dtypes
   - numpy
+  - pandas
   - pip
+  - pyarrow
   - python=3.11
   - pytorch-cpu
   - scikit-build-core

@@ -1,4 +1,9 @@
-"""Uses the installed package with bfloat16, PyTorch and JAX, which Debian does not package."""
+"""Uses the installed package with bfloat16, PyTorch, JAX, pandas and Arrow."""
+
+import contextlib
+import json
+import re
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -52,6 +57,53 @@ def check_tensors(client):
     assert target.tolist() == [0, 4, 0]
 
 
+def check_dlpack(client):
+    for dtype in torch.bool, torch.int16, torch.bfloat16, torch.complex64:
+        values = torch.arange(6).reshape(3, 2).to(dtype)
+        tensor = client.create("frameworks", values, overwrite=True)
+        tensor.read = None  # Reading row by row would fail.
+        for convert in torch.tensor, torch.as_tensor, torch.from_dlpack:
+            found = convert(tensor)
+            assert found.dtype == dtype and torch.equal(found, values)
+
+
+def check_columns(client):
+    import pandas as pd
+    import pyarrow as pa
+
+    large = 2**53 + 1
+    for make in (
+        lambda values: pd.array(values, "Int64"),
+        lambda values: pd.Series(values, dtype="int64[pyarrow]"),
+        lambda values: pd.Categorical(pd.array(values, "Int64")),
+        lambda values: pd.DataFrame({"a": pd.array(values, "Int64"), "b": np.ones(2, "u8")}),
+        pa.array,
+        lambda values: pa.chunked_array([values]),
+        lambda values: pa.array(values).dictionary_encode(null_encoding="encode"),
+        lambda values: pa.table({"a": values, "b": np.ones(2, "u8")}),
+    ):
+        assert client.copy(make([large, 1])).ravel().tolist()[0] == large
+        with contextlib.suppress(ValueError):
+            raise AssertionError(f"a null became {client.copy(make([large, None]))}")
+    assert np.isnan(client.copy(pd.Series([np.nan]).array)).all()
+
+
+def check_the_documented_adagrad():
+    page = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    example = page.partition("### An Adagrad step")[2].split("```")[1]
+    given = {n: json.loads(v) for n, v in re.findall(r"^(\w+) = \w+ (.*)", example, re.M)}
+    weights = torch.tensor(given["weights"], dtype=torch.float32, requires_grad=True)
+    optimizer = torch.optim.Adagrad([weights], lr=0.5)
+    sums = optimizer.state[weights]["sum"].copy_(torch.tensor(given["sums"]))
+    rows = weights[torch.tensor(given["ids"])[given["slots"]]]
+    rows.backward(torch.tensor(given["gradients"], dtype=torch.float32))
+    optimizer.step()
+    shown = [json.loads(values) for values in re.findall(r"^=> \w+ (.*)", example, re.M)]
+    assert shown == [weights.tolist(), sums.tolist()]
+
+
 if __name__ == "__main__":
-    for check in check_bfloat16, check_data_loader, check_tensors:
+    # The loader forks, so it goes before the libraries that start threads.
+    for check in check_bfloat16, check_data_loader, check_tensors, check_dlpack, check_columns:
         check(tensorops.connect())
+    check_the_documented_adagrad()

@@ -131,6 +131,20 @@ def test_requests_without_stored_tensors_run_too(client, name):
     assert np.array_equal(client[name], ROWS.T)
 
 
+def test_out_replaces_a_tensor_only_on_request(client, name):
+    for _ in range(2):
+        client.copy(ROWS, out=name, request_id=name)
+    table = client[name]
+    with pytest.raises(tensorops.AlreadyExistsError, match="overwrite=True"):
+        client.copy(-ROWS, out=name)
+    assert np.sum(table) == ROWS.sum()
+    client.copy(ROWS[:4], out=name, overwrite=True)
+    assert len(table) == 4
+    client.copy(-ROWS[:4], out=table)
+    assert np.array_equal(list(table), -ROWS[:4])
+    assert np.take(table, -1) == -11
+
+
 def test_infer_gives_whole_shapes(client, name):
     batch = client.batch()
     batch.slice(client.create(name, ROWS), [1, 0], [9, 2])

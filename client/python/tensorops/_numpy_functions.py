@@ -4,6 +4,7 @@ Those that need only its type, a part of it or a reduction fetch only that. Thos
 to it are refused, since they would change a copy. The rest get a download.
 """
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from ._access import TensorAccess
 from ._arrays import Array
 from ._partial_reads import PARTIAL_READS
 from ._reductions import reduce_as_numpy
+from .errors import InvalidArgumentError
 
 # fmt: off
 _NEED_NO_VALUES = {
@@ -55,7 +57,9 @@ def apply_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
     if function in _REDUCTIONS and _reduces_on_server(first, arguments):
         axis, dtype, out, keepdims = map(arguments.get, ("axis", "dtype", "out", "keepdims"))
         name = _REDUCTIONS[function]
-        return reduce_as_numpy(first.refresh(), name, axis, dtype, out, bool(keepdims))
+        # NumPy checks the arguments first, so this error means that shards hold the tensor.
+        with contextlib.suppress(InvalidArgumentError):
+            return reduce_as_numpy(first.refresh(), name, axis, dtype, out, bool(keepdims))
     writes_first = function in _WRITE_TO_FIRST_ARGUMENT or (
         function is np.nan_to_num and not arguments.get("copy", True)
     )
@@ -85,7 +89,7 @@ def _parameter_names(function: Any) -> tuple[str, ...]:
 
 def _reduces_on_server(tensor: Any, arguments: dict[str, Any]) -> bool:
     plain = arguments.keys() <= {"a", "axis", "dtype", "out", "keepdims"}
-    return plain and isinstance(tensor, TensorAccess) and not tensor._client.shards
+    return plain and isinstance(tensor, TensorAccess)
 
 
 def _current_stand_in(tensor: TensorAccess) -> Array:

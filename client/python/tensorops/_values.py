@@ -90,12 +90,14 @@ def _has_missing_values(value: Any) -> bool:
     """Whether NumPy's conversion would drop a mask, or turn a null into NaN."""
     if isinstance(value, np.ndarray):
         return type(value) is not np.ndarray and bool(np.ma.is_masked(value))
+    dtype: Any = getattr(value, "dtype", None)
     if hasattr(type(value), "null_count"):  # A property in Arrow, and a method in Polars.
         if value.null_count() if callable(value.null_count) else value.null_count:
             return True
+        if hasattr(dtype, "inner"):  # Polars does not count the nulls inside a column's rows.
+            return _has_missing_values(value.explode())
         # A dictionary array does not count the nulls among its dictionary's values.
         return hasattr(getattr(value, "type", None), "index_type") and None in value.to_pylist()
-    dtype: Any = getattr(value, "dtype", None)
     if not hasattr(dtype, "na_value"):  # Only pandas' own dtypes have one.
         return False
     missing_is_nan = dtype.kind == "f" and isinstance(dtype.na_value, float)
