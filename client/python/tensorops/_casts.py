@@ -11,8 +11,20 @@ from ._values import exact_array
 def cast(value: Any, dtype: Dtype, what: str) -> Array:
     """For values that are stored as they are, so that 2.0 is an integer. `what` is for errors."""
     array = exact_array(value)
+    return array if array.dtype == dtype else _convert(array, dtype, what)
+
+
+def cast_operand(value: Any, dtype: Dtype, what: str) -> Array:
+    """For values that are computed with. As in NumPy's `+=`, a higher kind is always refused."""
+    array = exact_array(value)
     if array.dtype == dtype:
         return array
+    if array.size and array.dtype.kind != "O" and kind_order(array.dtype) > kind_order(dtype):
+        raise TypeError(f"{what} is {array.dtype}, but must be {dtype}: convert it first")
+    return _convert(array, dtype, what)
+
+
+def _convert(array: Array, dtype: Dtype, what: str) -> Array:
     if array.size == 0:
         return np.empty(array.shape, dtype)
     if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32):
@@ -24,16 +36,6 @@ def cast(value: Any, dtype: Dtype, what: str) -> Array:
             raise TypeError(f"{what} has an imaginary part, which {dtype} would drop")
         array = array.real
     return (_to_integers if dtype.kind in "biu" else _to_floats)(array, dtype, what)
-
-
-def cast_operand(value: Any, dtype: Dtype, what: str) -> Array:
-    """For values that are computed with. As in NumPy's `+=`, a higher kind is always refused."""
-    array = exact_array(value)
-    if array.dtype == dtype:
-        return array
-    if array.size and array.dtype.kind != "O" and kind_order(array.dtype) > kind_order(dtype):
-        raise TypeError(f"{what} is {array.dtype}, but must be {dtype}: convert it first")
-    return cast(array, dtype, what)
 
 
 def _to_integers(array: Array, dtype: Dtype, what: str) -> Array:
@@ -52,6 +54,8 @@ def _to_integers(array: Array, dtype: Dtype, what: str) -> Array:
 def _to_floats(array: Array, dtype: Dtype, what: str) -> Array:
     if array.dtype.kind == "O":
         array = array.astype(complex if dtype.kind == "c" else float)
+    if dtype.itemsize >= 4 and _is_plainly_within_float32(array):
+        return array.astype(dtype)
     try:
         with np.errstate(all="ignore", over="raise"):
             rounded = array.astype(dtype)
@@ -61,3 +65,10 @@ def _to_floats(array: Array, dtype: Dtype, what: str) -> Array:
     except FloatingPointError:
         pass
     raise OverflowError(f"{what} holds a finite number that would be infinite as {dtype}")
+
+
+def _is_plainly_within_float32(array: Array) -> bool:
+    """A shortcut for small calls, to which `numpy.errstate` would add a tenth with NumPy 1."""
+    if array.dtype.kind in "biu":
+        return True
+    return array.dtype.char == "d" and array.size <= 1024 and bool(np.vdot(array, array) < 1e76)

@@ -42,7 +42,7 @@ def exact_array(value: Any) -> Array:
         array = value
     elif type(value) in _PYTHON_NUMBERS:
         array = np.asarray(value)
-    elif isinstance(value, Sequence) and not isinstance(value, _BUFFERS):
+    elif type(value) is list or (isinstance(value, Sequence) and not isinstance(value, _BUFFERS)):
         array = _from_sequence(value)
     elif is_torch(value):
         array = _from_torch(value)
@@ -119,7 +119,9 @@ def _from_sequence(items: Sequence[Any]) -> Array:
 def _holds_only_plain_values(items: Sequence[Any]) -> bool:
     """Whether nested lists hold only numbers and plain arrays, which have no mask to lose."""
     kinds = set(map(type, items))
-    if kinds and kinds <= {list, tuple}:
+    if kinds <= _PYTHON_NUMBERS:
+        return True
+    if kinds <= {list, tuple}:
         return _holds_only_plain_values(list(itertools.chain.from_iterable(items)))
     return all(
         kind is np.ndarray or issubclass(kind, np.generic) for kind in kinds - _PYTHON_NUMBERS

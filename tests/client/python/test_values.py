@@ -162,6 +162,7 @@ def test_a_large_index_is_reported_as_it_was_given(client, name):
         (np.array([BIG, 1], "u8"), "i8", OverflowError),
         ([70000, 1], "f2", OverflowError),
         ([1e300, math.nan], "f4", OverflowError),
+        ([-3.5e38, 1], "f4", OverflowError),
         ([2, 1], "?", (TypeError, OverflowError)),
         ([2.0**63, 1], "i8", (TypeError, OverflowError)),
         ([math.inf, 1], "i8", (TypeError, OverflowError)),
