@@ -14,7 +14,8 @@ from ._base_client import BaseClient, Out
 from ._description import TensorDescription
 from ._operations import Operations
 from ._outs import requiring_free_names
-from ._steps import Fields, Named, Operation, Step, pop_request_options, stored_name
+from ._schema import Fields, Operation
+from ._steps import Named, Step, pop_request_options, stored_name
 from ._values import without_repeats
 
 
