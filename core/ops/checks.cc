@@ -20,13 +20,13 @@ bool Contains(DimSpan values, int64_t value) {
   return std::find(values.begin(), values.end(), value) != values.end();
 }
 
-absl::Status CheckOnePerDim(List list, int rank, int constraint) {
+absl::Status CheckOnePerDim(ListAttribute list, int rank, int constraint) {
   REQUIRE(std::ssize(list.values) == rank, list.field, " has ", list.values.size(),
           " entries, but the operand has rank ", rank, Cite(constraint));
   return absl::OkStatus();
 }
 
-absl::Status CheckAtLeast(List list, int64_t least, int constraint) {
+absl::Status CheckAtLeast(ListAttribute list, int64_t least, int constraint) {
   for (size_t i = 0; i < list.values.size(); ++i) {
     REQUIRE(list.values[i] >= least, list.field, "[", i, "] is ", list.values[i], ", but must be ",
             least, " or more", Cite(constraint));
@@ -34,7 +34,8 @@ absl::Status CheckAtLeast(List list, int64_t least, int constraint) {
   return absl::OkStatus();
 }
 
-absl::Status CheckAreDims(List list, absl::string_view tensor, int64_t rank, int constraint) {
+absl::Status CheckAreDims(ListAttribute list, absl::string_view tensor, int64_t rank,
+                          int constraint) {
   for (size_t i = 0; i < list.values.size(); ++i) {
     REQUIRE(list.values[i] >= 0 && list.values[i] < rank, list.field, "[", i, "] is ",
             list.values[i], ", but ", tensor, " has rank ", rank, Cite(constraint));
@@ -42,13 +43,13 @@ absl::Status CheckAreDims(List list, absl::string_view tensor, int64_t rank, int
   return absl::OkStatus();
 }
 
-absl::Status CheckSorted(List list, int constraint) {
+absl::Status CheckSorted(ListAttribute list, int constraint) {
   REQUIRE(std::is_sorted(list.values.begin(), list.values.end()), list.field, " is ",
           ToString(list.values), ", but must be sorted", Cite(constraint));
   return absl::OkStatus();
 }
 
-absl::Status CheckUnique(List list, List other, int constraint) {
+absl::Status CheckUnique(ListAttribute list, ListAttribute other, int constraint) {
   if (list.values.size() + other.values.size() < 2) return absl::OkStatus();
   Dims all(list.values.begin(), list.values.end());
   all.insert(all.end(), other.values.begin(), other.values.end());
@@ -60,7 +61,7 @@ absl::Status CheckUnique(List list, List other, int constraint) {
   return absl::OkStatus();
 }
 
-absl::Status CheckFitInside(List sizes, DimSpan shape, int constraint) {
+absl::Status CheckFitInside(ListAttribute sizes, DimSpan shape, int constraint) {
   RETURN_IF_ERROR(CheckAtLeast(sizes, 0, constraint));
   for (size_t d = 0; d < shape.size(); ++d) {
     REQUIRE(sizes.values[d] <= shape[d], sizes.field, "[", d, "] is ", sizes.values[d],
@@ -69,7 +70,7 @@ absl::Status CheckFitInside(List sizes, DimSpan shape, int constraint) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Dims> OnePerDimOr(int64_t usual, List list, int rank, int constraint) {
+absl::StatusOr<Dims> OnePerDimOr(int64_t usual, ListAttribute list, int rank, int constraint) {
   if (list.values.empty()) return Dims(rank, usual);
   RETURN_IF_ERROR(CheckOnePerDim(list, rank, constraint));
   return Dims(list.values.begin(), list.values.end());

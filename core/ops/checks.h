@@ -22,7 +22,7 @@
 namespace tensorops {
 
 // A list attribute, with its name.
-struct List {
+struct ListAttribute {
   absl::string_view field;
   DimSpan values;
 };
@@ -36,18 +36,19 @@ absl::Status CiteIfComputation(absl::Status status, int constraint);
 bool Contains(DimSpan values, int64_t value);
 
 // One entry for each of the operand's dimensions.
-absl::Status CheckOnePerDim(List list, int rank, int constraint);
-absl::Status CheckAtLeast(List list, int64_t least, int constraint);
+absl::Status CheckOnePerDim(ListAttribute list, int rank, int constraint);
+absl::Status CheckAtLeast(ListAttribute list, int64_t least, int constraint);
 // Each entry is a dimension of `tensor`, which has this rank.
-absl::Status CheckAreDims(List list, absl::string_view tensor, int64_t rank, int constraint);
-absl::Status CheckSorted(List list, int constraint);
+absl::Status CheckAreDims(ListAttribute list, absl::string_view tensor, int64_t rank,
+                          int constraint);
+absl::Status CheckSorted(ListAttribute list, int constraint);
 // No value is twice in the two lists together.
-absl::Status CheckUnique(List list, List other, int constraint);
+absl::Status CheckUnique(ListAttribute list, ListAttribute other, int constraint);
 // Each entry is from 0 to the size of the operand's dimension.
-absl::Status CheckFitInside(List sizes, DimSpan shape, int constraint);
+absl::Status CheckFitInside(ListAttribute sizes, DimSpan shape, int constraint);
 
 // The list, with one entry for each dimension; or, if it is empty, `usual` for each.
-absl::StatusOr<Dims> OnePerDimOr(int64_t usual, List list, int rank, int constraint);
+absl::StatusOr<Dims> OnePerDimOr(int64_t usual, ListAttribute list, int rank, int constraint);
 
 // From 0 to rank - 1, for an axis that may count from the end.
 absl::StatusOr<int> ResolveAxis(absl::string_view field, int64_t axis, int rank);

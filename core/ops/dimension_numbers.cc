@@ -2,8 +2,8 @@
 
 namespace tensorops {
 
-absl::Status CheckCoverOperand(List window, List collapsed, List batching, int rank,
-                               int constraint) {
+absl::Status CheckCoverOperand(ListAttribute window, ListAttribute collapsed,
+                               ListAttribute batching, int rank, int constraint) {
   const int64_t total =
       std::ssize(window.values) + std::ssize(collapsed.values) + std::ssize(batching.values);
   REQUIRE(total == rank, window.field, ", ", collapsed.field, " and ", batching.field, " have ",
@@ -17,15 +17,15 @@ absl::Status IndexVectors::CheckDim(int constraint) const {
   return absl::OkStatus();
 }
 
-absl::Status IndexVectors::CheckLength(List index_map, int constraint) const {
+absl::Status IndexVectors::CheckLength(ListAttribute index_map, int constraint) const {
   const int64_t length = dim < indices.rank() ? indices.shape()[dim] : 1;
   REQUIRE(std::ssize(index_map.values) == length, index_map.field, " has ", index_map.values.size(),
           " entries, but each vector of ", field, " has ", length, Cite(constraint));
   return absl::OkStatus();
 }
 
-absl::Status IndexVectors::CheckBatching(List own, List operands, DimSpan operand_shape,
-                                         int first_constraint) const {
+absl::Status IndexVectors::CheckBatching(ListAttribute own, ListAttribute operands,
+                                         DimSpan operand_shape, int first_constraint) const {
   RETURN_IF_ERROR(CheckUnique(own, {}, first_constraint));
   RETURN_IF_ERROR(CheckAreDims(own, field, indices.rank(), first_constraint + 1));
   REQUIRE(!Contains(own.values, dim), own.field, " has ", dim, ", but that is index_vector_dim",

@@ -8,8 +8,8 @@
 namespace tensorops {
 
 // Between them, the three lists have an entry for each of the operand's dimensions.
-absl::Status CheckCoverOperand(List window, List collapsed, List batching, int rank,
-                               int constraint);
+absl::Status CheckCoverOperand(ListAttribute window, ListAttribute collapsed,
+                               ListAttribute batching, int rank, int constraint);
 
 struct IndexVectors {
   absl::string_view field;
@@ -19,9 +19,9 @@ struct IndexVectors {
   int batch_rank() const { return indices.rank() - (dim < indices.rank() ? 1 : 0); }
 
   absl::Status CheckDim(int constraint) const;
-  absl::Status CheckLength(List index_map, int constraint) const;
+  absl::Status CheckLength(ListAttribute index_map, int constraint) const;
   // Five constraints in a row, from `first_constraint` on.
-  absl::Status CheckBatching(List own, List operands, DimSpan operand_shape,
+  absl::Status CheckBatching(ListAttribute own, ListAttribute operands, DimSpan operand_shape,
                              int first_constraint) const;
 };
 

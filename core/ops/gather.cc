@@ -7,7 +7,7 @@
 namespace tensorops {
 namespace {
 
-absl::Status CheckSlicesAreFlat(List dims, DimSpan slice_sizes, int constraint) {
+absl::Status CheckSlicesAreFlat(ListAttribute dims, DimSpan slice_sizes, int constraint) {
   for (const int64_t d : dims.values) {
     REQUIRE(slice_sizes[d] <= 1, "slice_sizes[", d, "] is ", slice_sizes[d],
             ", but must be at most 1, as ", d, " is in ", dims.field, Cite(constraint));
@@ -16,11 +16,11 @@ absl::Status CheckSlicesAreFlat(List dims, DimSpan slice_sizes, int constraint) 
 }
 
 absl::Status CheckConstraints(const Gather& op, const Tensor& operand, const Tensor& indices) {
-  const List offset_dims{"offset_dims", op.offset_dims};
-  const List collapsed{"collapsed_slice_dims", op.collapsed_slice_dims};
-  const List batching{"operand_batching_dims", op.operand_batching_dims};
-  const List index_map{"start_index_map", op.start_index_map};
-  const List slice_sizes{"slice_sizes", op.slice_sizes};
+  const ListAttribute offset_dims{"offset_dims", op.offset_dims};
+  const ListAttribute collapsed{"collapsed_slice_dims", op.collapsed_slice_dims};
+  const ListAttribute batching{"operand_batching_dims", op.operand_batching_dims};
+  const ListAttribute index_map{"start_index_map", op.start_index_map};
+  const ListAttribute slice_sizes{"slice_sizes", op.slice_sizes};
   const IndexVectors vectors{"start_indices", indices, op.index_vector_dim};
   const int rank = operand.rank();
 

@@ -24,10 +24,10 @@ absl::Status CheckTensors(absl::Span<const Tensor> inputs, absl::Span<const Tens
 
 absl::Status CheckDimensionNumbers(const Scatter& op, const Tensor& input, const Tensor& indices,
                                    const Tensor& updates) {
-  const List window_dims{"update_window_dims", op.update_window_dims};
-  const List inserted{"inserted_window_dims", op.inserted_window_dims};
-  const List batching{"input_batching_dims", op.input_batching_dims};
-  const List index_map{"scatter_dims_to_operand_dims", op.scatter_dims_to_operand_dims};
+  const ListAttribute window_dims{"update_window_dims", op.update_window_dims};
+  const ListAttribute inserted{"inserted_window_dims", op.inserted_window_dims};
+  const ListAttribute batching{"input_batching_dims", op.input_batching_dims};
+  const ListAttribute index_map{"scatter_dims_to_operand_dims", op.scatter_dims_to_operand_dims};
   const IndexVectors vectors{"scatter_indices", indices, op.index_vector_dim};
   const int rank = input.rank();
 

@@ -6,7 +6,7 @@ namespace tensorops {
 
 absl::Status Transpose::Apply(Frame& frame) const {
   const Layout& layout = frame[operand].layout();
-  const List order{"permutation", permutation};
+  const ListAttribute order{"permutation", permutation};
   RETURN_IF_ERROR(CheckOnePerDim(order, layout.rank(), 2));
   RETURN_IF_ERROR(CheckAreDims(order, "the operand", layout.rank(), 2));
   RETURN_IF_ERROR(CheckUnique(order, {}, 2));

@@ -10,8 +10,8 @@ namespace {
 
 // The list, or the tensor in its place. A dry run, which cannot read that, gets `stand_in`
 // throughout.
-absl::StatusOr<Dims> ListOrTensor(List list, const Tensor& dynamic, int rank, int64_t stand_in,
-                                  bool dry_run) {
+absl::StatusOr<Dims> ListOrTensor(ListAttribute list, const Tensor& dynamic, int rank,
+                                  int64_t stand_in, bool dry_run) {
   if (!dynamic) {
     RETURN_IF_ERROR(CheckOnePerDim(list, rank, 0));
     return Dims(list.values.begin(), list.values.end());

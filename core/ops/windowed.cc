@@ -5,7 +5,7 @@
 namespace tensorops {
 namespace {
 
-absl::StatusOr<Dims> PositivePerDim(List list, int rank, int constraint) {
+absl::StatusOr<Dims> PositivePerDim(ListAttribute list, int rank, int constraint) {
   ASSIGN_OR_RETURN(Dims values, OnePerDimOr(1, list, rank, constraint));
   RETURN_IF_ERROR(CheckAtLeast(list, 1, constraint + 1));
   return values;
@@ -16,7 +16,7 @@ absl::StatusOr<Dims> PositivePerDim(List list, int rank, int constraint) {
 absl::StatusOr<Window> CheckedWindow(const WindowAttributes& attributes, DimSpan shape,
                                      int padding_constraint) {
   const int rank = static_cast<int>(shape.size());
-  const List sizes{"window_dimensions", attributes.window_dimensions};
+  const ListAttribute sizes{"window_dimensions", attributes.window_dimensions};
   RETURN_IF_ERROR(CheckOnePerDim(sizes, rank, 4));
   RETURN_IF_ERROR(CheckAtLeast(sizes, 1, 5));
   ASSIGN_OR_RETURN(const Dims strides,

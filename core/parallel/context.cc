@@ -63,7 +63,7 @@ absl::Status Context::TryTasks(int64_t count, absl::FunctionRef<absl::Status(int
         FinishStreaming();
         if (!status.ok() && !stopped.exchange(true)) cause = std::move(status);
       },
-      IsLong(work));
+      IsWorthWakingThreads(work));
   return cause;
 }
 

@@ -66,7 +66,7 @@ struct Context {
   }
 
   // Whether a result should bypass the cache, as it would not fit beside what is read for it.
-  bool Streams(int64_t written_bytes, int64_t read_bytes) const {
+  bool ShouldBypassCache(int64_t written_bytes, int64_t read_bytes) const {
     return written_bytes > tuning.stream_bytes / 8 &&
            read_bytes > tuning.stream_bytes - written_bytes;
   }
@@ -75,7 +75,7 @@ struct Context {
   static int64_t RunCost(int64_t bytes, bool cold) { return (bytes + kRunCost) * (cold ? 2 : 1); }
 
   // Whether work is enough to count on other threads, which may be asleep.
-  bool IsLong(int64_t work) const { return work / 32 >= tuning.task_bytes; }
+  bool IsWorthWakingThreads(int64_t work) const { return work / 32 >= tuning.task_bytes; }
 
   // For a write that must run to its end.
   Context Uninterrupted() const { return {allocator, threads, nullptr, tuning, dry_run}; }

@@ -12,7 +12,7 @@ namespace tensorops {
 
 // Keeps workers' neighbouring objects off each other's cache lines.
 template <typename T>
-struct alignas(2 * kCacheLine) Padded : T {};
+struct alignas(2 * kCacheLine) CacheLinePadded : T {};
 
 class Scratch {
  public:

@@ -201,7 +201,7 @@ absl::Status Interpreter::AddDestination(const Linked& step, size_t i, Frame& fr
   const bool reused = contiguous && operand.owned && operand.needed_until == step.index + 1 &&
                       operand.tensor.buffer().use_count() == 1 &&
                       std::count(step.operands.begin(), step.operands.end(), &operand) == 1;
-  if (in_place) RETURN_IF_ERROR(scope_.Detach(operand, step.index, context_));
+  if (in_place) RETURN_IF_ERROR(scope_.CopyAliases(operand, step.index, context_));
   Destination& destination =
       frame.destinations_.emplace_back(operand.tensor, in_place && operand.in_stored);
   if (!in_place && !reused) {

@@ -74,7 +74,7 @@ const Binding* Scope::StoredIn(const BufferPtr& buffer) const {
   return nullptr;
 }
 
-absl::Status Scope::Detach(const Binding& target, size_t step, const Context& context) {
+absl::Status Scope::CopyAliases(const Binding& target, size_t step, const Context& context) {
   for (Binding& other : bindings_) {
     if (&other == &target || other.needed_until <= step || !Overlap(other.tensor, target.tensor))
       continue;

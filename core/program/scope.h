@@ -61,7 +61,7 @@ class Scope {
   const Binding* StoredIn(const BufferPtr& buffer) const;
 
   // Gives a copy to every other binding that overlaps `target` and is needed from `step` on.
-  absl::Status Detach(const Binding& target, size_t step, const Context& context);
+  absl::Status CopyAliases(const Binding& target, size_t step, const Context& context);
 
   // `tensor` made fit to be stored: row-major, in a buffer of its own.
   absl::StatusOr<Tensor> ToStore(const Tensor& tensor, bool owned, const Context& context) const;

@@ -21,7 +21,7 @@ constexpr size_t kMostKeptBlocks = 256;
 int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
 
 // Huge pages spare random access its TLB misses, and need an aligned address.
-Block Map(int64_t capacity) {
+Block MapPages(int64_t capacity) {
   const int64_t slack = capacity >= kHugePage ? kHugePage : 0;
   void* mapped =
       mmap(nullptr, capacity + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -39,7 +39,7 @@ Block Map(int64_t capacity) {
 }
 
 // Aligning by hand takes a fifth of the time that an aligned allocation does.
-Block Small(int64_t size) {
+Block AllocateSmall(int64_t size) {
   const Block block{static_cast<std::byte*>(std::malloc(size + Allocator::kAlignment)), size};
   if (block.data == nullptr) return block;
   // AddressSanitizer should still see a write past the end.
@@ -50,16 +50,16 @@ Block Small(int64_t size) {
 
 }  // namespace
 
-Block BlockCache::Take(int64_t size, int64_t room) {
-  if (size < kSmallestMapped) return Small(size);
+Block BlockCache::Acquire(int64_t size, int64_t room) {
+  if (size < kSmallestMapped) return AllocateSmall(size);
   if (size > kLargestBlock) return {};
   const int64_t capacity = RoundUp(size, kPage);
-  if (const Block warm = TakeWarm(capacity); warm.data != nullptr) return warm;
+  if (const Block warm = AcquireWarm(capacity); warm.data != nullptr) return warm;
   Shrink(room);
-  return Map(capacity);
+  return MapPages(capacity);
 }
 
-Block BlockCache::TakeWarm(int64_t capacity) {
+Block BlockCache::AcquireWarm(int64_t capacity) {
   Block block;
   {
     const absl::MutexLock lock(&mutex_);
@@ -81,7 +81,7 @@ Block BlockCache::TakeWarm(int64_t capacity) {
   return block;
 }
 
-void BlockCache::Give(Block block) {
+void BlockCache::Release(Block block) {
   if (block.capacity < kSmallestMapped) {
     std::free(block.data);
     return;

@@ -31,9 +31,9 @@ class BlockCache {
 
   // A block of `size` bytes and little more; its data is null if the system has none. Warm blocks
   // past `room` bytes are released before new pages are asked for.
-  Block Take(int64_t size, int64_t room);
+  Block Acquire(int64_t size, int64_t room);
 
-  void Give(Block block);
+  void Release(Block block);
 
   // Releases the oldest blocks until at most `room` bytes are kept.
   void Shrink(int64_t room);
@@ -44,7 +44,7 @@ class BlockCache {
   }
 
  private:
-  Block TakeWarm(int64_t capacity);
+  Block AcquireWarm(int64_t capacity);
 
   absl::Mutex mutex_;
   std::vector<Block> blocks_ ABSL_GUARDED_BY(mutex_);  // Oldest first.

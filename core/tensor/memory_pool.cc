@@ -113,7 +113,7 @@ class MemoryPool::PooledBuffer final : public Buffer {
   // `size` has been charged to `account` or, if that is null, to `budget`.
   static absl::StatusOr<BufferPtr> Make(int64_t size, const std::shared_ptr<Budget>& budget,
                                         const std::shared_ptr<Account>& account) {
-    const Block block = budget->cache().Take(size, budget->limit() - budget->used());
+    const Block block = budget->cache().Acquire(size, budget->limit() - budget->used());
     BufferPtr buffer = std::make_shared<PooledBuffer>(block, size, budget, account);
     if (block.data == nullptr) {
       return absl::ResourceExhaustedError(
@@ -130,7 +130,7 @@ class MemoryPool::PooledBuffer final : public Buffer {
         account_(std::move(account)) {}
 
   ~PooledBuffer() override {
-    budget_->cache().Give(block_);
+    budget_->cache().Release(block_);
     account_ ? account_->Refund(size()) : budget_->Refund(size());
   }
 

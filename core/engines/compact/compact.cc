@@ -131,7 +131,7 @@ absl::StatusOr<Tensor> FilterBy(const Tensor& operand, const Tensor& mask, int a
     ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate({operand.dtype(), shape}, *context.allocator));
     if (result.element_count() == 0) return result;
     const Runs to{result.data(), size, nullptr,
-                  context.Streams(result.byte_size(), operand.byte_size())};
+                  context.ShouldBypassCache(result.byte_size(), operand.byte_size())};
     RETURN_IF_ERROR(counted.Compact(
         size, [&](int64_t first, int64_t, int64_t*) { return operand.data() + first * size; },
         [&](int64_t place, int64_t* kept, int64_t count) {

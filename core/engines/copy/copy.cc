@@ -49,7 +49,7 @@ struct Source {
   const Layout& layout;
   int64_t bytes;  // That are read.
   bool cold = false;
-  bool fleeting = false;
+  bool read_once = false;
 
   int64_t element_size() const { return SizeOf(dtype); }
 };
@@ -61,7 +61,7 @@ class StridedCopy {
         source_(source),
         outer_(MergedAxes(target, source.layout, source.element_size())),
         run_bytes_(std::max(target.element_size(), source.element_size())),
-        stream_(context.Streams(target.byte_size(), source.bytes)) {
+        stream_(context.ShouldBypassCache(target.byte_size(), source.bytes)) {
     line_ = PopAxis(outer_);
     const bool adjacent = line_.strides[kTo] == run_bytes_ && line_.strides[kFrom] == run_bytes_;
     if (adjacent && !converts() && !outer_.empty() &&
@@ -151,7 +151,7 @@ class StridedCopy {
     const Runs to{target_.data() + start(kTo), line_.strides[kTo], nullptr, stream_};
     const bool skips = std::abs(line_.strides[kFrom]) > 2 * (run_bytes_ + kCacheLine);
     Runs from{source_.data + start(kFrom), line_.strides[kFrom], nullptr,
-              skips ? source_.cold : source_.fleeting, source_.fleeting};
+              skips ? source_.cold : source_.read_once, source_.read_once};
     const int64_t row_step = rows_.strides[kFrom];
     alignas(kCacheLine) std::byte stage[kStageBytes];
     if (packs_) {

@@ -46,7 +46,7 @@ absl::StatusOr<Tensor> CheckedOffsets(const Tensor& offsets, int64_t total,
 
 constexpr int64_t kElementsBetweenPolls = 1 << 24;
 
-struct BagJob {
+struct BagReduction {
   const Tensor& table;
   const Bags& bags;
   const Reducer& reducer;
@@ -64,7 +64,7 @@ struct BagJob {
   absl::Status cause;  // Of the stop.
 
   // One bag is one task, however long. `unpolled` counts the elements since the task last asked.
-  bool GoesOn(int64_t& unpolled, int64_t elements) {
+  bool ShouldContinue(int64_t& unpolled, int64_t elements) {
     if ((unpolled += elements) < kElementsBetweenPolls) return true;
     absl::Status status = stopped ? absl::OkStatus() : context.CheckInterrupt();
     if (!status.ok() && !stopped.exchange(true)) cause = std::move(status);
@@ -91,27 +91,26 @@ struct BagJob {
   };
 
   // `origin` is that of the elements in a row, on each side.
-  void Reduce(Range bags_in_hand, const Offsets& origin, int64_t length, int64_t& unpolled) {
-    if (!GoesOn(unpolled, 0)) return;
+  void Reduce(Range bag_range, const Offsets& origin, int64_t length, int64_t& unpolled) {
+    if (!ShouldContinue(unpolled, 0)) return;
     alignas(kCacheLine) std::byte tile[kSumBytes];
     const int64_t size = table.element_size();
     const Runs out =
         Runs{result.data() + origin[kDense] * size, result.byte_stride(0), nullptr, streams}.From(
-            bags_in_hand.begin);
+            bag_range.begin);
     const bool direct = SumsInResult(length);
     Group group;
-    group.bags = bags_in_hand;
+    group.bags = bag_range;
     group.length = length;
     group.sums = {direct ? out.base : tile, length * reducer.size()};
-    const int64_t count = bags_in_hand.size();
+    const int64_t count = bag_range.size();
     for (int64_t b = 0; b < count; ++b) {
-      group.counts[b] = Start(bags_in_hand.begin + b + 1) - Start(bags_in_hand.begin + b);
+      group.counts[b] = Start(bag_range.begin + b + 1) - Start(bag_range.begin + b);
     }
-    walk.ForEachBatch(
-        {Start(bags_in_hand.begin), Start(bags_in_hand.end)}, [&](const IndexBatch& batch) {
-          if (!GoesOn(unpolled, batch.count * length)) return;
-          AddBatch(group, batch, batch.TableRuns(table, cold).From(0, origin[kTable] * size));
-        });
+    walk.ForEachBatch({Start(bag_range.begin), Start(bag_range.end)}, [&](const IndexBatch& batch) {
+      if (!ShouldContinue(unpolled, batch.count * length)) return;
+      AddBatch(group, batch, batch.TableRuns(table, cold).From(0, origin[kTable] * size));
+    });
     Begin(group, count);
     if (reducer.is_mean()) reducer.Divide(group.sums.base, group.counts, count, length);
     for (int64_t b = 0; b < count; ++b) {
@@ -137,14 +136,14 @@ struct BagJob {
     } while (ends[count++] < batch.count);
 
     if (sum_loop != nullptr && batch.inside == nullptr) {
-      alignas(kCacheLine) std::byte carried[kSumBytes];
+      alignas(kCacheLine) std::byte partial_sum[kSumBytes];
       alignas(kCacheLine) double factors[kBatchSize];
-      if (group.begun > 0) std::memcpy(carried, group.sums[first], group.sums.step);
+      if (group.begun > 0) std::memcpy(partial_sum, group.sums[first], group.sums.step);
       if (weights)
         reducer.Load({AsBytes(factors), reducer.size()}, WeightsFrom(batch.position), batch.count,
                      1);
       sum_loop({group.sums.From(first), rows, ends, count, group.length,
-                group.begun > 0 ? carried : nullptr, weights ? AsBytes(factors) : nullptr});
+                group.begun > 0 ? partial_sum : nullptr, weights ? AsBytes(factors) : nullptr});
       group.begun = first + count;
       return;
     }
@@ -226,39 +225,39 @@ absl::StatusOr<Tensor> ReduceBags(const Tensor& table, const Bags& bags, const R
     AppendAxis(row.axes, {shape[d], {table.layout().strides[d], result.layout().strides[d]}});
   }
   row.FormRun(/*may_overlap=*/false);
-  BagJob job{table,
-             bags,
-             reducer,
-             result,
-             walk,
-             weights,
-             starts ? starts.span<int64_t>().data() : nullptr,
-             total / shape[0],
-             context.IsCold(table),
-             context.Streams(result.byte_size(), table.byte_size()),
-             context};
+  BagReduction reduction{table,
+                         bags,
+                         reducer,
+                         result,
+                         walk,
+                         weights,
+                         starts ? starts.span<int64_t>().data() : nullptr,
+                         total / shape[0],
+                         context.IsCold(table),
+                         context.ShouldBypassCache(result.byte_size(), table.byte_size()),
+                         context};
   const int64_t width = std::min(row.run_length, kSumBytes / reducer.size());
 
-  const int64_t most_bags = job.SumsInResult(width)
+  const int64_t most_bags = reduction.SumsInResult(width)
                                 ? kBatchSize
                                 : std::min(kBatchSize, kSumBytes / reducer.size() / width);
-  const int64_t bag_cost =
-      SaturatingProduct(job.bag_size + 1, Context::RunCost(result.byte_stride(0), job.cold));
+  const int64_t bag_cost = SaturatingProduct(
+      reduction.bag_size + 1, Context::RunCost(result.byte_stride(0), reduction.cold));
   RETURN_IF_ERROR(context.ParallelFor(shape[0], bag_cost, [&](Range range, int /*worker*/) {
     int64_t unpolled = 0;
     for (int64_t bag = range.begin; bag < range.end; bag += most_bags) {
-      Cursor piece(row.axes);
-      for (int64_t left = PositionCount(row.axes); left > 0; --left, piece.Next()) {
+      Cursor cursor(row.axes);
+      for (int64_t left = PositionCount(row.axes); left > 0; --left, cursor.Next()) {
         for (int64_t column = 0; column < row.run_length; column += width) {
-          job.Reduce({bag, std::min(range.end, bag + most_bags)},
-                     {piece.offsets()[kTable] + column, piece.offsets()[kDense] + column},
-                     std::min(width, row.run_length - column), unpolled);
+          reduction.Reduce({bag, std::min(range.end, bag + most_bags)},
+                           {cursor.offsets()[kTable] + column, cursor.offsets()[kDense] + column},
+                           std::min(width, row.run_length - column), unpolled);
         }
       }
     }
   }));
-  RETURN_IF_ERROR(job.cause);
-  if (job.refused) RETURN_IF_ERROR(CheckIndices(rows_at(bags.indices), row_count, context));
+  RETURN_IF_ERROR(reduction.cause);
+  if (reduction.refused) RETURN_IF_ERROR(CheckIndices(rows_at(bags.indices), row_count, context));
   return result;
 }
 

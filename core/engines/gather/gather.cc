@@ -46,7 +46,8 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
   const bool cold = context.IsCold(table, length);
   const int64_t runs = walk.units() * walk.unit_positions();
   const int64_t read = SaturatingProduct(runs, length * step + kCacheLine);
-  const bool stream = context.Streams(result.byte_size(), std::min(read, table.byte_size()));
+  const bool stream =
+      context.ShouldBypassCache(result.byte_size(), std::min(read, table.byte_size()));
   Scalar zero;
   const Runs fill{fill_value ? fill_value.data() : zero.bytes};
   std::atomic<bool> refused = false;
@@ -57,7 +58,7 @@ absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& address
       const Runs from = batch.TableRuns(table, cold).From(0, columns.begin * step);
       const int64_t bytes = columns.size() * size;
       if (step == size) {
-        MoveRuns(to, AsSweepIfClose(from, batch.count, bytes), batch.count, bytes);
+        MoveRuns(to, AsSequentialIfClose(from, batch.count, bytes), batch.count, bytes);
       } else {
         MoveLines({to.base, size, nullptr, stream}, {from.base, step, nullptr, cold},
                   columns.size(), size, {batch.count, to.step, size, batch.table});

@@ -28,13 +28,13 @@ void AddComponents(IndexSpace& space, const Addressing& addressing, const Layout
 }
 
 int KindOfAxis(const IndexSpace& space, const Addressing& addressing, const DenseDim& dim) {
-  if (dim.table_dim == kNoDim) return kOrdered;
+  if (dim.table_dim == kNoDim) return kOrderedAxis;
   for (size_t k = 0; k < addressing.index_map.size(); ++k) {
     // A window that fills its dimension can be moved only out of the table.
     const bool moves = space.clips || space.components[k].scale.limit > 0;
-    if (addressing.index_map[k] == dim.table_dim && moves) return kMoved + static_cast<int>(k);
+    if (addressing.index_map[k] == dim.table_dim && moves) return kWindowAxis + static_cast<int>(k);
   }
-  return kApart;
+  return kDisjointAxis;
 }
 
 }  // namespace
@@ -57,10 +57,10 @@ IndexSpace IndexSpace::Of(const Addressing& addressing, const Layout& table, Dim
     const Axis axis{dim.size,
                     {dim.table_dim == kNoDim ? 0 : table.strides[dim.table_dim], dense_strides[d],
                      dim.index_dim == kNoDim ? 0 : addressing.indices.byte_stride(dim.index_dim)},
-                    order == Order::kDense ? kApart : KindOfAxis(space, addressing, dim)};
+                    order == Order::kDense ? kDisjointAxis : KindOfAxis(space, addressing, dim)};
     // Windows that overlap must be applied one after another, so their axes go inside the indices'.
-    const bool inside =
-        axis.kind >= kMoved || (axis.kind == kApart && !moved.empty() && dim.index_dim == kNoDim);
+    const bool inside = axis.kind >= kWindowAxis ||
+                        (axis.kind == kDisjointAxis && !moved.empty() && dim.index_dim == kNoDim);
     AppendAxis(inside ? moved : space.axes, axis);
   }
   for (const Axis& axis : moved) AppendAxis(space.axes, axis);
@@ -72,9 +72,9 @@ void IndexSpace::FormRun(bool may_overlap) {
   for (; !axes.empty(); axes.pop_back()) {
     const Axis& axis = axes.back();
     if (axis.strides != Offsets{run_length, run_length, 0}) return;
-    if (axis.kind >= kMoved) {
+    if (axis.kind >= kWindowAxis) {
       if (!may_overlap) return;
-      overlap_stretch = components[axis.kind - kMoved].size * run_length;
+      overlap_stretch = components[axis.kind - kWindowAxis].size * run_length;
     }
     run_length *= axis.size;
   }

@@ -19,9 +19,9 @@ inline constexpr int kDense = 1;
 inline constexpr int kIndex = 2;
 
 // The kinds of a scatter's axes.
-inline constexpr int kApart = 0;    // Different positions never share a table element.
-inline constexpr int kOrdered = 1;  // Along the indices: positions must keep their order.
-inline constexpr int kMoved = 2;    // Plus k: along a window that component k moves.
+inline constexpr int kDisjointAxis = 0;  // Different positions never share a table element.
+inline constexpr int kOrderedAxis = 1;   // Along the indices: positions must keep their order.
+inline constexpr int kWindowAxis = 2;    // Plus k: along a window that component k moves.
 
 // One entry of the index vectors.
 struct IndexComponent {

@@ -64,18 +64,19 @@ IndexWalk::IndexWalk(IndexSpace&& space)
   dense_is_linear_ = EvenStep(axes, kDense).has_value();
   steps_ = line_.strides;
   if (unit_positions_ == 1) {
-    if (steps_[kIndex] == 0) reading_ = Reading::kOnePerLine;
+    if (steps_[kIndex] == 0) index_reuse_ = IndexReuse::kOnePerLine;
     return;
   }
   batch_units_ = kBatchSize / unit_positions_;
   const bool unit_has_one_index = EvenStep(axes.subspan(outer_count_ + 1), kIndex) == 0;
-  if (line_.strides[kIndex] == 0) reading_ = Reading::kFirstUnit;
+  if (line_.strides[kIndex] == 0) index_reuse_ = IndexReuse::kFirstUnit;
   if (unit_has_one_index)
-    reading_ = line_.strides[kIndex] == 0 ? Reading::kOnePerLine : Reading::kOnePerUnit;
+    index_reuse_ = line_.strides[kIndex] == 0 ? IndexReuse::kOnePerLine : IndexReuse::kOnePerUnit;
   for (const int operand : {kTable, kDense, kIndex}) {
     const std::optional<int64_t> step = EvenStep(axes.subspan(outer_count_), operand);
     steps_[operand] = step.value_or(0);
-    if (!step || (operand == kTable && reading_ == Reading::kOnePerUnit)) MakePattern(operand);
+    if (!step || (operand == kTable && index_reuse_ == IndexReuse::kOnePerUnit))
+      MakePattern(operand);
   }
 }
 
@@ -146,7 +147,7 @@ absl::Status IndexWalk::Traverse(Range units, const Context& context,
 
 bool IndexWalk::Decode(const Offsets& start, int64_t units, Buffers& buffers, int64_t at) const {
   const int64_t count = units * unit_positions_;
-  if (!dense_is_linear_) Spread(kDense, start[kDense], count, buffers.dense + at);
+  if (!dense_is_linear_) WriteOffsets(kDense, start[kDense], count, buffers.dense + at);
   int64_t* const table = buffers.table + at;
   buffers.clamps = buffers.clamps || DecodeTable(start, units, /*clamps=*/false, table);
   const bool outside =
@@ -178,17 +179,17 @@ bool IndexWalk::DecodeTable(const Offsets& start, int64_t units, bool clamps,
   const int64_t count = units * unit_positions_;
   const int64_t* const pattern = patterns_[kTable].get();
   const Runs unit_indices{space_.indices + start[kIndex], line_.strides[kIndex]};
-  if (reading_ == Reading::kOnePerLine || space_.components.empty()) {
+  if (index_reuse_ == IndexReuse::kOnePerLine || space_.components.empty()) {
     int64_t first = start[kTable];
     if (add_components(&first, first, nullptr, unit_indices, 1))
-      Spread(kTable, first, count, table);
-  } else if (reading_ == Reading::kOnePerUnit) {
+      WriteOffsets(kTable, first, count, table);
+  } else if (index_reuse_ == IndexReuse::kOnePerUnit) {
     int64_t firsts[kBatchSize];
     if (add_components(firsts, start[kTable], nullptr, unit_indices, units))
       Expand(table, firsts, pattern, unit_positions_, count);
   } else {
-    const int64_t read = reading_ == Reading::kFirstUnit ? unit_positions_ : count;
-    if (steps_[kTable] != 0) Spread(kTable, 0, read, table);
+    const int64_t read = index_reuse_ == IndexReuse::kFirstUnit ? unit_positions_ : count;
+    if (steps_[kTable] != 0) WriteOffsets(kTable, 0, read, table);
     if (add_components(table, start[kTable], steps_[kTable] != 0 ? table : pattern,
                        IndicesAt(start[kIndex]), read) &&
         read < count) {
@@ -198,7 +199,7 @@ bool IndexWalk::DecodeTable(const Offsets& start, int64_t units, bool clamps,
   return moved;
 }
 
-void IndexWalk::Spread(int operand, int64_t start, int64_t count, int64_t* offsets) const {
+void IndexWalk::WriteOffsets(int operand, int64_t start, int64_t count, int64_t* offsets) const {
   if (patterns_[operand] == nullptr) return Iota(offsets, start, steps_[operand], count);
   Shift(offsets, patterns_[operand].get(), start, count);
 }
@@ -216,7 +217,7 @@ void IndexWalk::MarkInside(int64_t start, int64_t position, int64_t count, Buffe
     int64_t values[kBatchSize];
     LoadIndices(values, space_.index_dtype, IndicesAt(start + component.byte_offset), count);
     const auto window = std::find_if(space_.axes.begin(), space_.axes.end(), [&](const Axis& axis) {
-      return space_.clips && axis.kind == kMoved + static_cast<int>(k);
+      return space_.clips && axis.kind == kWindowAxis + static_cast<int>(k);
     });
     if (window == space_.axes.end()) {
       for (int64_t i = 0; i < count; ++i) inside[i] &= component.Admits(values[i]) ? 1 : 0;

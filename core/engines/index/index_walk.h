@@ -22,8 +22,8 @@ struct IndexBatch {
   int64_t dense_step = 0;
   // Null if all are inside the table. The offset of one that is not is that of its clamped window.
   const uint8_t* inside = nullptr;
-  int64_t position = 0;   // Of the first pair, in the walk's order.
-  Upcoming next_indices;  // Those that the next batch is likely to have.
+  int64_t position = 0;         // Of the first pair, in the walk's order.
+  PrefetchStream next_indices;  // Those that the next batch is likely to have.
 
   Runs TableRuns(const Tensor& tensor, bool cold) const {
     return {tensor.data(), tensor.element_size(), table, cold, false, {next_indices}};
@@ -71,8 +71,8 @@ class IndexWalk {
   struct Buffers;
 
   // Which of a line's positions have indices of their own.
-  enum class Reading : uint8_t {
-    kEach,
+  enum class IndexReuse : uint8_t {
+    kNone,
     kFirstUnit,  // The other units repeat it.
     kOnePerUnit,
     kOnePerLine,
@@ -84,7 +84,7 @@ class IndexWalk {
   // Decodes `units` along one line into the buffers, from `at` on. Returns whether any is outside.
   bool Decode(const Offsets& start, int64_t units, Buffers& buffers, int64_t at) const;
   bool DecodeTable(const Offsets& start, int64_t units, bool clamps, int64_t* table) const;
-  void Spread(int operand, int64_t start, int64_t count, int64_t* offsets) const;
+  void WriteOffsets(int operand, int64_t start, int64_t count, int64_t* offsets) const;
   Runs IndicesAt(int64_t start) const;
   void MarkInside(int64_t start, int64_t position, int64_t count, Buffers& buffers,
                   int64_t at) const;
@@ -98,7 +98,7 @@ class IndexWalk {
   // For each operand, the offsets of a batch's positions along a line; or, if null, their spacing.
   std::array<std::unique_ptr<int64_t[]>, 3> patterns_;
   Offsets steps_ = {};
-  Reading reading_ = Reading::kEach;
+  IndexReuse index_reuse_ = IndexReuse::kNone;
   bool dense_is_linear_ = true;
   bool nothing_fits_;
 };

@@ -15,7 +15,7 @@ constexpr Range kNothing{INT64_MAX, INT64_MIN + 1};
 
 }  // namespace
 
-bool Bands::SeemToSuit(const IndexWalk& walk) {
+bool Bands::LooksSorted(const IndexWalk& walk) {
   constexpr int64_t kSamples = 12;
   bool ascends = true;
   int64_t last = INT64_MIN;
@@ -28,7 +28,7 @@ bool Bands::SeemToSuit(const IndexWalk& walk) {
   return ascends;
 }
 
-absl::StatusOr<Bands> Bands::Survey(const IndexWalk& walk, int64_t bands, const Context& context) {
+absl::StatusOr<Bands> Bands::Build(const IndexWalk& walk, int64_t bands, const Context& context) {
   Bands result(walk);
   const int64_t chunks = std::clamp<int64_t>(walk.units() / bands, 1, kChunksPerBand);
   result.extents_.resize(bands * chunks);
@@ -40,7 +40,7 @@ absl::StatusOr<Bands> Bands::Survey(const IndexWalk& walk, int64_t bands, const 
       RETURN_IF_ERROR(walk.Traverse(result.UnitsOf(chunk), context, [&](const IndexBatch& decoded) {
         if (decoded.inside != nullptr) any_outside = true;
         const IndexBatch batch = storage.KeepInside(decoded);
-        Enclose(extent, batch.table, batch.count);
+        ExtendRange(extent, batch.table, batch.count);
       }));
       result.extents_[chunk] = extent;
     }
@@ -59,11 +59,11 @@ absl::StatusOr<Bands> Bands::Survey(const IndexWalk& walk, int64_t bands, const 
   return result;
 }
 
-bool Bands::Suit() const {
+bool Bands::IsWorthwhile() const {
   int64_t reads = 0;
   for (int64_t band = 0; band < count(); ++band) {
     reads += std::count_if(extents_.begin(), extents_.end(),
-                           [&](Range extent) { return Meets(band, extent); });
+                           [&](Range extent) { return Overlaps(band, extent); });
   }
   return reads < 2 * std::ssize(extents_);
 }
@@ -74,7 +74,7 @@ absl::Status Bands::Traverse(int64_t band, const Context& context,
   IndexBatchStorage storage;
   for (int64_t chunk = 0; chunk < std::ssize(extents_); ++chunk) {
     const Range extent = extents_[chunk];
-    if (!Meets(band, extent)) continue;
+    if (!Overlaps(band, extent)) continue;
     RETURN_IF_ERROR(context.CheckInterrupt());
     RETURN_IF_ERROR(walk_->Traverse(UnitsOf(chunk), context, [&](const IndexBatch& decoded) {
       const IndexBatch batch = storage.KeepInside(decoded);
@@ -92,7 +92,7 @@ Range Bands::UnitsOf(int64_t chunk) const {
   return Range::Part(walk_->units(), chunk, std::ssize(extents_));
 }
 
-bool Bands::Meets(int64_t band, Range extent) const {
+bool Bands::Overlaps(int64_t band, Range extent) const {
   return std::max(edges_[band], extent.begin) < std::min(edges_[band + 1], extent.end);
 }
 

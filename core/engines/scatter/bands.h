@@ -15,16 +15,16 @@ namespace tensorops {
 class Bands {
  public:
   // From a few samples.
-  static bool SeemToSuit(const IndexWalk& walk);
+  static bool LooksSorted(const IndexWalk& walk);
 
   // Reads the whole walk, which must outlive the result.
-  static absl::StatusOr<Bands> Survey(const IndexWalk& walk, int64_t bands, const Context& context);
+  static absl::StatusOr<Bands> Build(const IndexWalk& walk, int64_t bands, const Context& context);
 
   int64_t count() const { return static_cast<int64_t>(edges_.size()) - 1; }
   bool any_outside() const { return any_outside_; }
 
   // Whether the owners together would read the walk less than twice.
-  bool Suit() const;
+  bool IsWorthwhile() const;
 
   // Visits a band's pairs that are inside the table, in the walk's order.
   absl::Status Traverse(int64_t band, const Context& context,
@@ -34,7 +34,7 @@ class Bands {
   explicit Bands(const IndexWalk& walk) : walk_(&walk) {}
 
   Range UnitsOf(int64_t chunk) const;
-  bool Meets(int64_t band, Range extent) const;
+  bool Overlaps(int64_t band, Range extent) const;
 
   const IndexWalk* walk_;
   std::vector<Range> extents_;  // Of the table offsets in each chunk of the walk.

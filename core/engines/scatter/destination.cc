@@ -51,7 +51,8 @@ absl::StatusOr<Footprint> FootprintOf(const Tensor& table, const Addressing& add
 
 }  // namespace
 
-absl::Status Destination::Announce(const Addressing& addressing, const Context& context) const {
+absl::Status Destination::NotifyBeforeWrite(const Addressing& addressing,
+                                            const Context& context) const {
   if (!before_write) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Footprint footprint, FootprintOf(tensor, addressing, context));
   return before_write(footprint);
@@ -59,7 +60,7 @@ absl::Status Destination::Announce(const Addressing& addressing, const Context& 
 
 absl::Status Destination::Assign(const Tensor& source, const Context& context) const {
   if (tensor.element_count() == 0) return absl::OkStatus();
-  RETURN_IF_ERROR(Announce(Addressing::OfWindow(tensor.shape()), context));
+  RETURN_IF_ERROR(NotifyBeforeWrite(Addressing::OfWindow(tensor.shape()), context));
   return CopyInto(tensor, source, shared ? context.Uninterrupted() : context);
 }
 

@@ -31,7 +31,7 @@ struct Destination {
   }
 
   // Calls before_write, if it is set, for the windows of `addressing`.
-  absl::Status Announce(const Addressing& addressing, const Context& context) const;
+  absl::Status NotifyBeforeWrite(const Addressing& addressing, const Context& context) const;
 
   // Replaces every element.
   absl::Status Assign(const Tensor& source, const Context& context) const;

@@ -39,10 +39,10 @@ absl::StatusOr<Partition> Partition::Allocate(int64_t capacity, const Ownership&
   return Partition(std::move(pairs), ownership);
 }
 
-Tensor Partition::Carry(const Tensor& dense, int64_t run_length) {
+Tensor Partition::InlineUpdates(const Tensor& dense, int64_t run_length) {
   constexpr int64_t kRoom = sizeof(int64_t);
   if (run_length * dense.element_size() > kRoom) return dense;
-  carried_ = dense;
+  inlined_ = dense;
   const int64_t count = pairs_.shape()[1] * kRoom / dense.element_size();
   return {dense.dtype(), {{count}, {1}, count}, pairs_.buffer()};
 }
@@ -96,15 +96,15 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
     for (int64_t i = 0; i < batch.count; ++i) places[i] = next[assigned[i]]++;
     int64_t* const tables = table();
     int64_t* const denses = dense();
-    const int64_t bytes = carried_ ? batch.length * carried_.element_size() : 8;
+    const int64_t bytes = inlined_ ? batch.length * inlined_.element_size() : 8;
     for (int64_t i = 0; i < batch.count; ++i) {
       // The hardware does not follow this many streams.
       Prefetch(AsBytes(tables + places[i]) + 2 * kCacheLine);
       Prefetch(AsBytes(denses) + places[i] * bytes + kCacheLine);
       tables[places[i]] = batch.table[i];
     }
-    if (carried_) {
-      return MoveRuns({AsBytes(denses), bytes, places}, batch.DenseRuns(carried_, false),
+    if (inlined_) {
+      return MoveRuns({AsBytes(denses), bytes, places}, batch.DenseRuns(inlined_, false),
                       batch.count, bytes);
     }
     for (int64_t i = 0; i < batch.count; ++i) denses[places[i]] = batch.DenseAt(i);
@@ -117,7 +117,7 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
 IndexBatch Partition::Bucket(int64_t bucket) const {
   const int64_t start = starts_[bucket];
   return {starts_[bucket + 1] - start,          length_,         table() + start,
-          carried_ ? nullptr : dense() + start, start * length_, length_};
+          inlined_ ? nullptr : dense() + start, start * length_, length_};
 }
 
 }  // namespace tensorops

@@ -40,7 +40,7 @@ class Partition {
 
   // If runs of the dense tensor are no larger than their offsets, the buckets hold copies of them
   // instead, which are then read in order. Returns the tensor that their dense offsets refer to.
-  Tensor Carry(const Tensor& dense, int64_t run_length);
+  Tensor InlineUpdates(const Tensor& dense, int64_t run_length);
 
   // Takes the pairs of `units` that are inside the table. Returns whether any was not.
   absl::StatusOr<bool> Fill(const IndexWalk& walk, Range units, const Context& context);
@@ -59,7 +59,7 @@ class Partition {
   int64_t* dense() const { return table() + pairs_.shape()[1]; }
 
   Tensor pairs_;
-  Tensor carried_;
+  Tensor inlined_;
   Ownership ownership_;
   std::vector<int64_t> starts_;
   int64_t length_ = 1;

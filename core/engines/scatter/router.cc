@@ -33,7 +33,7 @@ Router::Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Co
     workers_ = static_cast<int>(std::min<int64_t>(context.threads->threads(), tasks_));
     return;
   }
-  tries_bands_ = context.IsLong(work_);
+  tries_bands_ = context.IsWorthWakingThreads(work_);
   const int64_t granule = GranuleBytes(tuning) / table.element_size();
   // Choosing among short runs in a cached table costs as much as applying them.
   const bool choosing_costs_more = !cold && run_effort < kCacheLine / 2;
@@ -53,10 +53,10 @@ Router::Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Co
 
 absl::StatusOr<bool> Router::Prepare(const Context& context) {
   bool all_inside = false;
-  if (tries_bands_ && !context.dry_run && Bands::SeemToSuit(walk_)) {
-    ASSIGN_OR_RETURN(Bands bands, Bands::Survey(walk_, workers_, context));
+  if (tries_bands_ && !context.dry_run && Bands::LooksSorted(walk_)) {
+    ASSIGN_OR_RETURN(Bands bands, Bands::Build(walk_, workers_, context));
     all_inside = !bands.any_outside();
-    if (bands.Suit()) bands_ = std::move(bands);
+    if (bands.IsWorthwhile()) bands_ = std::move(bands);
   }
   if (bands_ || round_units_ == 0) return all_inside;
   ASSIGN_OR_RETURN(
@@ -68,10 +68,11 @@ void Router::ChooseSplit(int64_t element_size, const Tuning& tuning) {
   const IndexSpace& space = walk_.space();
   bool outermost = true;
   for (size_t d = 0; d <= space.axes.size(); ++d) {
-    const Axis run{space.run_length, {1, 1, 0}, space.overlap_stretch == 0 ? kApart : kMoved};
+    const Axis run{
+        space.run_length, {1, 1, 0}, space.overlap_stretch == 0 ? kDisjointAxis : kWindowAxis};
     const Axis& axis = d < space.axes.size() ? space.axes[d] : run;
-    outermost &= axis.kind == kApart;
-    if (axis.kind != kApart) continue;
+    outermost &= axis.kind == kDisjointAxis;
+    if (axis.kind != kDisjointAxis) continue;
     const int64_t bytes = axis.size * std::abs(axis.strides[kTable]) * element_size;
     const int64_t most = std::min(axis.size, bytes / std::max<int64_t>(GranuleBytes(tuning), 1));
     // Narrow parts of an inner axis would each walk all of the outer ones.

@@ -32,8 +32,8 @@ class Router {
 
   // Optional, after Prepare: what a sink must read in place of `updates`, which the router may then
   // bring into order for it.
-  Tensor Carry(const Tensor& updates) {
-    return partition_ ? partition_->Carry(updates, run_length()) : updates;
+  Tensor InlineUpdates(const Tensor& updates) {
+    return partition_ ? partition_->InlineUpdates(updates, run_length()) : updates;
   }
 
   int workers() const { return workers_; }

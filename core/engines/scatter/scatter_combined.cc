@@ -17,7 +17,7 @@ namespace {
 // Applies the call to `sums`, which holds the reducer's accumulators.
 absl::Status Route(const ScatterCall& call, const Reducer* reducer, const Tensor& sums,
                    Router& router, const Context& context) {
-  const Tensor updates = router.Carry(call.updates.front());
+  const Tensor updates = router.InlineUpdates(call.updates.front());
   const int64_t size = sums.element_size();
   const bool cold = call.addressing.indices ? call.context.IsCold(sums, router.run_length())
                                             : call.context.IsColdInOrder(sums);
@@ -36,7 +36,8 @@ absl::Status Route(const ScatterCall& call, const Reducer* reducer, const Tensor
   const bool cold_in_order = router.run_length() > 1 && call.context.IsColdInOrder(updates);
   const bool cold_updates = router.run_length() > 1 && call.context.IsCold(updates);
   const auto combine = [&](const IndexBatch& batch, int /*worker*/) {
-    const Runs to = AsSweepIfClose(batch.TableRuns(sums, cold), batch.count, batch.length * size);
+    const Runs to =
+        AsSequentialIfClose(batch.TableRuns(sums, cold), batch.count, batch.length * size);
     const Runs from = batch.DenseRuns(updates, batch.dense ? cold_updates : cold_in_order);
     if (reducer == nullptr) return MoveRuns(to, from, batch.count, batch.length * size);
     reducer->Accumulate(to, from, batch.count, batch.length);
@@ -197,7 +198,7 @@ absl::Status ScatterThroughAccumulators(const ScatterCall& call, const Reducer& 
   if (!reducer.is_mean() && !call.init_value && call.target().element_count() <= grouped) {
     return ScatterIntoWideCopy(call, reducer);
   }
-  std::vector<Padded<std::vector<Scalar>>> storage(call.context.threads->threads());
+  std::vector<CacheLinePadded<std::vector<Scalar>>> storage(call.context.threads->threads());
   return call.ForEachGroup(reducer.size(),
                            [&](const IndexBatch& group, TargetSlots& slots, int worker) {
                              AccumulateGroup(call, reducer, group, slots, storage[worker]);

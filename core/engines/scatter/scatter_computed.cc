@@ -84,7 +84,7 @@ void ApplyInRounds(const ScatterCall& call, const Function& function, std::byte*
 
 absl::Status ScatterWithFunction(const ScatterCall& call, const Function& function) {
   const Context& context = call.context;
-  std::vector<Padded<TargetSlots>> slots(context.threads->threads());
+  std::vector<CacheLinePadded<TargetSlots>> slots(context.threads->threads());
   if (call.init_value) {
     ASSIGN_OR_RETURN(const Scratch registers,
                      function.AllocateRegisters(context.threads->threads(), context));

@@ -19,7 +19,7 @@ absl::StatusOr<Context> ScatterCall::Begin(bool checked) const {
                                   [](const Destination& target) { return target.shared; });
   if (shared && !checked) RETURN_IF_ERROR(CheckIndices(addressing, target().shape(), context));
   for (const Destination& destination : targets) {
-    RETURN_IF_ERROR(destination.Announce(addressing, context));
+    RETURN_IF_ERROR(destination.NotifyBeforeWrite(addressing, context));
   }
   return shared ? context.Uninterrupted() : context;
 }
@@ -49,7 +49,7 @@ absl::Status ScatterCall::ForEachGroup(
   const int64_t work = SaturatingProduct(positions, pair_cost);
   const int workers = context.Parallelism(positions, pair_cost);
   const int64_t groups = std::clamp<int64_t>(
-      cached, workers == 1 ? 1 : workers * (context.IsLong(work) ? 4 : 1), INT32_MAX);
+      cached, workers == 1 ? 1 : workers * (context.IsWorthWakingThreads(work) ? 4 : 1), INT32_MAX);
   const Ownership ownership(space, kCacheLine / target().element_size(), static_cast<int>(groups));
   ASSIGN_OR_RETURN(Partition partition, Partition::Allocate(positions, ownership, context));
   if (context.dry_run) return Begin().status();
@@ -57,7 +57,8 @@ absl::Status ScatterCall::ForEachGroup(
   const IndexWalk walk(std::move(space));
   RETURN_IF_ERROR(Finish(partition.Fill(walk, {0, walk.units()}, context)));
   ASSIGN_OR_RETURN(const Context writing, Begin(/*checked=*/true));
-  std::vector<Padded<TargetSlots>> slots(std::min(context.threads->threads(), partition.buckets()));
+  std::vector<CacheLinePadded<TargetSlots>> slots(
+      std::min(context.threads->threads(), partition.buckets()));
   return writing.RunTasks(
       partition.buckets(),
       [&](int64_t group, int worker) {

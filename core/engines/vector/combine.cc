@@ -18,7 +18,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
 
 // As many of Op's lanes as fit both kMostBytes and a vector.
-template <typename Op, int64_t kMostBytes, bool = kMostBytes == 1 ? Op::kPlainAlone : Op::kPlain>
+template <typename Op, int64_t kMostBytes,
+          bool = kMostBytes == 1 ? Op::kScalarIfSingle : Op::kScalarOnly>
 struct Chunk {
   using Lane = typename Op::Lane;
   using D = hn::CappedTag<Lane, std::max<size_t>(kMostBytes / sizeof(Lane), 1)>;
@@ -63,7 +64,7 @@ HWY_INLINE void CombineRest(std::byte* to, const std::byte* from, int64_t bytes)
 
 template <typename Op, typename Fetch>
 HWY_INLINE void CombineRun(std::byte* to, const std::byte* from, int64_t bytes, Fetch fetch) {
-  if constexpr (Op::kPlain || HWY_TARGET == HWY_SCALAR) {
+  if constexpr (Op::kScalarOnly || HWY_TARGET == HWY_SCALAR) {
     constexpr int64_t kLane = sizeof(typename Op::Lane);
     for (int64_t at = 0; at < bytes; at += kCacheLine) fetch(at);
     for (int64_t at = 0; at < bytes; at += kLane) CombineFixed<Op, kLane>(to + at, from + at);
@@ -109,8 +110,9 @@ HWY_NOINLINE void CombineElements(const Runs& target, const Runs& source, int64_
   Runs scattered = target.cold || !source.cold || places == nullptr ? target : source;
   const int64_t end = (places ? places[count - 1] + 1 : count) * step;
   const int64_t spacing = places ? (end - places[0] * step) / count + 1 : step;
-  if (scattered.upcoming[0].step > 0 && scattered.upcoming[1].step == 0 && spacing <= 16)
-    scattered.upcoming[1] = {values + end, spacing};
+  if (scattered.prefetch_streams[0].step > 0 && scattered.prefetch_streams[1].step == 0 &&
+      spacing <= 16)
+    scattered.prefetch_streams[1] = {values + end, spacing};
   if (RepeatsOften(offsets, count)) {
     // Going through memory would treble the wait for each result.
     for (int64_t i = 0; i < count;) {
@@ -159,7 +161,7 @@ HWY_INLINE int64_t FoldChunks(const FoldRow& row, int64_t at) {
 template <typename Op>
 HWY_INLINE void FoldOne(const FoldRow& row) {
   int64_t at = 0;
-  if constexpr (!Op::kPlain && HWY_TARGET != HWY_SCALAR) {
+  if constexpr (!Op::kScalarOnly && HWY_TARGET != HWY_SCALAR) {
     at = FoldChunks<Op, HWY_MAX_BYTES, 0, 1, 2, 3>(row, at);
     if (at == row.bytes) return;
     at = FoldChunks<Op, HWY_MAX_BYTES, 0>(row, at);
@@ -224,7 +226,7 @@ void CombineRuns(const Runs& target, const Runs& source, int64_t count, int64_t 
   if (count == 0) return;
   if (length == 1 && target.step == bytes) return CombineElements<Op>(target, source, count);
   if (source.offsets != nullptr || bytes > 8 * kCacheLine || !RepeatsOften(target.offsets, count)) {
-    if constexpr (!Op::kPlain && HWY_TARGET != HWY_SCALAR) {
+    if constexpr (!Op::kScalarOnly && HWY_TARGET != HWY_SCALAR) {
       if (bytes < kCacheLine && !target.cold && !source.cold && source.offsets == nullptr)
         return CombineShortRuns<Op>(target, source, count, bytes);
     }
@@ -271,21 +273,22 @@ HWY_INLINE void CombineNeighbours(std::byte* sums, int64_t rows, int64_t bytes) 
 // For short rows of single lanes, and kBytes or more. Meeting a value twice does not change what is
 // picked, so the last piece of a row overlaps the one before.
 template <typename Op, int64_t kBytes>
-HWY_NOINLINE void PickInRows(const Deal deal) {
+HWY_NOINLINE void MinMaxOfRows(const LaneReduction reduction) {
   using C = Chunk<Op, kBytes>;
   constexpr int64_t kLane = sizeof(typename Op::Lane);
   constexpr int64_t kMostRows = 64;
-  const int64_t last = deal.taps * kLane - kBytes;
+  const int64_t last = reduction.taps * kLane - kBytes;
   if constexpr (kBytes > 16) {
-    if (last < 0) return PickInRows<Op, kBytes / 2>(deal);
+    if (last < 0) return MinMaxOfRows<Op, kBytes / 2>(reduction);
   }
   HWY_ALIGN_MAX std::byte picked[kMostRows * kBytes];
-  for (int64_t first = 0; first < deal.rows; first += kMostRows) {
-    const int64_t rows = std::min(kMostRows, deal.rows - first);
+  for (int64_t first = 0; first < reduction.rows; first += kMostRows) {
+    const int64_t rows = std::min(kMostRows, reduction.rows - first);
     for (int64_t r = 0; r < rows; ++r) {
-      PrefetchAhead(deal.source, first + r);
+      PrefetchAhead(reduction.source, first + r);
       for (int64_t at = 0; at < kBytes; at += C::kBytes) {
-        const std::byte* const from = deal.source.base + (first + r) * deal.source.step + at;
+        const std::byte* const from =
+            reduction.source.base + (first + r) * reduction.source.step + at;
         auto best = C::Load(from + last);
         for (int64_t next = 0; next < last; next += kBytes)
           best = Op::Apply(best, C::Load(from + next));
@@ -294,45 +297,47 @@ HWY_NOINLINE void PickInRows(const Deal deal) {
     }
     CombineNeighbours<Op>(picked, rows, kBytes);
     for (int64_t r = 0; r < rows; ++r)
-      std::memcpy(deal.target.base + (first + r) * deal.target.step, picked + r * kLane, kLane);
+      std::memcpy(reduction.target.base + (first + r) * reduction.target.step, picked + r * kLane,
+                  kLane);
   }
 }
 #endif
 
 template <typename Op>
-void FoldDealt(const Deal& deal) {
+void ReduceInLanes(const LaneReduction& reduction) {
   constexpr int64_t kLane = sizeof(typename Op::Lane);
 #if HWY_TARGET != HWY_SCALAR
-  if constexpr (Op::kPicks) {
-    if (deal.length == 1 && deal.taps * kLane >= 16 && deal.taps * kLane <= 16 * kCacheLine)
-      return PickInRows<Op, kCacheLine>(deal);
+  if constexpr (Op::kIsMinMax) {
+    if (reduction.length == 1 && reduction.taps * kLane >= 16 &&
+        reduction.taps * kLane <= 16 * kCacheLine)
+      return MinMaxOfRows<Op, kCacheLine>(reduction);
   }
 #endif
-  HWY_ALIGN_MAX std::byte sums[Deal::kMostBytes];
-  const int64_t tap = deal.length * kLane;
-  const int64_t bytes = deal.lanes * tap;
-  const int64_t rounds = deal.taps / deal.lanes;
-  const int64_t rest = (deal.taps - rounds * deal.lanes) * tap;
+  HWY_ALIGN_MAX std::byte sums[LaneReduction::kMostBytes];
+  const int64_t tap = reduction.length * kLane;
+  const int64_t bytes = reduction.lanes * tap;
+  const int64_t rounds = reduction.taps / reduction.lanes;
+  const int64_t rest = (reduction.taps - rounds * reduction.lanes) * tap;
   const auto combine = [](std::byte* to, const std::byte* from, int64_t size)
                            HWY_ATTR { CombineRun<Op>(to, from, size, [](int64_t /*at*/) {}); };
   // A vector that is read straight after narrower stores to it has to wait, so rows go in groups.
-  const int64_t most_rows = std::min<int64_t>(Deal::kMostBytes / bytes, 16);
-  for (int64_t first = 0; first < deal.rows; first += most_rows) {
-    const int64_t rows = std::min(most_rows, deal.rows - first);
+  const int64_t most_rows = std::min<int64_t>(LaneReduction::kMostBytes / bytes, 16);
+  for (int64_t first = 0; first < reduction.rows; first += most_rows) {
+    const int64_t rows = std::min(most_rows, reduction.rows - first);
     for (int64_t r = 0; r < rows; ++r) {
-      const std::byte* const from = deal.source.base + (first + r) * deal.source.step;
-      PrefetchAhead(deal.source, first + r);
+      const std::byte* const from = reduction.source.base + (first + r) * reduction.source.step;
+      PrefetchAhead(reduction.source, first + r);
       FoldOne<Op>({sums + r * bytes, from, from + bytes, bytes, rounds - 1, bytes});
       combine(sums + r * bytes, from + rounds * bytes, rest);
     }
     for (int64_t r = 0; r < rows; ++r) {
       std::byte* const row = sums + r * bytes;
-      std::byte* const to = deal.target.base + (first + r) * deal.target.step;
-      if (deal.length == 1 && !Op::kPlain && HWY_TARGET != HWY_SCALAR && bytes <= 256) {
+      std::byte* const to = reduction.target.base + (first + r) * reduction.target.step;
+      if (reduction.length == 1 && !Op::kScalarOnly && HWY_TARGET != HWY_SCALAR && bytes <= 256) {
         HalveFixed<Op, 128>(row, bytes);
         std::memcpy(to, row, kLane);
       } else {
-        for (int64_t lanes = deal.lanes / 2; lanes > 0; lanes /= 2)
+        for (int64_t lanes = reduction.lanes / 2; lanes > 0; lanes /= 2)
           combine(row, row + lanes * tap, lanes * tap);
         std::memcpy(to, row, tap);
       }
@@ -341,7 +346,7 @@ void FoldDealt(const Deal& deal) {
 }
 
 template <typename Op>
-constexpr CombineLoops kLoops = {CombineRuns<Op>, FoldRows<Op>, FoldDealt<Op>};
+constexpr CombineLoops kLoops = {CombineRuns<Op>, FoldRows<Op>, ReduceInLanes<Op>};
 
 // Complex values add and subtract as twice as many real ones.
 template <typename Op>
@@ -357,10 +362,10 @@ void FoldPairs(const Fold& fold) {
 }
 
 template <typename Op>
-void DealPairs(const Deal& deal) {
-  Deal parts = deal;
+void ReducePairsInLanes(const LaneReduction& reduction) {
+  LaneReduction parts = reduction;
   parts.length *= 2;
-  FoldDealt<Op>(parts);
+  ReduceInLanes<Op>(parts);
 }
 
 template <template <typename> typename Op, typename T>
@@ -371,7 +376,7 @@ CombineLoops ArithmeticLoops() {
     return kLoops<Op<std::make_unsigned_t<T>>>;  // Unsigned arithmetic wraps, to the same bits.
   } else if constexpr (ComplexElement<T> && !std::is_same_v<Op<T>, Multiply<T>>) {
     using OnParts = Op<typename T::Part>;
-    return {CombinePairs<OnParts>, FoldPairs<OnParts>, DealPairs<OnParts>};
+    return {CombinePairs<OnParts>, FoldPairs<OnParts>, ReducePairsInLanes<OnParts>};
   } else {
     return kLoops<Op<T>>;
   }
@@ -395,9 +400,9 @@ CombineLoops LoopsFor(Combiner combiner) {
     case Combiner::kMultiply:
       return kBool ? BitwiseLoops<And, T>() : ArithmeticLoops<Multiply, T>();
     case Combiner::kMin:
-      return kLoops<Extreme<Ordered, false>>;
+      return kLoops<MinMax<Ordered, false>>;
     case Combiner::kMax:
-      return kLoops<Extreme<Ordered, true>>;
+      return kLoops<MinMax<Ordered, true>>;
     case Combiner::kAnd:
       return BitwiseLoops<And, T>();
     case Combiner::kOr:

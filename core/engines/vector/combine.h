@@ -24,7 +24,7 @@ struct Fold {
 
 // For each row: deals its adjacent taps out to `lanes` accumulators in turn, and then combines
 // those in halves. The lists are evenly spaced.
-struct Deal {
+struct LaneReduction {
   static constexpr int64_t kMostBytes = 16 << 10;  // Of the accumulators.
 
   Runs target;
@@ -39,7 +39,7 @@ struct CombineLoops {
   // For each run in order: target = target . source. `target` has offsets, which may repeat.
   void (*runs)(const Runs& target, const Runs& source, int64_t count, int64_t length) = nullptr;
   void (*fold)(const Fold& fold) = nullptr;
-  void (*deal)(const Deal& deal) = nullptr;
+  void (*reduce_in_lanes)(const LaneReduction& reduction) = nullptr;
 
   explicit operator bool() const { return runs != nullptr; }
 };

@@ -20,32 +20,33 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-template <typename T, bool kIsPlain = false, bool kIsPlainAlone = kIsPlain || std::is_integral_v<T>>
-struct Over {
+template <typename T, bool kIsScalarOnly = false,
+          bool kIsScalarIfSingle = kIsScalarOnly || std::is_integral_v<T>>
+struct CombinerTraits {
   using Lane = T;
-  static constexpr bool kPlain = kIsPlain;
+  static constexpr bool kScalarOnly = kIsScalarOnly;
   // A lone integer is quicker in an ordinary register.
-  static constexpr bool kPlainAlone = kIsPlainAlone;
+  static constexpr bool kScalarIfSingle = kIsScalarIfSingle;
   // Whether it picks one of the two, so that order does not matter.
-  static constexpr bool kPicks = false;
+  static constexpr bool kIsMinMax = false;
 };
 
 template <typename T>
-struct Add : Over<T, sizeof(T) == 16> {
+struct Add : CombinerTraits<T, sizeof(T) == 16> {
   static HWY_INLINE auto Apply(auto a, auto b) { return a + b; }
 };
 
 template <typename T>
-struct Subtract : Over<T> {
+struct Subtract : CombinerTraits<T> {
   static HWY_INLINE auto Apply(auto a, auto b) { return a - b; }
 };
 
 // Not every target multiplies 8-bit and 64-bit lanes.
 template <typename T>
-constexpr bool kMultipliesPlainly = std::is_integral_v<T> && (sizeof(T) == 1 || sizeof(T) == 8);
+constexpr bool kMultipliesAsScalar = std::is_integral_v<T> && (sizeof(T) == 1 || sizeof(T) == 8);
 
 template <typename T>
-struct Multiply : Over<T, kMultipliesPlainly<T>, kMultipliesPlainly<T>> {
+struct Multiply : CombinerTraits<T, kMultipliesAsScalar<T>, kMultipliesAsScalar<T>> {
   template <typename V>
   static HWY_INLINE V Apply(V a, V b) {
     return static_cast<V>(a * b);
@@ -53,7 +54,7 @@ struct Multiply : Over<T, kMultipliesPlainly<T>, kMultipliesPlainly<T>> {
 };
 
 template <typename T>
-struct Multiply<Complex<T>> : Over<Complex<T>, true> {
+struct Multiply<Complex<T>> : CombinerTraits<Complex<T>, true> {
   // Not inlined: GCC's vectoriser fuses these products whatever -ffp-contract says.
   static HWY_NOINLINE T Cross(T a, T b, T c, T d) { return a * b + c * d; }
   static HWY_INLINE Complex<T> Apply(Complex<T> a, Complex<T> b) {
@@ -62,24 +63,24 @@ struct Multiply<Complex<T>> : Over<Complex<T>, true> {
 };
 
 template <typename T>
-struct And : Over<T> {
+struct And : CombinerTraits<T> {
   static HWY_INLINE auto Apply(auto a, auto b) { return a & b; }
 };
 
 template <typename T>
-struct Or : Over<T> {
+struct Or : CombinerTraits<T> {
   static HWY_INLINE auto Apply(auto a, auto b) { return a | b; }
 };
 
 template <typename T>
-struct Xor : Over<T> {
+struct Xor : CombinerTraits<T> {
   static HWY_INLINE auto Apply(auto a, auto b) { return a ^ b; }
 };
 
 // The greater or the lesser value. A NaN wins, and -0 is below +0.
 template <typename T, bool kMax>
-struct Extreme : Over<T> {
-  static constexpr bool kPicks = true;
+struct MinMax : CombinerTraits<T> {
+  static constexpr bool kIsMinMax = true;
 
   static HWY_INLINE auto Apply(auto a, auto b) {
     if constexpr (std::is_integral_v<decltype(a)>) {
@@ -107,8 +108,8 @@ struct Extreme : Over<T> {
 // Halves are compared as integers. Those of one sign are in order of magnitude, with the NaNs last,
 // and a positive one is the greater as signed but the lesser as unsigned.
 template <HalfElement T, bool kMax>
-struct Extreme<T, kMax> : Over<int16_t, false, false> {
-  static constexpr bool kPicks = true;
+struct MinMax<T, kMax> : CombinerTraits<int16_t, false, false> {
+  static constexpr bool kIsMinMax = true;
 
   static HWY_INLINE auto Apply(auto a, auto b) {
     const hn::DFromV<decltype(a)> d;
@@ -125,7 +126,7 @@ struct Extreme<T, kMax> : Over<int16_t, false, false> {
 };
 
 template <typename T, bool kMax>
-struct Extreme<Complex<T>, kMax> : Over<Complex<T>, true> {
+struct MinMax<Complex<T>, kMax> : CombinerTraits<Complex<T>, true> {
   static HWY_INLINE Complex<T> Apply(Complex<T> a, Complex<T> b) {
     if (std::isnan(a.re) || std::isnan(a.im)) return a;
     if (std::isnan(b.re) || std::isnan(b.im)) return b;

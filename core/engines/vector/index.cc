@@ -158,7 +158,7 @@ void MarkOwned(uint8_t* HWY_RESTRICT mask, const int64_t* offsets, int shift, in
   }
 }
 
-void Enclose(Range& extent, const int64_t* offsets, int64_t count) {
+void ExtendRange(Range& extent, const int64_t* offsets, int64_t count) {
   int64_t least = extent.begin;
   int64_t greatest = extent.end - 1;
   for (int64_t i = 0; i < count; ++i) {
@@ -217,7 +217,7 @@ HWY_EXPORT(AddOffsetsUnclamped);
 HWY_EXPORT(SurelyInside);
 HWY_EXPORT(AssignOwners);
 HWY_EXPORT(MarkOwned);
-HWY_EXPORT(Enclose);
+HWY_EXPORT(ExtendRange);
 HWY_EXPORT(DivideAll);
 HWY_EXPORT(Iota);
 HWY_EXPORT(Shift);
@@ -253,8 +253,8 @@ void MarkOwned(uint8_t* mask, const int64_t* offsets, int shift, int owners, int
   HWY_DYNAMIC_DISPATCH(MarkOwned)(mask, offsets, shift, owners, owner, count);
 }
 
-void Enclose(Range& extent, const int64_t* offsets, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Enclose)(extent, offsets, count);
+void ExtendRange(Range& extent, const int64_t* offsets, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(ExtendRange)(extent, offsets, count);
 }
 
 void DivideAll(int64_t* quotients, const int64_t* values, int64_t divisor, int64_t count) {

@@ -46,7 +46,7 @@ void MarkOwned(uint8_t* mask, const int64_t* offsets, int shift, int owners, int
                int64_t count);
 
 // Widens `extent` to hold every one of the offsets.
-void Enclose(Range& extent, const int64_t* offsets, int64_t count);
+void ExtendRange(Range& extent, const int64_t* offsets, int64_t count);
 
 // quotients[i] = values[i] / divisor, for values from 0 to 2^50: more than memory holds.
 void DivideAll(int64_t* quotients, const int64_t* values, int64_t divisor, int64_t count);

@@ -215,7 +215,8 @@ HWY_NOINLINE void MoveEvenElements(const Runs target, const Runs source, int64_t
     return each_line(Line{MoveAtStride<kBytes, -1>});
 #if HWY_TARGET != HWY_SCALAR
   if constexpr (kBytes <= 8) {
-    const int64_t ahead = source.upcoming[0].step == 0 ? 0 : source.upcoming[0].data - source.base;
+    const int64_t ahead =
+        source.prefetch_streams[0].step == 0 ? 0 : source.prefetch_streams[0].data - source.base;
     const hn::ScalableTag<hwy::UnsignedFromSize<kBytes>> d;
     const int64_t step = target.step == kBytes ? source.step : 0;
     if (step == 2 * kBytes && TryPick<2>(d, ahead, count, each_line)) return;
@@ -327,7 +328,7 @@ void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t by
                            : lines.source_step * CeilDiv(kLongRun, std::max<int64_t>(span, 1));
   const auto moved_by = [&](int64_t steps) HWY_ATTR {
     Runs from = source.From(0, steps * lines.source_step);
-    if (source.fleeting) from.upcoming[0] = {from.base + lead, from.step};
+    if (source.read_once) from.prefetch_streams[0] = {from.base + lead, from.step};
     return from;
   };
   const bool one_loop = IsElement(bytes) && count * bytes < kLongRun / 4 &&

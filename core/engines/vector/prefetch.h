@@ -48,12 +48,12 @@ template <typename Use>
 }
 
 // A list of runs that always has offsets, so that a loop over it has no branch.
-class ListedRuns {
+class IndexedRuns {
  public:
   static constexpr int64_t kMost = 1024;
 
   // From run `first` on, for up to kMost.
-  ListedRuns(const Runs& runs, int64_t first)
+  IndexedRuns(const Runs& runs, int64_t first)
       : base_(runs.offsets ? runs.base : runs.base + first * runs.step),
         step_(runs.step),
         offsets_(runs.offsets ? runs.offsets + first : kInOrder.data()) {}
@@ -85,14 +85,14 @@ template <bool kBothSides, typename Use>
     PrefetchRun(one[ahead], bytes);
     if (kBothSides && source.cold) PrefetchRun(source[ahead], bytes);
   }
-  for (int64_t first = 0; first < count; first += ListedRuns::kMost) {
-    const ListedRuns to(target, first);
-    const ListedRuns from(source, first);
-    const int64_t end = std::min(count - first, ListedRuns::kMost);
+  for (int64_t first = 0; first < count; first += IndexedRuns::kMost) {
+    const IndexedRuns to(target, first);
+    const IndexedRuns from(source, first);
+    const int64_t end = std::min(count - first, IndexedRuns::kMost);
     int64_t i = 0;
     if (cold) {
-      const ListedRuns one_ahead(one, first + distance);
-      const ListedRuns other_ahead(source.cold ? source : one, first + distance);
+      const IndexedRuns one_ahead(one, first + distance);
+      const IndexedRuns other_ahead(source.cold ? source : one, first + distance);
       for (const int64_t fetched = std::min(count - first - distance, end); i < fetched; ++i) {
         const auto fetch = [a = one_ahead[i], b = other_ahead[i]](int64_t at)
                                __attribute__((always_inline)) {
@@ -110,7 +110,7 @@ template <bool kBothSides, typename Use>
 // Short, cold runs that lie close together are a sweep through the table, which is fetched faster
 // in order. If a sample says so, they come back as not cold, with the stretch after theirs
 // upcoming.
-inline Runs AsSweepIfClose(const Runs& runs, int64_t count, int64_t bytes) {
+inline Runs AsSequentialIfClose(const Runs& runs, int64_t count, int64_t bytes) {
   constexpr int64_t kSamples = 32;
   if (!runs.cold || bytes >= kCacheLine || count < 2 * kSamples) return runs;
   int64_t least = runs.offsets[count - 1];
@@ -121,8 +121,8 @@ inline Runs AsSweepIfClose(const Runs& runs, int64_t count, int64_t bytes) {
   }
   const int64_t stretch = (most - least) * runs.step;
   if (stretch > count * kCacheLine) return runs;
-  const Upcoming next{runs.base + most * runs.step, CeilDiv(stretch + stretch / 8, count)};
-  return {runs.base, runs.step, runs.offsets, false, false, {runs.upcoming[0], next}};
+  const PrefetchStream next{runs.base + most * runs.step, CeilDiv(stretch + stretch / 8, count)};
+  return {runs.base, runs.step, runs.offsets, false, false, {runs.prefetch_streams[0], next}};
 }
 
 // Calls use(i) for single elements at address(i), which are those of `scattered`.
@@ -131,16 +131,17 @@ template <typename Address, typename Use>
                                                   Address address, Use use) {
   constexpr int64_t kDistance = 128;
   constexpr int64_t kBlock = 32;
-  const std::array<Upcoming, 2> upcoming = scattered.upcoming;
+  const std::array<PrefetchStream, 2> prefetch_streams = scattered.prefetch_streams;
   const int64_t fetched = scattered.cold ? count - kDistance - kBlock : -1;
   for (int64_t ahead = 0; scattered.cold && ahead < std::min(kDistance, count); ++ahead) {
     Prefetch(address(ahead));
   }
   int64_t first = 0;
-  const bool fetches = scattered.cold || upcoming[0].step > 0 || upcoming[1].step > 0;
+  const bool fetches =
+      scattered.cold || prefetch_streams[0].step > 0 || prefetch_streams[1].step > 0;
   while (first + 4 <= count) {
-    for (size_t k = 0; fetches && k < upcoming.size(); ++k) {
-      const Upcoming& stream = upcoming[k];
+    for (size_t k = 0; fetches && k < prefetch_streams.size(); ++k) {
+      const PrefetchStream& stream = prefetch_streams[k];
       for (int64_t at = first * stream.step; at < (first + kBlock) * stream.step;
            at += kCacheLine) {
         Prefetch(stream.data + at);

@@ -12,7 +12,7 @@ namespace tensorops {
 
 // Memory that will be read next, in order. A loop over single elements fetches it on the way, as
 // the hardware does not keep up with a stream that is read in bursts.
-struct Upcoming {
+struct PrefetchStream {
   const std::byte* data = nullptr;
   int64_t step = 0;  // For each element of the loop.
 };
@@ -23,8 +23,9 @@ struct Runs {
   int64_t step = 0;  // In bytes.
   const int64_t* offsets = nullptr;
   bool cold = false;  // Not likely to be in cache: prefetch when reading, bypass it when writing.
-  bool fleeting = false;             // Read once, and too large to keep in the cache.
-  std::array<Upcoming, 2> upcoming;  // The next batch's indices, and its part of a swept table.
+  bool read_once = false;  // Read once, and too large to keep in the cache.
+  std::array<PrefetchStream, 2>
+      prefetch_streams;  // The next batch's indices, and its part of a swept table.
 
   std::byte* operator[](int64_t i) const { return base + step * (offsets ? offsets[i] : i); }
 
@@ -38,7 +39,7 @@ struct Runs {
     Runs rest = *this;
     rest.base += bytes + (offsets ? 0 : step * first);
     if (offsets != nullptr) rest.offsets += first;
-    for (Upcoming& stream : rest.upcoming) stream.data += first * stream.step;
+    for (PrefetchStream& stream : rest.prefetch_streams) stream.data += first * stream.step;
     return rest;
   }
 };

@@ -23,7 +23,7 @@ SumLoop FindSumLoop(Dtype /*dtype*/, Dtype /*accumulator*/) { return nullptr; }
 // Sums `length` columns from `column` on, with one vector for each kSlot. The last one overlaps the
 // one before.
 template <typename T, typename D, int64_t... kSlot>
-HWY_INLINE void SumInSlots(const BagSums job, int64_t column, int64_t length,
+HWY_INLINE void SumInSlots(const BagSums args, int64_t column, int64_t length,
                            std::integer_sequence<int64_t, kSlot...> /*slots*/) {
   using Sum = hn::TFromD<D>;
   constexpr D d;
@@ -31,21 +31,22 @@ HWY_INLINE void SumInSlots(const BagSums job, int64_t column, int64_t length,
   const auto at = [last = length - kLanes](int64_t slot) HWY_ATTR {
     return slot + 1 < int64_t{sizeof...(kSlot)} ? slot * kLanes : last;
   };
-  const int64_t count = job.ends[job.bags - 1];
+  const int64_t count = args.ends[args.bags - 1];
   const int64_t bytes = length * sizeof(T);
   const int64_t distance =
-      job.rows.cold ? std::min(count, kBytesInFlight / std::max(bytes, kCacheLine)) : 0;
-  const int64_t fetched = job.rows.cold ? count - distance : 0;
-  const std::byte* const rows = job.rows.base + column * sizeof(T);
+      args.rows.cold ? std::min(count, kBytesInFlight / std::max(bytes, kCacheLine)) : 0;
+  const int64_t fetched = args.rows.cold ? count - distance : 0;
+  const std::byte* const rows = args.rows.base + column * sizeof(T);
   const auto row_at = [&](int64_t i)
-                          HWY_ATTR { return rows + job.rows.offsets[i] * job.rows.step; };
+                          HWY_ATTR { return rows + args.rows.offsets[i] * args.rows.step; };
   for (int64_t i = 0; i < distance; ++i) PrefetchRun(row_at(i), bytes);
 
-  const auto* const weights = reinterpret_cast<const Sum*>(job.weights);
-  const auto* const carried = reinterpret_cast<const Sum*>(job.carried);
-  hn::Vec<D> sums[] = {(carried ? hn::LoadU(d, carried + column + at(kSlot)) : hn::Zero(d))...};
-  for (int64_t bag = 0, i = 0; bag < job.bags; ++bag) {
-    for (const int64_t end = job.ends[bag]; i < end; ++i) {
+  const auto* const weights = reinterpret_cast<const Sum*>(args.weights);
+  const auto* const partial_sum = reinterpret_cast<const Sum*>(args.partial_sum);
+  hn::Vec<D> sums[] = {
+      (partial_sum ? hn::LoadU(d, partial_sum + column + at(kSlot)) : hn::Zero(d))...};
+  for (int64_t bag = 0, i = 0; bag < args.bags; ++bag) {
+    for (const int64_t end = args.ends[bag]; i < end; ++i) {
       if (i < fetched) {
         const std::byte* const ahead = row_at(i + distance);
         constexpr int64_t kStep = kLanes * sizeof(T);
@@ -60,35 +61,35 @@ HWY_INLINE void SumInSlots(const BagSums job, int64_t column, int64_t length,
         ((sums[kSlot] += LoadAs<T>(d, row + at(kSlot) * sizeof(T)) * weight), ...);
       }
     }
-    Sum* const to = reinterpret_cast<Sum*>(job.sums.base + bag * job.sums.step) + column;
+    Sum* const to = reinterpret_cast<Sum*>(args.sums.base + bag * args.sums.step) + column;
     (hn::StoreU(std::exchange(sums[kSlot], hn::Zero(d)), d, to + at(kSlot)), ...);
   }
 }
 
 // With the fewest vectors, up to kVectors, that cover the columns.
 template <typename T, typename D, int64_t kVectors>
-HWY_NOINLINE void SumColumns(const BagSums& job, int64_t column, int64_t length) {
+HWY_NOINLINE void SumColumns(const BagSums& args, int64_t column, int64_t length) {
   if constexpr (kVectors > 1) {
     if (length <= (kVectors - 1) * int64_t{hn::MaxLanes(D())})
-      return SumColumns<T, D, kVectors - 1>(job, column, length);
+      return SumColumns<T, D, kVectors - 1>(args, column, length);
   }
-  SumInSlots<T, D>(job, column, length, std::make_integer_sequence<int64_t, kVectors>());
+  SumInSlots<T, D>(args, column, length, std::make_integer_sequence<int64_t, kVectors>());
 }
 
 template <typename T, typename Sum>
-void SumBags(const BagSums& job) {
+void SumBags(const BagSums& args) {
   using Full = hn::ScalableTag<Sum>;
   using Short = hn::CappedTag<Sum, 16 / sizeof(Sum)>;
   constexpr int64_t kLanes = hn::MaxLanes(Full());
   constexpr int64_t kShort = hn::MaxLanes(Short());
   constexpr int64_t kMostVectors = 8;
-  if (job.length < kShort)
-    return SumColumns<T, hn::CappedTag<Sum, 1>, kShort - 1>(job, 0, job.length);
-  if (job.length < kLanes) return SumColumns<T, Short, kLanes / kShort>(job, 0, job.length);
-  for (int64_t next = 0; next < job.length; next += kMostVectors * kLanes) {
-    const int64_t column = std::min(next, job.length - kLanes);
-    SumColumns<T, Full, kMostVectors>(job, column,
-                                      std::min(job.length - column, kMostVectors * kLanes));
+  if (args.length < kShort)
+    return SumColumns<T, hn::CappedTag<Sum, 1>, kShort - 1>(args, 0, args.length);
+  if (args.length < kLanes) return SumColumns<T, Short, kLanes / kShort>(args, 0, args.length);
+  for (int64_t next = 0; next < args.length; next += kMostVectors * kLanes) {
+    const int64_t column = std::min(next, args.length - kLanes);
+    SumColumns<T, Full, kMostVectors>(args, column,
+                                      std::min(args.length - column, kMostVectors * kLanes));
   }
 }
 

@@ -15,13 +15,14 @@ struct BagSums {
   Runs rows;  // With offsets.
   const int64_t* ends = nullptr;
   int64_t bags = 0;
-  int64_t length = 0;                  // Of a row, in elements.
-  const std::byte* carried = nullptr;  // Optional: the first bag's sum so far, apart from `sums`.
+  int64_t length = 0;  // Of a row, in elements.
+  const std::byte* partial_sum =
+      nullptr;  // Optional: the first bag's sum so far, apart from `sums`.
   const std::byte* weights =
       nullptr;  // Optional: one accumulator for each row to be multiplied by.
 };
 
-using SumLoop = void (*)(const BagSums& job);
+using SumLoop = void (*)(const BagSums& args);
 
 // Null but for the common float dtypes.
 SumLoop FindSumLoop(Dtype dtype, Dtype accumulator);

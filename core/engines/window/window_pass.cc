@@ -190,7 +190,7 @@ void WindowPass::Read(const Runs& to, const Runs& from, int64_t rows, int64_t le
 void WindowPass::ReadSpaced(const Runs& to, const Runs& from, int64_t rows, int64_t length) const {
   if (to.IsPacked(rows, length * source_size_) && from.IsPacked(rows, length * element_step_))
     length *= std::exchange(rows, 1);
-  MoveLines({to.base, source_size_}, {.base = from.base, .step = element_step_, .fleeting = cold_},
+  MoveLines({to.base, source_size_}, {.base = from.base, .step = element_step_, .read_once = cold_},
             length, source_size_, {rows, to.step, rows > 1 ? from.step : 0});
 }
 
@@ -246,10 +246,10 @@ void WindowPass::FoldAcross(const Runs& to, const Taps& taps) const {
       static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(most_lanes, kLanesBytes / size)));
   const CombineLoops& loops = reducer_->loops();
   if (RowsAreAccumulators() && RowsAdjoin())
-    return loops.deal({to, taps.from, taps.rows, taps.length, taps.taps, lanes});
+    return loops.reduce_in_lanes({to, taps.from, taps.rows, taps.length, taps.taps, lanes});
 
   // Rows are packed, several at a time or a part of one. The first round keeps the sums so far.
-  alignas(kCacheLine) std::byte tile[2 * Deal::kMostBytes];
+  alignas(kCacheLine) std::byte tile[2 * LaneReduction::kMostBytes];
   const int64_t tap = taps.length * size;
   const int64_t round = lanes * tap;
   const int64_t rounds = std::max<int64_t>(kTileBytes / round, 2);
@@ -265,7 +265,7 @@ void WindowPass::FoldAcross(const Runs& to, const Taps& taps) const {
       for (int64_t row = 0; !RowsAdjoin() && row < rows; ++row)
         Read({into[row], tap}, {from[row], taps.tap_step}, count, taps.length);
       if ((done += count) == taps.taps) {
-        loops.deal({to.From(first), packed, rows, taps.length, held + count, lanes});
+        loops.reduce_in_lanes({to.From(first), packed, rows, taps.length, held + count, lanes});
         break;
       }
       loops.fold(

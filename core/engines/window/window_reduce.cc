@@ -75,7 +75,7 @@ class Finisher {
         window_(window),
         reducer_(reducer),
         init_count_(init_value ? 1 : 0),
-        stream_(context.Streams(result.byte_size(), result.byte_size())) {
+        stream_(context.ShouldBypassCache(result.byte_size(), result.byte_size())) {
     if (context.dry_run) return;
     const Scalar init = init_value ? reducer.Widened(init_value.data()) : reducer.identity();
     adds_init_ = init_value || std::memcmp(init.bytes, reducer.neutral().bytes, sizeof(init)) != 0;

@@ -78,8 +78,8 @@ class WindowTiler {
     const int64_t worth = work_ / (2 * context.tuning.task_bytes);
     if (!window.empty())
       tasks_ = std::clamp<int64_t>(
-          std::min(worth, threads * (threads > 1 && context.IsLong(work_) ? 8 : 1)), 1,
-          window[split_].count);
+          std::min(worth, threads * (threads > 1 && context.IsWorthWakingThreads(work_) ? 8 : 1)),
+          1, window[split_].count);
   }
 
   int workers() const {

@@ -34,7 +34,7 @@ class EveryWorkerAllocator final : public Allocator {
   int workers_;
 };
 
-struct SlabJob {
+struct SlabScatter {
   const Tensor& input;
   const Tensor& values;
   const Tensor& result;
@@ -116,16 +116,16 @@ absl::StatusOr<Tensor> SelectAndScatterWindows(const Tensor& operand, const Tens
   const Tensor start = init_value
                            ? init_value
                            : Tensor(input.dtype(), {}, BorrowBuffer(narrow.bytes, sizeof(narrow)));
-  SlabJob job{input,
-              values,
-              result,
-              start,
-              select,
-              {reducer.combiner(), /*exclude_self=*/reducer.is_mean() && !init_value},
-              OverSlabs(window)};
-  job.band = std::max<int64_t>(job.window[1].count, 1);
+  SlabScatter scatter{input,
+                      values,
+                      result,
+                      start,
+                      select,
+                      {reducer.combiner(), /*exclude_self=*/reducer.is_mean() && !init_value},
+                      OverSlabs(window)};
+  scatter.band = std::max<int64_t>(scatter.window[1].count, 1);
 
-  const int64_t batch = job.window[0].size;
+  const int64_t batch = scatter.window[0].size;
   const int64_t slab_bytes = input.byte_size() / batch;
   const int64_t slab_cost = SaturatingProduct(values.element_count() / batch + 1, 4 * kRunCost);
   const int workers = context.Parallelism(batch, slab_cost);
@@ -140,10 +140,10 @@ absl::StatusOr<Tensor> SelectAndScatterWindows(const Tensor& operand, const Tens
   if (!shares) each.threads = &OneThread();
   // Wider accumulators last for one scatter, so those must see all of an element's windows.
   if (!shares && slab_bytes > cached_bytes && !reducer.widens() && !reducer.is_mean()) {
-    job.band = CeilDiv(job.band, CeilDiv(slab_bytes, cached_bytes));
+    scatter.band = CeilDiv(scatter.band, CeilDiv(slab_bytes, cached_bytes));
   }
   const auto run = [&](int64_t i, int /*worker*/) {
-    return job.Run({i * group, std::min(batch, (i + 1) * group)}, each);
+    return scatter.Run({i * group, std::min(batch, (i + 1) * group)}, each);
   };
   if (context.dry_run) {
     EveryWorkerAllocator allocator(
