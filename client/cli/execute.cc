@@ -46,10 +46,11 @@ absl::StatusOr<std::vector<NamedType>> OutputTypes(const v1::InferResponse& infe
   return outputs;
 }
 
-absl::Status CheckNoneLost(const std::string& input, const ExecuteArguments& arguments) {
+absl::Status CheckOverwriteLosesNoTensor(const std::string& input,
+                                         const ExecuteArguments& arguments) {
   if (arguments.infer) return absl::OkStatus();
   for (const std::string& output : arguments.output_files) {
-    RETURN_IF_ERROR(files::CheckNoneLost(input, output));
+    RETURN_IF_ERROR(files::CheckOverwriteLosesNoTensor(input, output));
   }
   return absl::OkStatus();
 }
@@ -58,7 +59,7 @@ absl::StatusOr<Reply> Send(Client* server, Request request, files::FileSink* sin
                            const client::CallOptions& options) {
   Progress sending("sending");
   Progress receiving("receiving");
-  for (client::Input& input : request.inputs) sending.Follow(input);
+  for (client::Input& input : request.inputs) sending.Track(input);
   if (sink != nullptr) {
     request.sink = sink;
     sink->on_progress = [&](int64_t done, int64_t total) { receiving.Show(done, total); };
@@ -121,7 +122,7 @@ absl::Status Run(const GlobalArguments& global, const RequestFile& file,
                  const ExecuteArguments& execute) {
   ASSIGN_OR_RETURN(Request request, ReadRequest(file, execute.infer));
   for (const std::string& input : file.inputs) {
-    RETURN_IF_ERROR(CheckNoneLost(input.substr(input.find('=') + 1), execute));
+    RETURN_IF_ERROR(CheckOverwriteLosesNoTensor(input.substr(input.find('=') + 1), execute));
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Client> server, ServerFor(global, execute));
   return Execute(global, server.get(), std::move(request), execute);
@@ -133,7 +134,8 @@ absl::Status RunOperation(const GlobalArguments& global, const schema::Operation
   ASSIGN_OR_RETURN(Request request,
                    BuildRequest(operation, arguments, server.get(), CallOptionsOf(global)));
   for (const auto& [field, texts] : arguments.fields) {
-    for (const std::string& text : texts) RETURN_IF_ERROR(CheckNoneLost(text, execute));
+    for (const std::string& text : texts)
+      RETURN_IF_ERROR(CheckOverwriteLosesNoTensor(text, execute));
   }
   const bool writes = client::Writes(request.message);
   RETURN_IF_ERROR(Execute(global, server.get(), std::move(request), execute));

@@ -28,7 +28,7 @@ void Progress::Show(int64_t done, int64_t total) {
                 FormatBytes(static_cast<double>(done) / absl::ToDoubleSeconds(now - start_)));
 }
 
-void Progress::Follow(client::Input& input) {
+void Progress::Track(client::Input& input) {
   if (!terminal_) return;
   to_send_ += input.tensor.byte_size();
   input.load = [this, original = input](const Tensor& part) {

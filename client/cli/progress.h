@@ -20,7 +20,7 @@ class Progress {
   void Show(int64_t done, int64_t total);
 
   // Follows `input` as it is sent. This bar must outlive the call that sends it.
-  void Follow(client::Input& input);
+  void Track(client::Input& input);
 
  private:
   const std::string label_;

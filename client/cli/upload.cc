@@ -32,7 +32,7 @@ absl::StatusOr<client::Reply> UploadOne(client::Client& server, const PlannedUpl
   ASSIGN_OR_RETURN(client::Input input, upload.open());
   input.name = upload.name;
   Progress progress(upload.name);
-  progress.Follow(input);
+  progress.Track(input);
   absl::StatusOr<client::Reply> reply = server.Upload(std::move(input), upload.options, options);
   if (reply.ok()) return reply;
   if (absl::IsAlreadyExists(reply.status()) && !upload.options.overwrite) {

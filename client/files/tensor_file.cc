@@ -172,7 +172,7 @@ absl::StatusOr<client::Input> OpenTensor(const std::string& path) {
                          inputs[0].name);
 }
 
-absl::Status CheckNoneLost(const std::string& input, const std::string& output) {
+absl::Status CheckOverwriteLosesNoTensor(const std::string& input, const std::string& output) {
   const auto [file, key] = SourceOf(input);
   std::error_code error;
   if (!key || !std::filesystem::equivalent(file, output, error)) return absl::OkStatus();

@@ -18,7 +18,7 @@ absl::StatusOr<std::vector<client::Input>> OpenTensors(const std::string& path);
 absl::StatusOr<client::Input> OpenTensor(const std::string& path);
 
 // Fails if `input` picks one of several tensors from the file that writing `output` would replace.
-absl::Status CheckNoneLost(const std::string& input, const std::string& output);
+absl::Status CheckOverwriteLosesNoTensor(const std::string& input, const std::string& output);
 
 // Whether the text is spelt as a .npy or .safetensors file, or as a key of one.
 bool LooksLikeTensorFile(absl::string_view text);

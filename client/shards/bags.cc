@@ -26,7 +26,7 @@ absl::StatusOr<Tensor> BagNumbers(const Bags& bags, int64_t bag_count, const Con
 }
 
 // What the shards send back: a row for each part of a bag.
-struct Parts {
+struct PartialBags {
   Tensor bags;   // The bag of each.
   Tensor sizes;  // How many rows it has.
   int64_t bag_count = 0;
@@ -40,7 +40,8 @@ absl::StatusOr<Tensor> Reduce(const Tensor& table, const Bags& bags, Combiner co
   return ReduceBags(table, bags, bags.weights ? reducer.ForWeights() : reducer, context);
 }
 
-absl::StatusOr<Tensor> Weights(const Parts& parts, const Tensor& order, const Context& context) {
+absl::StatusOr<Tensor> Weights(const PartialBags& parts, const Tensor& order,
+                               const Context& context) {
   const absl::Span<const int64_t> bag_of = parts.bags.span<const int64_t>();
   const absl::Span<const int64_t> sizes = parts.sizes.span<const int64_t>();
   ASSIGN_OR_RETURN(const Tensor bag_sizes, NewIndices({parts.bag_count}, context));
@@ -56,7 +57,7 @@ absl::StatusOr<Tensor> Weights(const Parts& parts, const Tensor& order, const Co
   return weights;
 }
 
-absl::StatusOr<Tensor> Merge(const Tensor& rows, const Parts& parts, const Context& context) {
+absl::StatusOr<Tensor> Merge(const Tensor& rows, const PartialBags& parts, const Context& context) {
   // A counting sort by bag, which leaves each bag's start behind.
   const absl::Span<const int64_t> bag_of = parts.bags.span<const int64_t>();
   Bags merged;
@@ -99,16 +100,16 @@ absl::StatusOr<Tensor> SortedWeights(const Tensor& weights, const Routing& routi
 
 }  // namespace
 
-absl::StatusOr<Read> SplitBags(const View& view, const Bags& bags, Combiner combiner,
-                               const std::string& prefix, const Context& context) {
+absl::StatusOr<ShardedRead> SplitBags(const View& view, const Bags& bags, Combiner combiner,
+                                      const std::string& prefix, const Context& context) {
   const TensorType table = view.type();
   const Segments segments = view.segments();
   const bool fills = bags.rule.out_of_bounds == OutOfBounds::kFill;
   // A mean of integers is floored, so it cannot be put together from means: each row is a part.
   const bool single_rows = combiner == Combiner::kMean && IsInteger(table.dtype);
-  Parts parts{.bag_count = (bags.offsets ? bags.offsets : bags.indices).shape()[0],
-              .combiner = combiner,
-              .weighs = combiner == Combiner::kMean && !single_rows};
+  PartialBags parts{.bag_count = (bags.offsets ? bags.offsets : bags.indices).shape()[0],
+                    .combiner = combiner,
+                    .weighs = combiner == Combiner::kMean && !single_rows};
 
   ASSIGN_OR_RETURN(const Tensor rows, RowsAt(bags.indices, 1, table.shape[0], bags.rule, context));
   ASSIGN_OR_RETURN(const Tensor numbers, BagNumbers(bags, parts.bag_count, context));
@@ -129,7 +130,7 @@ absl::StatusOr<Read> SplitBags(const View& view, const Bags& bags, Combiner comb
   int64_t* const part_bag = values(parts.bags);
   int64_t* const part_size = values(parts.sizes);
 
-  Read read{.type = table, .joined = table};
+  ShardedRead read{.type = table, .joined = table};
   int64_t count = 0;
   for (size_t s = 0; s < segments.size(); ++s) {
     const Range share = routing.share(s);
@@ -148,16 +149,16 @@ absl::StatusOr<Read> SplitBags(const View& view, const Bags& bags, Combiner comb
     for (int64_t part = first_part; part < count; ++part) {
       part_size[part] = (part + 1 < count ? part_start[part + 1] : share.size()) - part_start[part];
     }
-    ShardSteps& piece = read.pieces.emplace_back(view.Open(segments[s], prefix));
-    piece.rows = count - first_part;
-    piece.output =
-        piece.AddStep(Bag{.operand = piece.output,
-                          .indices = piece.AddInput(RowsIn(indices, share)),
-                          .offsets = piece.AddInput(RowsIn(offsets, {first_part, count})),
-                          .weights = piece.AddInput(weights ? RowsIn(weights, share) : weights),
-                          .index_rule = {.out_of_bounds = bags.rule.out_of_bounds},
-                          .fill_value = piece.AddInput(bags.fill_value),
-                          .combiner = combiner});
+    ShardSteps& shard_steps = read.per_shard.emplace_back(view.StepsFor(segments[s], prefix));
+    shard_steps.rows = count - first_part;
+    shard_steps.output = shard_steps.AddStep(
+        Bag{.operand = shard_steps.output,
+            .indices = shard_steps.AddInput(RowsIn(indices, share)),
+            .offsets = shard_steps.AddInput(RowsIn(offsets, {first_part, count})),
+            .weights = shard_steps.AddInput(weights ? RowsIn(weights, share) : weights),
+            .index_rule = {.out_of_bounds = bags.rule.out_of_bounds},
+            .fill_value = shard_steps.AddInput(bags.fill_value),
+            .combiner = combiner});
   }
   parts.bags = RowsIn(parts.bags, {0, count});
   parts.sizes = RowsIn(parts.sizes, {0, count});

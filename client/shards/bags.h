@@ -10,7 +10,7 @@
 namespace tensorops::shards {
 
 // The view has elements, and the indices and offsets have been checked.
-absl::StatusOr<Read> SplitBags(const View& view, const Bags& bags, Combiner combiner,
-                               const std::string& prefix, const Context& context);
+absl::StatusOr<ShardedRead> SplitBags(const View& view, const Bags& bags, Combiner combiner,
+                                      const std::string& prefix, const Context& context);
 
 }  // namespace tensorops::shards

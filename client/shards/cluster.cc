@@ -30,7 +30,7 @@ absl::StatusOr<Plan> Cluster::Infer(const ShardedRequest& request, std::vector<N
     ASSIGN_OR_RETURN(TablePtr table, catalog_.Fetch(name, *streams, deadline));
     if (table != nullptr) tables.push_back(std::move(table));
   }
-  return CheckWhole(request.program, std::move(inputs), tables);
+  return CheckOnWholeTensors(request.program, std::move(inputs), tables);
 }
 
 absl::StatusOr<std::vector<Listing>> Cluster::List(const Name& prefix, const Name& after, int count,

@@ -66,8 +66,9 @@ class Creator {
                           .max_rank = request_.program.max_rank};
     const absl::Status status =
         CheckProgram(replace, {{"new", creation_.type}, {creation_.name, existing->type}}).status();
-    return status.ok() ? status
-                       : InStep(request_.program, request_.program.steps.size() - 1, status);
+    return status.ok()
+               ? status
+               : WithStepContext(request_.program, request_.program.steps.size() - 1, status);
   }
 
   absl::StatusOr<ShardCall> CallFor(int shard) {

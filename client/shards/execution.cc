@@ -17,7 +17,7 @@ bool EndsWith(const absl::StatusOr<StepKinds>& kinds, StepKind kind) {
 
 bool CallsShards(const Split& split) {
   return !split.update.empty() || std::ranges::any_of(split.outputs, [&](const auto& output) {
-    return !split.reads[output.second].pieces.empty();
+    return !split.reads[output.second].per_shard.empty();
   });
 }
 
@@ -77,7 +77,7 @@ absl::Status Execution::Start(absl::Duration timeout) {
   for (const auto& [name, place] : split_->outputs) wanted_.push_back(place);
   std::ranges::sort(wanted_);
   wanted_.erase(std::unique(wanted_.begin(), wanted_.end()), wanted_.end());
-  absl::InlinedVector<const Read*, 4> reads;
+  absl::InlinedVector<const ShardedRead*, 4> reads;
   for (const size_t place : wanted_) reads.push_back(&split_->reads[place]);
   assembler_ = {};
   ASSIGN_OR_RETURN(std::vector<ShardCall> calls, assembler_.Add(reads, tables_, request_.context));
@@ -126,9 +126,10 @@ absl::StatusOr<client::Reply> Execution::Deliver(client::OutputSink* sink) {
 Execution::Try Execution::TryOnce(const CallDeadline& deadline, client::OutputSink* sink) {
   const Connections& connections = cluster_.connections();
   if (sink != nullptr && streams_outputs()) {
-    Streamed streamed{.interrupted = true};
+    StreamResult streamed{.interrupted = true};
     for (int tries = 0; streamed.interrupted && tries < kMostTries; ++tries) {
-      streamed = Stream(*split_, tables_, *sink, connections, streams_, deadline, request_.context);
+      streamed =
+          StreamOutputs(*split_, tables_, *sink, connections, streams_, deadline, request_.context);
     }
     if (streamed.status.ok()) return {client::Reply()};
     return {streamed.status, streamed.stale};

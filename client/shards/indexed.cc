@@ -85,13 +85,15 @@ class Flattening {
     });
   }
 
-  Operation Reading(const Share& share, const Tensor& fill_value, ShardSteps& piece) const {
-    const Name indices = piece.AddInput(IsAlongAxis() ? Column(share.vectors, 0) : share.vectors);
-    const Name fill = piece.AddInput(fill_value);
-    if (IsAlongAxis()) return Take{piece.output, indices, batch_place_, rule_, fill};
+  Operation ReadOperation(const Share& share, const Tensor& fill_value,
+                          ShardSteps& shard_steps) const {
+    const Name indices =
+        shard_steps.AddInput(IsAlongAxis() ? Column(share.vectors, 0) : share.vectors);
+    const Name fill = shard_steps.AddInput(fill_value);
+    if (IsAlongAxis()) return Take{shard_steps.output, indices, batch_place_, rule_, fill};
     Dims slice_sizes = window_;
     if (!routing_) slice_sizes[0] = share.part.size();
-    return Gather{.operand = piece.output,
+    return Gather{.operand = shard_steps.output,
                   .start_indices = indices,
                   .offset_dims = FlatWindowDims(),
                   .collapsed_slice_dims = CollapsedDims(),
@@ -101,22 +103,23 @@ class Flattening {
                   .fill_value = fill};
   }
 
-  Operation Writing(const Share& share, const Names& targets, absl::Span<const Tensor> joined,
-                    const UpdateRule& rule, ShardSteps& piece) const {
+  Operation WriteOperation(const Share& share, const Names& targets,
+                           absl::Span<const Tensor> joined, const UpdateRule& rule,
+                           ShardSteps& shard_steps) const {
     if (IsAlongAxis() && targets.size() == 1) {
-      const Name indices = piece.AddInput(Column(share.vectors, 0));
-      const Name updates = piece.AddInput(Unrepeated(RowsIn(joined[0], share.part)));
+      const Name indices = shard_steps.AddInput(Column(share.vectors, 0));
+      const Name updates = shard_steps.AddInput(Unbroadcast(RowsIn(joined[0], share.part)));
       return Put{targets[0], indices, updates, batch_place_, rule_, rule};
     }
     Scatter scatter{.inputs = targets,
-                    .scatter_indices = piece.AddInput(share.vectors),
+                    .scatter_indices = shard_steps.AddInput(share.vectors),
                     .update_window_dims = FlatWindowDims(),
                     .inserted_window_dims = CollapsedDims(),
                     .scatter_dims_to_operand_dims = index_map_,
                     .index_rule = rule_,
                     .update_rule = rule};
     for (const Tensor& updates : joined) {
-      scatter.updates.push_back(piece.AddInput(RowsIn(updates, share.part)));
+      scatter.updates.push_back(shard_steps.AddInput(RowsIn(updates, share.part)));
     }
     return scatter;
   }
@@ -194,7 +197,7 @@ class Flattening {
   }
 
   // A column that counts along one dimension of the batch; or, with kNoDim, one of zeros.
-  absl::Status AddCounting(int64_t dim, int along, const Context& context) {
+  absl::Status AddIotaColumn(int64_t dim, int along, const Context& context) {
     ASSIGN_OR_RETURN(const Tensor counts,
                      NewIndices({along == kNoDim ? 1 : batch_shape_[along]}, context));
     std::iota(counts.span<int64_t>().begin(), counts.span<int64_t>().end(), 0);
@@ -210,7 +213,7 @@ class Flattening {
       if (dim.index_dim == kNoDim) continue;
       if (dim.table_dim != kNoDim) {
         RETURN_IF_ERROR(
-            AddCounting(dim.table_dim, static_cast<int>(starts.strides.size()), context));
+            AddIotaColumn(dim.table_dim, static_cast<int>(starts.strides.size()), context));
       }
       starts.strides.push_back(indices.strides[dim.index_dim]);
     }
@@ -219,7 +222,7 @@ class Flattening {
       if (addressing.vector_dim != kNoDim) starts.offset += indices.strides[addressing.vector_dim];
     }
     if (spans_rows_ || Contains(index_map_, 0)) return absl::OkStatus();
-    return AddCounting(0, kNoDim, context);
+    return AddIotaColumn(0, kNoDim, context);
   }
 
   // Row-major positions, as index vectors.
@@ -295,20 +298,20 @@ class Flattening {
 
 }  // namespace
 
-absl::StatusOr<Read> SplitGather(const View& view, const Addressing& addressing,
-                                 const Tensor& fill_value, const std::string& prefix,
-                                 const Context& context) {
+absl::StatusOr<ShardedRead> SplitGather(const View& view, const Addressing& addressing,
+                                        const Tensor& fill_value, const std::string& prefix,
+                                        const Context& context) {
   const TensorType table = view.type();
   RETURN_IF_ERROR(CheckIndices(addressing, table.shape, context));
-  Read read{.type = {table.dtype, addressing.DenseShape()}, .joined = {table.dtype, {0}}};
+  ShardedRead read{.type = {table.dtype, addressing.DenseShape()}, .joined = {table.dtype, {0}}};
   if (ElementCount(read.type.shape) == 0) return read;
   ASSIGN_OR_RETURN(Flattening flat, Flattening::Of(view, addressing, context));
   read.joined.shape = flat.JoinedShape();
-  read.pieces.reserve(flat.shares().size());
+  read.per_shard.reserve(flat.shares().size());
   for (const Share& share : flat.shares()) {
-    ShardSteps& piece = read.pieces.emplace_back(view.Open(share.segment, prefix));
-    piece.output = piece.AddStep(flat.Reading(share, fill_value, piece));
-    piece.rows = share.part.size();
+    ShardSteps& shard_steps = read.per_shard.emplace_back(view.StepsFor(share.segment, prefix));
+    shard_steps.output = shard_steps.AddStep(flat.ReadOperation(share, fill_value, shard_steps));
+    shard_steps.rows = share.part.size();
   }
   if (flat.JoinedIsDense()) return read;
   read.stitch = [flat = std::move(flat), fill_value, &context](const Tensor& joined) {
@@ -323,8 +326,8 @@ absl::StatusOr<ShardStepsList> SplitScatter(absl::Span<const View> tables,
                                             const UpdateRule& rule, const Context& context) {
   RETURN_IF_ERROR(CheckIndices(addressing, tables[0].type().shape, context));
   const Dims dense_shape = addressing.DenseShape();
-  ShardStepsList pieces;
-  if (ElementCount(dense_shape) == 0) return pieces;
+  ShardStepsList per_shard;
+  if (ElementCount(dense_shape) == 0) return per_shard;
   ASSIGN_OR_RETURN(const Flattening flat, Flattening::Of(tables[0], addressing, context));
   Names targets;
   absl::InlinedVector<Tensor, 2> joined;
@@ -333,12 +336,13 @@ absl::StatusOr<ShardStepsList> SplitScatter(absl::Span<const View> tables,
     ASSIGN_OR_RETURN(const Tensor dense, Broadcast("updates", updates[i], dense_shape));
     ASSIGN_OR_RETURN(joined.emplace_back(), flat.ToJoined(dense, context));
   }
-  pieces.reserve(flat.shares().size());
+  per_shard.reserve(flat.shares().size());
   for (const Share& share : flat.shares()) {
-    ShardSteps& piece = pieces.emplace_back(ShardSteps{share.segment.shard});
-    piece.steps.push_back({flat.Writing(share, targets, joined, rule, piece), targets});
+    ShardSteps& shard_steps = per_shard.emplace_back(ShardSteps{share.segment.shard});
+    shard_steps.steps.push_back(
+        {flat.WriteOperation(share, targets, joined, rule, shard_steps), targets});
   }
-  return pieces;
+  return per_shard;
 }
 
 }  // namespace tensorops::shards

@@ -11,9 +11,9 @@
 namespace tensorops::shards {
 
 // Both check the indices against the whole tensor, which has rows and elements.
-absl::StatusOr<Read> SplitGather(const View& view, const Addressing& addressing,
-                                 const Tensor& fill_value, const std::string& prefix,
-                                 const Context& context);
+absl::StatusOr<ShardedRead> SplitGather(const View& view, const Addressing& addressing,
+                                        const Tensor& fill_value, const std::string& prefix,
+                                        const Context& context);
 
 // The tables have one shape, and the updates broadcast to the dense one.
 absl::StatusOr<ShardStepsList> SplitScatter(absl::Span<const View> tables,

@@ -14,7 +14,7 @@ namespace tensorops::shards {
 namespace {
 
 // The core's lowerings need only a layout.
-Tensor StandIn(const View& view) { return {view.type(), nullptr}; }
+Tensor LayoutOnlyTensor(const View& view) { return {view.type(), nullptr}; }
 
 Box BoxAt(const Dims& offsets, const Dims& sizes) {
   return {offsets, sizes, Dims(sizes.size(), 1)};
@@ -45,7 +45,7 @@ absl::StatusOr<std::optional<Box>> WindowAt(const Name& start_indices, const Dim
                                             const IndexRule& rule, const View& view,
                                             Values& values) {
   const Context& context = values.context();
-  const Layout table = StandIn(view).layout();
+  const Layout table = LayoutOnlyTensor(view).layout();
   ASSIGN_OR_RETURN(const Tensor starts, values.TensorOf(start_indices));
   const Addressing addressing = AtStart(starts, sizes, rule);
   if (rule.out_of_bounds == OutOfBounds::kFill) {
@@ -60,8 +60,8 @@ absl::StatusOr<std::optional<Box>> WindowAt(const Name& start_indices, const Dim
   return BoxAt(offsets, sizes);
 }
 
-absl::StatusOr<Read> SplitBag(const Bag& op, const View& view, const std::string& prefix,
-                              Values& values) {
+absl::StatusOr<ShardedRead> SplitBag(const Bag& op, const View& view, const std::string& prefix,
+                                     Values& values) {
   Bags bags{.rule = op.index_rule};
   ASSIGN_OR_RETURN(bags.indices, values.TensorOf(op.indices));
   ASSIGN_OR_RETURN(bags.offsets, values.TensorOf(op.offsets));
@@ -81,7 +81,7 @@ absl::StatusOr<ShardStepsList> SplitScatterOp(const Scatter& op, Values& values)
   std::vector<View> tables;
   std::vector<Tensor> updates;
   for (size_t i = 0; i < op.inputs.size(); ++i) {
-    tables.push_back(values.ViewOf(op.inputs[i])->WithRows());
+    tables.push_back(values.ViewOf(op.inputs[i])->AtLeast1D());
     ASSIGN_OR_RETURN(updates.emplace_back(), values.TensorOf(op.updates[i]));
   }
   ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op.scatter_indices));
@@ -141,18 +141,18 @@ absl::StatusOr<std::variant<View, Tensor>> SplitViewStep(const Step& step, const
   return filled;
 }
 
-absl::StatusOr<Read> SplitReadStep(const Step& step, const View& view, const std::string& prefix,
-                                   Values& values) {
-  const View rows = view.WithRows();
+absl::StatusOr<ShardedRead> SplitReadStep(const Step& step, const View& view,
+                                          const std::string& prefix, Values& values) {
+  const View rows = view.AtLeast1D();
   const auto split = [&](const absl::StatusOr<Addressing>& addressing,
-                         const Name& fill_value) -> absl::StatusOr<Read> {
+                         const Name& fill_value) -> absl::StatusOr<ShardedRead> {
     RETURN_IF_ERROR(addressing.status());
     ASSIGN_OR_RETURN(const Tensor fill, values.TensorOf(fill_value));
     return SplitGather(rows, *addressing, fill, prefix, values.context());
   };
   if (const auto* op = std::get_if<Take>(&step.operation)) {
     ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op->indices));
-    return split(AlongAxis(StandIn(view).layout(), indices, op->axis, op->index_rule),
+    return split(AlongAxis(LayoutOnlyTensor(view).layout(), indices, op->axis, op->index_rule),
                  op->fill_value);
   }
   if (const auto* op = std::get_if<Gather>(&step.operation)) {
@@ -161,7 +161,7 @@ absl::StatusOr<Read> SplitReadStep(const Step& step, const View& view, const std
   }
   if (const auto* op = std::get_if<DenseGather>(&step.operation)) {
     ASSIGN_OR_RETURN(const Tensor index, values.TensorOf(op->index));
-    return split(AlongDim(StandIn(view), index, op->dim, op->index_rule), op->fill_value);
+    return split(AlongDim(LayoutOnlyTensor(view), index, op->dim, op->index_rule), op->fill_value);
   }
   if (const auto* op = std::get_if<LinearGather>(&step.operation)) {
     ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op->indices));
@@ -177,7 +177,7 @@ absl::StatusOr<Read> SplitReadStep(const Step& step, const View& view, const std
 }
 
 absl::StatusOr<ShardStepsList> SplitUpdateStep(const Step& step, const View& view, Values& values) {
-  const View rows = view.WithRows();
+  const View rows = view.AtLeast1D();
   const auto split = [&](const absl::StatusOr<Addressing>& addressing, const Tensor& updates,
                          const UpdateRule& rule) -> absl::StatusOr<ShardStepsList> {
     RETURN_IF_ERROR(addressing.status());
@@ -186,8 +186,8 @@ absl::StatusOr<ShardStepsList> SplitUpdateStep(const Step& step, const View& vie
   if (const auto* op = std::get_if<Put>(&step.operation)) {
     ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op->indices));
     ASSIGN_OR_RETURN(const Tensor updates, values.TensorOf(op->updates));
-    return split(AlongAxis(StandIn(view).layout(), indices, op->axis, op->index_rule), updates,
-                 op->update_rule);
+    return split(AlongAxis(LayoutOnlyTensor(view).layout(), indices, op->axis, op->index_rule),
+                 updates, op->update_rule);
   }
   if (const auto* op = std::get_if<Scatter>(&step.operation)) return SplitScatterOp(*op, values);
   if (const auto* op = std::get_if<DenseScatter>(&step.operation)) {
@@ -195,8 +195,8 @@ absl::StatusOr<ShardStepsList> SplitUpdateStep(const Step& step, const View& vie
     ASSIGN_OR_RETURN(const Tensor source, values.TensorOf(op->src));
     Layout used = source.layout();
     used.shape = index.shape();
-    return split(AlongDim(StandIn(view), index, op->dim, op->index_rule), source.View(used),
-                 op->update_rule);
+    return split(AlongDim(LayoutOnlyTensor(view), index, op->dim, op->index_rule),
+                 source.View(used), op->update_rule);
   }
   if (const auto* op = std::get_if<LinearScatter>(&step.operation)) {
     ASSIGN_OR_RETURN(const Tensor indices, values.TensorOf(op->indices));

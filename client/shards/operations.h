@@ -14,8 +14,8 @@ namespace tensorops::shards {
 absl::StatusOr<std::variant<View, Tensor>> SplitViewStep(const Step& step, const View& view,
                                                          Values& values);
 
-absl::StatusOr<Read> SplitReadStep(const Step& step, const View& view, const std::string& prefix,
-                                   Values& values);
+absl::StatusOr<ShardedRead> SplitReadStep(const Step& step, const View& view,
+                                          const std::string& prefix, Values& values);
 
 absl::StatusOr<ShardStepsList> SplitUpdateStep(const Step& step, const View& view, Values& values);
 

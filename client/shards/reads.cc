@@ -11,9 +11,9 @@ namespace {
 
 constexpr int64_t kMostHeldBytes = 4 << 20;
 
-TensorType TypeOf(const Read& read, const ShardSteps& piece) {
+TensorType TypeOf(const ShardedRead& read, const ShardSteps& shard_steps) {
   TensorType type = read.joined;
-  type.shape[0] = piece.rows;
+  type.shape[0] = shard_steps.rows;
   return type;
 }
 
@@ -21,10 +21,11 @@ absl::Status WrongAnswer() {
   return absl::DataLossError("its rows are not of the type that their label gives");
 }
 
-void AddPiece(const ShardSteps& piece, ShardCall& call) {
-  call.program.steps.insert(call.program.steps.end(), piece.steps.begin(), piece.steps.end());
-  call.program.outputs.push_back(piece.output);
-  call.inputs.insert(call.inputs.end(), piece.inputs.begin(), piece.inputs.end());
+void AddToCall(const ShardSteps& shard_steps, ShardCall& call) {
+  call.program.steps.insert(call.program.steps.end(), shard_steps.steps.begin(),
+                            shard_steps.steps.end());
+  call.program.outputs.push_back(shard_steps.output);
+  call.inputs.insert(call.inputs.end(), shard_steps.inputs.begin(), shard_steps.inputs.end());
 }
 
 // The sink of each shard's call in turn.
@@ -39,17 +40,17 @@ class Streamer final : private client::OutputSink {
         streams_(streams),
         deadline_(deadline) {}
 
-  Streamed Run(const Context& context) {
+  StreamResult Run(const Context& context) {
     for (const auto& [name, place] : split_.outputs) {
-      const Read& read = split_.reads[place];
-      result_.status = read.stitch ? PassWhole(read, context) : PassPieces(read);
+      const ShardedRead& read = split_.reads[place];
+      result_.status = read.stitch ? ForwardStitched(read, context) : ForwardEachShard(read);
       if (!result_.status.ok()) break;
     }
     return result_;
   }
 
  private:
-  absl::Status Ask(std::vector<ShardCall> calls) {
+  absl::Status CallAndCheck(std::vector<ShardCall> calls) {
     absl::Status failure =
         FirstFailure(connections_, CallShards(streams_, std::move(calls), deadline_));
     RETURN_IF_ERROR(sink_status_);
@@ -57,29 +58,29 @@ class Streamer final : private client::OutputSink {
     return failure;
   }
 
-  absl::Status PassWhole(const Read& read, const Context& context) {
+  absl::Status ForwardStitched(const ShardedRead& read, const Context& context) {
     ReadAssembler assembler;
     ASSIGN_OR_RETURN(std::vector<ShardCall> calls, assembler.Add({&read}, tables_, context));
-    RETURN_IF_ERROR(Ask(std::move(calls)));
+    RETURN_IF_ERROR(CallAndCheck(std::move(calls)));
     ASSIGN_OR_RETURN(const std::vector<Tensor> results, assembler.Stitch());
     return Append({results[0].span<const std::byte>()});
   }
 
-  absl::Status PassPieces(const Read& read) {
-    for (const ShardSteps& piece : read.pieces) {
-      std::vector<ShardCall> calls = {GuardedCall(piece.shard, tables_)};
-      AddPiece(piece, calls[0]);
+  absl::Status ForwardEachShard(const ShardedRead& read) {
+    for (const ShardSteps& shard_steps : read.per_shard) {
+      std::vector<ShardCall> calls = {GuardedCall(shard_steps.shard, tables_)};
+      AddToCall(shard_steps, calls[0]);
       calls[0].sink = this;
-      expected_ = TypeOf(read, piece);
-      piece_has_begun_ = false;
-      RETURN_IF_ERROR(Ask(std::move(calls)));
+      expected_ = TypeOf(read, shard_steps);
+      shard_has_begun_ = false;
+      RETURN_IF_ERROR(CallAndCheck(std::move(calls)));
     }
     return absl::OkStatus();
   }
 
   absl::Status Begin(absl::Span<const NamedType> outputs) override {
     if (outputs.size() != 1 || outputs[0].type != expected_) return WrongAnswer();
-    result_.interrupted = std::exchange(piece_has_begun_, true);
+    result_.interrupted = std::exchange(shard_has_begun_, true);
     return result_.interrupted ? absl::UnavailableError("it was lost in the middle of its answer")
                                : absl::OkStatus();
   }
@@ -99,11 +100,11 @@ class Streamer final : private client::OutputSink {
   ShardStreams& streams_;
   const CallDeadline& deadline_;
 
-  Streamed result_;
+  StreamResult result_;
   absl::Status sink_status_;
   TensorType expected_;
   bool sink_has_begun_ = false;
-  bool piece_has_begun_ = false;
+  bool shard_has_begun_ = false;
 };
 
 }  // namespace
@@ -129,22 +130,22 @@ absl::Status ReadAssembler::Sink::Begin(absl::Span<const NamedType> outputs) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<ShardCall>> ReadAssembler::Add(absl::Span<const Read* const> reads,
-                                                          const Tables& tables,
-                                                          const Context& context) {
+absl::StatusOr<std::vector<ShardCall>> ReadAssembler::Add(
+    absl::Span<const ShardedRead* const> reads, const Tables& tables, const Context& context) {
   reads_.assign(reads.begin(), reads.end());
   sinks_.resize(tables.empty() ? 0 : tables[0]->shard_count());
   std::vector<ShardCall> calls;
   calls.reserve(sinks_.size());
-  for (const Read* read : reads) {
+  for (const ShardedRead* read : reads) {
     ASSIGN_OR_RETURN(joined_.emplace_back(), Tensor::Allocate(read->joined, *context.allocator));
     int64_t row = 0;
-    for (const ShardSteps& piece : read->pieces) {
-      Sink& sink = sinks_[piece.shard];
-      if (sink.targets.empty()) calls.emplace_back(GuardedCall(piece.shard, tables)).sink = &sink;
-      AddPiece(piece, *std::ranges::find(calls, piece.shard, &ShardCall::shard));
-      sink.targets.push_back(RowsIn(joined_.back(), {row, row + piece.rows}));
-      row += piece.rows;
+    for (const ShardSteps& shard_steps : read->per_shard) {
+      Sink& sink = sinks_[shard_steps.shard];
+      if (sink.targets.empty())
+        calls.emplace_back(GuardedCall(shard_steps.shard, tables)).sink = &sink;
+      AddToCall(shard_steps, *std::ranges::find(calls, shard_steps.shard, &ShardCall::shard));
+      sink.targets.push_back(RowsIn(joined_.back(), {row, row + shard_steps.rows}));
+      row += shard_steps.rows;
     }
   }
   return calls;
@@ -153,7 +154,7 @@ absl::StatusOr<std::vector<ShardCall>> ReadAssembler::Add(absl::Span<const Read*
 absl::StatusOr<std::vector<Tensor>> ReadAssembler::Stitch() {
   sinks_.clear();
   for (size_t i = 0; i < reads_.size(); ++i) {
-    const Read& read = *reads_[i];
+    const ShardedRead& read = *reads_[i];
     ASSIGN_OR_RETURN(joined_[i], read.stitch ? read.stitch(joined_[i])
                                              : joined_[i].View(Layout::RowMajor(read.type.shape)));
   }
@@ -170,16 +171,16 @@ std::vector<NamedType> OutputTypes(const Split& split) {
 bool IsWorthStreaming(const Split& split) {
   int64_t room = kMostHeldBytes;
   for (const auto& [name, place] : split.outputs) {
-    const Read& read = split.reads[place];
+    const ShardedRead& read = split.reads[place];
     if (!read.stitch) room -= ByteSize(read.type).value_or(0);
     if (room < 0) return true;
   }
   return false;
 }
 
-Streamed Stream(const Split& split, const Tables& tables, client::OutputSink& sink,
-                const Connections& connections, ShardStreams& streams, const CallDeadline& deadline,
-                const Context& context) {
+StreamResult StreamOutputs(const Split& split, const Tables& tables, client::OutputSink& sink,
+                           const Connections& connections, ShardStreams& streams,
+                           const CallDeadline& deadline, const Context& context) {
   return Streamer(split, tables, sink, connections, streams, deadline).Run(context);
 }
 

@@ -19,7 +19,7 @@ bool IsStale(const absl::Status& status);
 class ReadAssembler {
  public:
   // The reads must outlive it, and it the calls.
-  absl::StatusOr<std::vector<ShardCall>> Add(absl::Span<const Read* const> reads,
+  absl::StatusOr<std::vector<ShardCall>> Add(absl::Span<const ShardedRead* const> reads,
                                              const Tables& tables, const Context& context);
 
   // One for each read, once every call has succeeded.
@@ -38,7 +38,7 @@ class ReadAssembler {
     wire::PayloadReader reader_;
   };
 
-  absl::InlinedVector<const Read*, 1> reads_;
+  absl::InlinedVector<const ShardedRead*, 1> reads_;
   std::vector<Tensor> joined_;
   std::vector<Sink> sinks_;  // By shard.
 };
@@ -48,15 +48,15 @@ std::vector<NamedType> OutputTypes(const Split& split);
 // Whether the outputs are large, and some can be passed on as they come.
 bool IsWorthStreaming(const Split& split);
 
-struct Streamed {
+struct StreamResult {
   absl::Status status;
   bool stale = false;        // The failure is a shard's, and IsStale.
   bool interrupted = false;  // A shard began its answer again, so the whole must start over.
 };
 
 // Gives the outputs to `sink` in order, and so asks one shard after another.
-Streamed Stream(const Split& split, const Tables& tables, client::OutputSink& sink,
-                const Connections& connections, ShardStreams& streams, const CallDeadline& deadline,
-                const Context& context);
+StreamResult StreamOutputs(const Split& split, const Tables& tables, client::OutputSink& sink,
+                           const Connections& connections, ShardStreams& streams,
+                           const CallDeadline& deadline, const Context& context);
 
 }  // namespace tensorops::shards

@@ -119,7 +119,7 @@ absl::StatusOr<StepKinds> StepKindsOf(const ShardedRequest& request) {
   StepKinds kinds;
   for (const Step& step : program.steps) {
     const absl::StatusOr<StepKind> kind = classifier.Add(step);
-    if (!kind.ok()) return InStep(program, kinds.size(), kind.status());
+    if (!kind.ok()) return WithStepContext(program, kinds.size(), kind.status());
     kinds.push_back(*kind);
   }
   // The first shard can decide by itself whether a name is free.
@@ -142,7 +142,7 @@ Names AllStoredNames(const Program& program) {
   return std::move(names);
 }
 
-absl::Status InStep(const Program& program, size_t step, const absl::Status& status) {
+absl::Status WithStepContext(const Program& program, size_t step, const absl::Status& status) {
   absl::string_view message = status.message();
   if (absl::StartsWith(message, "step ")) message.remove_prefix(message.find(": ") + 2);
   const absl::Status result(

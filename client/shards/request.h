@@ -41,6 +41,6 @@ absl::Status RefuseVersions();
 Names AllStoredNames(const Program& program);
 
 // Begins a failure with "step 2 (take)", as the core does, in place of any step that it names.
-absl::Status InStep(const Program& program, size_t step, const absl::Status& status);
+absl::Status WithStepContext(const Program& program, size_t step, const absl::Status& status);
 
 }  // namespace tensorops::shards

@@ -109,7 +109,7 @@ absl::StatusOr<Routing> Routing::Of(const Tensor& rows, const Segments& segments
 absl::StatusOr<Tensor> Routing::Sort(const Tensor& values, const Context& context) const {
   if (in_order_) return values;
   // What the values repeat stays repeated, at no cost.
-  Tensor sorted = Unrepeated(values);
+  Tensor sorted = Unbroadcast(values);
   if (sorted.shape()[0] > 1) {
     ASSIGN_OR_RETURN(sorted, TakeRows(sorted, sources_, {}, context));
   }

@@ -23,12 +23,12 @@ class Splitter {
     const View* view =
         kind == StepKind::kLocal ? nullptr : values_.ViewOf(signature.operands[0].name);
     // All of an empty tensor is at hand.
-    if (view == nullptr || ElementCount(view->type().shape) == 0) return RunHere(step, results);
+    if (view == nullptr || ElementCount(view->type().shape) == 0) return RunLocally(step, results);
     const Name& name = results[0].name;
     if (kind == StepKind::kUpdate) {
       ASSIGN_OR_RETURN(split_.update, SplitUpdateStep(step, *view, values_));
     } else if (kind == StepKind::kRead) {
-      ASSIGN_OR_RETURN(Read read, SplitReadStep(step, *view, NextPrefix(), values_));
+      ASSIGN_OR_RETURN(ShardedRead read, SplitReadStep(step, *view, NextPrefix(), values_));
       Keep(name, std::move(read));
     } else {
       ASSIGN_OR_RETURN(const auto narrowed, SplitViewStep(step, *view, values_));
@@ -39,7 +39,7 @@ class Splitter {
 
   absl::Status AddOutput(const Name& name) {
     if (!places_.contains(name)) {
-      ASSIGN_OR_RETURN(Read read, ReadValue(name));
+      ASSIGN_OR_RETURN(ShardedRead read, ReadValue(name));
       Keep(name, std::move(read));
     }
     split_.outputs.emplace_back(name, places_.at(name));
@@ -51,21 +51,21 @@ class Splitter {
  private:
   std::string NextPrefix() const { return absl::StrCat(split_.reads.size(), "."); }
 
-  void Keep(const Name& name, Read read) {
+  void Keep(const Name& name, ShardedRead read) {
     places_[name] = split_.reads.size();
     split_.reads.push_back(std::move(read));
   }
 
-  absl::StatusOr<Read> ReadValue(const Name& name) {
+  absl::StatusOr<ShardedRead> ReadValue(const Name& name) {
     if (const View* view = values_.ViewOf(name)) return ReadView(*view, NextPrefix());
     ASSIGN_OR_RETURN(Tensor tensor, values_.TensorOf(name));
     if (tensor.buffer()->borrowed()) {
       ASSIGN_OR_RETURN(tensor, Clone(tensor, values_.context()));
     }
-    return Read::Of(tensor);
+    return ShardedRead::Of(tensor);
   }
 
-  absl::Status RunHere(const Step& step, absl::Span<const Inferred> results) {
+  absl::Status RunLocally(const Step& step, absl::Span<const Inferred> results) {
     ASSIGN_OR_RETURN(const std::vector<Output> outputs, values_.Run(step));
     for (size_t i = 0; i < outputs.size(); ++i) values_.Define(results[i].name, outputs[i].tensor);
     return absl::OkStatus();
@@ -96,8 +96,8 @@ class Splitter {
 
 }  // namespace
 
-absl::StatusOr<Plan> CheckWhole(const Program& program, std::vector<NamedType> inputs,
-                                const Tables& tables) {
+absl::StatusOr<Plan> CheckOnWholeTensors(const Program& program, std::vector<NamedType> inputs,
+                                         const Tables& tables) {
   for (const NamedType& input : inputs) {
     if (!IsStored(input.name)) continue;
     return InvalidArgument("input ", Quoted(input.name), " has a stored tensor's name");
@@ -113,7 +113,7 @@ absl::StatusOr<Split> SplitRequest(const ShardedRequest& request, const StepKind
   inputs.reserve(request.inputs.size() + tables.size());
   for (const client::Input& input : request.inputs)
     inputs.push_back({input.name, input.tensor.type()});
-  ASSIGN_OR_RETURN(const Plan plan, CheckWhole(program, std::move(inputs), tables));
+  ASSIGN_OR_RETURN(const Plan plan, CheckOnWholeTensors(program, std::move(inputs), tables));
 
   Splitter splitter(request, tables);
   absl::Span<const Inferred> results = plan.results;
@@ -121,7 +121,7 @@ absl::StatusOr<Split> SplitRequest(const ShardedRequest& request, const StepKind
     const Signature signature = SignatureOf(program.steps[i]);
     const absl::Status status =
         splitter.Add(program.steps[i], signature, kinds[i], results.first(signature.results));
-    if (!status.ok()) return InStep(program, i, status);
+    if (!status.ok()) return WithStepContext(program, i, status);
     results.remove_prefix(signature.results);
   }
   for (const Inferred& output : plan.outputs) RETURN_IF_ERROR(splitter.AddOutput(output.name));

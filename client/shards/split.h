@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/shards/piece.h"
 #include "client/shards/request.h"
+#include "client/shards/shard_steps.h"
 #include "client/shards/table.h"
 
 namespace tensorops::shards {
@@ -25,7 +25,7 @@ struct Creation {
 
 // It has reads, or an update, or a creation.
 struct Split {
-  std::vector<Read> reads;
+  std::vector<ShardedRead> reads;
   std::vector<std::pair<Name, size_t>> outputs;  // Each with its place in `reads`.
   ShardStepsList update;
   std::optional<Creation> creation;
@@ -35,7 +35,7 @@ struct Split {
 absl::StatusOr<Split> SplitRequest(const ShardedRequest& request, const StepKinds& kinds,
                                    const Tables& tables);
 
-absl::StatusOr<Plan> CheckWhole(const Program& program, std::vector<NamedType> inputs,
-                                const Tables& tables);
+absl::StatusOr<Plan> CheckOnWholeTensors(const Program& program, std::vector<NamedType> inputs,
+                                         const Tables& tables);
 
 }  // namespace tensorops::shards

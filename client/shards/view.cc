@@ -37,7 +37,7 @@ View View::Narrowed(const Box& box) const {
   return view;
 }
 
-View View::WithRows() const {
+View View::AtLeast1D() const {
   View view = *this;
   if (box_.drop_dims.size() == box_.sizes.size()) view.box_.drop_dims.pop_back();
   return view;
@@ -72,38 +72,40 @@ Box View::BoxOf(const Segment& segment) const {
   return box;
 }
 
-ShardSteps View::Open(const Segment& segment, const std::string& prefix) const {
-  ShardSteps piece{.shard = segment.shard,
-                   .prefix = prefix,
-                   .output = RowsName(table_->name),
-                   .rows = segment.rows.size()};
+ShardSteps View::StepsFor(const Segment& segment, const std::string& prefix) const {
+  ShardSteps shard_steps{.shard = segment.shard,
+                         .prefix = prefix,
+                         .output = RowsName(table_->name),
+                         .rows = segment.rows.size()};
   const bool whole = box_.drop_dims.empty() && box_.sizes == SplitShape(table_->type.shape) &&
                      std::ranges::count(box_.strides, 1) == std::ssize(box_.strides);
-  if (!whole) piece.output = piece.AddStep(Subview{piece.output, BoxOf(segment)});
-  return piece;
+  if (!whole) shard_steps.output = shard_steps.AddStep(Subview{shard_steps.output, BoxOf(segment)});
+  return shard_steps;
 }
 
-Read ReadView(const View& view, const std::string& prefix) {
-  const View rows = view.WithRows();
-  Read read{.type = view.type(), .joined = rows.type()};
+ShardedRead ReadView(const View& view, const std::string& prefix) {
+  const View rows = view.AtLeast1D();
+  ShardedRead read{.type = view.type(), .joined = rows.type()};
   if (ElementCount(read.type.shape) == 0) return read;
-  for (const Segment& segment : rows.segments()) read.pieces.push_back(rows.Open(segment, prefix));
+  for (const Segment& segment : rows.segments())
+    read.per_shard.push_back(rows.StepsFor(segment, prefix));
   return read;
 }
 
 absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update,
                                           const UpdateRule& rule) {
-  const View rows = view.WithRows();
+  const View rows = view.AtLeast1D();
   ASSIGN_OR_RETURN(const Tensor values, Broadcast("update", update, rows.type().shape));
-  ShardStepsList pieces;
-  if (values.element_count() == 0) return pieces;
+  ShardStepsList per_shard;
+  if (values.element_count() == 0) return per_shard;
   const Name target = RowsName(view.table().name);
   for (const Segment& segment : rows.segments()) {
-    ShardSteps& piece = pieces.emplace_back(ShardSteps{segment.shard});
-    const Name share = piece.AddInput(Unrepeated(RowsIn(values, segment.rows)));
-    piece.steps.push_back({UpdateSubview{target, rows.BoxOf(segment), share, rule}, {target}});
+    ShardSteps& shard_steps = per_shard.emplace_back(ShardSteps{segment.shard});
+    const Name share = shard_steps.AddInput(Unbroadcast(RowsIn(values, segment.rows)));
+    shard_steps.steps.push_back(
+        {UpdateSubview{target, rows.BoxOf(segment), share, rule}, {target}});
   }
-  return pieces;
+  return per_shard;
 }
 
 Tensor RowsIn(const Tensor& tensor, Range rows) {
@@ -112,7 +114,7 @@ Tensor RowsIn(const Tensor& tensor, Range rows) {
   return tensor.View(layout);
 }
 
-Tensor Unrepeated(const Tensor& tensor) {
+Tensor Unbroadcast(const Tensor& tensor) {
   Layout layout = tensor.layout();
   for (int d = 0; d < layout.rank(); ++d) {
     if (layout.strides[d] == 0) layout.shape[d] = std::min<int64_t>(layout.shape[d], 1);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/shards/piece.h"
+#include "client/shards/shard_steps.h"
 #include "client/shards/table.h"
 
 namespace tensorops::shards {
@@ -30,14 +30,14 @@ class View {
   View Narrowed(const Box& box) const;
 
   // The same elements, as one row if they are a scalar.
-  View WithRows() const;
+  View AtLeast1D() const;
 
   // These are for a view that has rows and elements. The segments are in the order of its rows.
   Segments segments() const;
   // The segment as a box in its shard's rows.
   Box BoxOf(const Segment& segment) const;
   // Starts a piece, whose `output` names the segment.
-  ShardSteps Open(const Segment& segment, const std::string& prefix) const;
+  ShardSteps StepsFor(const Segment& segment, const std::string& prefix) const;
 
  private:
   bool Drops(size_t dim) const;
@@ -46,7 +46,7 @@ class View {
   Box box_;  // In the table's SplitShape.
 };
 
-Read ReadView(const View& view, const std::string& prefix);
+ShardedRead ReadView(const View& view, const std::string& prefix);
 
 // `update` broadcasts to the view's shape.
 absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update,
@@ -56,6 +56,6 @@ absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update
 Tensor RowsIn(const Tensor& tensor, Range rows);
 
 // With each dimension along which it only repeats cut down to 1, for the shard to broadcast again.
-Tensor Unrepeated(const Tensor& tensor);
+Tensor Unbroadcast(const Tensor& tensor);
 
 }  // namespace tensorops::shards

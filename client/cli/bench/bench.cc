@@ -61,7 +61,7 @@ std::string FormatText(const Measurement& run) {
        run.errors.empty() ? "none" : absl::StrJoin(run.errors, ", ", absl::PairFormatter(" "))},
       {"wrong answers", absl::StrCat(run.wrong)}};
   if (run.unsent > 0) rows.push_back({"never sent", absl::StrCat(run.unsent)});
-  for (const auto& [below, count] : run.latency.Doublings()) {
+  for (const auto& [below, count] : run.latency.PowerOfTwoBins()) {
     rows.push_back({absl::StrFormat("  < %9s", FormatLatency(below)),
                     absl::StrFormat("%8d %s", count,
                                     std::string(CeilDiv(40 * count, run.latency.count()), '#'))});
@@ -91,7 +91,7 @@ std::string FormatJson(const Measurement& run) {
       PerSecond(run.succeeded, run), PerSecond(run.bytes_sent, run),
       PerSecond(run.bytes_received, run), latency, absl::ToDoubleMicroseconds(run.latency.max()),
       absl::StrJoin(run.errors, ", ", error), run.wrong, run.unsent,
-      absl::StrJoin(run.latency.Doublings(), ", ", bin));
+      absl::StrJoin(run.latency.PowerOfTwoBins(), ", ", bin));
 }
 
 // Empty if every check passed.
@@ -107,8 +107,8 @@ std::string FailedCheck(const BenchArguments& arguments, const Measurement& run)
                       absl::FormatDuration(arguments.max_p99));
 }
 
-absl::Status Sweep(const GlobalArguments& global, const BenchArguments& arguments, Scratch& scratch,
-                   std::string& failed_check) {
+absl::Status RunAtEachConcurrency(const GlobalArguments& global, const BenchArguments& arguments,
+                                  ScratchTensors& scratch, std::string& failed_check) {
   const bool built_in = arguments.request.path.empty();
   ASSIGN_OR_RETURN(const std::unique_ptr<Workload> workload,
                    built_in ? MakeBuiltInWorkload(arguments, scratch)
@@ -150,8 +150,8 @@ absl::Status Bench(const GlobalArguments& global, const BenchArguments& argument
   RETURN_IF_ERROR(CheckArguments(arguments));
   ASSIGN_OR_RETURN(const auto server, Connect(global));
   RETURN_IF_ERROR(server->Info(CallOptionsOf(global)).status());
-  Scratch scratch(*server, CallOptionsOf(global), arguments.durable);
-  absl::Status status = Sweep(global, arguments, scratch, failed_check);
+  ScratchTensors scratch(*server, CallOptionsOf(global), arguments.durable);
+  absl::Status status = RunAtEachConcurrency(global, arguments, scratch, failed_check);
   const absl::Status removed = scratch.RemoveAll();
   if (status.ok() || removed.ok()) return status.ok() ? removed : status;
   return {status.code(), absl::StrCat(status.message(), "; and ", removed.message())};

@@ -48,7 +48,7 @@ absl::Duration LatencyHistogram::Percentile(double percent) const {
   return max_;
 }
 
-std::vector<LatencyHistogram::Bin> LatencyHistogram::Doublings() const {
+std::vector<LatencyHistogram::Bin> LatencyHistogram::PowerOfTwoBins() const {
   std::vector<Bin> bins;
   for (size_t i = 0; i < counts_.size(); i += kPerDoubling) {
     const int64_t count = std::accumulate(&counts_[i], &counts_[i] + kPerDoubling, int64_t{0});

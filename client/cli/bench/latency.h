@@ -25,7 +25,7 @@ class LatencyHistogram {
   absl::Duration Percentile(double percent) const;
 
   // One bin for each doubling, from the first that has a latency to the last.
-  std::vector<Bin> Doublings() const;
+  std::vector<Bin> PowerOfTwoBins() const;
 
  private:
   std::vector<int64_t> counts_;

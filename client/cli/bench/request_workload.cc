@@ -39,7 +39,8 @@ void Rename(const std::map<Name, Name>& renamed, Message& message) {
   }
 }
 
-absl::Status RedirectWrites(const Names& written, v1::ExecuteRequest& message, Scratch& scratch) {
+absl::Status RedirectWrites(const Names& written, v1::ExecuteRequest& message,
+                            ScratchTensors& scratch) {
   std::map<Name, Name> renamed;
   for (const Name& name : written) {
     renamed[name] = scratch.NewName();
@@ -95,7 +96,7 @@ class RequestWorkload final : public Workload {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Workload>> MakeRequestWorkload(const RequestFile& file,
-                                                              Scratch& scratch) {
+                                                              ScratchTensors& scratch) {
   ASSIGN_OR_RETURN(client::Request request, ReadRequest(file));
   // Reading files is not what is being timed.
   for (client::Input& input : request.inputs) {

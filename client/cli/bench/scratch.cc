@@ -6,20 +6,20 @@
 
 namespace tensorops::cli {
 
-Scratch::Scratch(client::Client& server, client::CallOptions options, bool durable)
+ScratchTensors::ScratchTensors(client::Client& server, client::CallOptions options, bool durable)
     : server_(server),
       options_(std::move(options)),
       durable_(durable),
       prefix_(absl::StrCat("@bench-", client::NewRequestId(), "-")) {}
 
-Name Scratch::NewName() { return names_.emplace_back(absl::StrCat(prefix_, names_.size())); }
+Name ScratchTensors::NewName() { return names_.emplace_back(absl::StrCat(prefix_, names_.size())); }
 
-absl::StatusOr<client::Reply> Scratch::Create(client::Request request) {
+absl::StatusOr<client::Reply> ScratchTensors::Create(client::Request request) {
   request.message.set_ephemeral(!durable_);
   return server_.Execute(std::move(request), options_);
 }
 
-absl::Status Scratch::RemoveAll() {
+absl::Status ScratchTensors::RemoveAll() {
   for (const Name& name : names_) {
     v1::DeleteTensorRequest request;
     request.set_name(name);

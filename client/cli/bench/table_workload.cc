@@ -33,7 +33,7 @@ absl::Status Wrong(const Pieces&... pieces) {
 
 class TableWorkload final : public Workload {
  public:
-  TableWorkload(const BenchArguments& arguments, Scratch& scratch, IndexBatches batches)
+  TableWorkload(const BenchArguments& arguments, ScratchTensors& scratch, IndexBatches batches)
       : scratch_(scratch),
         name_(scratch.NewName()),
         bags_(arguments.workload == "bag"),
@@ -45,11 +45,12 @@ class TableWorkload final : public Workload {
         width_(histogram_ ? 1 : arguments.width),
         batch_(arguments.batch),
         batches_(std::move(batches)),
-        rises_(width_),
+        column_offsets_(width_),
         acknowledged_(batches_.count()),
         failed_(batches_.count()) {
     const int64_t rows_in_sum = bags_ ? arguments.bag_size : 1;
-    for (int64_t i = 0; i < width_; ++i) rises_[i] = static_cast<float>(i % kPeriod * rows_in_sum);
+    for (int64_t i = 0; i < width_; ++i)
+      column_offsets_[i] = static_cast<float>(i % kPeriod * rows_in_sum);
   }
 
   absl::Status SetUp() {
@@ -135,7 +136,7 @@ class TableWorkload final : public Workload {
     const auto start = static_cast<float>(std::min(first, kLargestExact));
     int wrong = 0;
     for (size_t i = 0; i < row.size(); ++i) {
-      wrong |= row.data()[i] != std::min(start + rises_[i], float{kLargestExact}) ? 1 : 0;
+      wrong |= row.data()[i] != std::min(start + column_offsets_[i], float{kLargestExact}) ? 1 : 0;
     }
     return wrong == 0;
   }
@@ -211,7 +212,7 @@ class TableWorkload final : public Workload {
     return absl::OkStatus();
   }
 
-  Scratch& scratch_;
+  ScratchTensors& scratch_;
   const Name name_;
   const bool bags_;
   const bool histogram_;
@@ -220,7 +221,7 @@ class TableWorkload final : public Workload {
   const int64_t width_;
   const int64_t batch_;
   const IndexBatches batches_;
-  std::vector<float> rises_;  // Of each column in an answer, above the first.
+  std::vector<float> column_offsets_;  // Of each column in an answer, above the first.
   Tensor ones_;
   // The writes of each batch.
   std::vector<std::atomic<int64_t>> acknowledged_;
@@ -230,7 +231,7 @@ class TableWorkload final : public Workload {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Workload>> MakeBuiltInWorkload(const BenchArguments& arguments,
-                                                              Scratch& scratch) {
+                                                              ScratchTensors& scratch) {
   Dims shape = {arguments.batch};
   if (arguments.workload == "bag") shape.push_back(arguments.bag_size);
   ASSIGN_OR_RETURN(IndexBatches batches, IndexBatches::Draw(arguments, shape));

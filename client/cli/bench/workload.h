@@ -10,9 +10,9 @@
 namespace tensorops::cli {
 
 // Stored tensors under names that nobody else has.
-class Scratch {
+class ScratchTensors {
  public:
-  Scratch(client::Client& server, client::CallOptions options, bool durable);
+  ScratchTensors(client::Client& server, client::CallOptions options, bool durable);
 
   client::Client& server() const { return server_; }
   const client::CallOptions& options() const { return options_; }
@@ -48,10 +48,10 @@ class Workload {
 };
 
 absl::StatusOr<std::unique_ptr<Workload>> MakeBuiltInWorkload(const BenchArguments& arguments,
-                                                              Scratch& scratch);
+                                                              ScratchTensors& scratch);
 
 // The user's request. The stored tensors that it writes are replaced by scratch copies.
 absl::StatusOr<std::unique_ptr<Workload>> MakeRequestWorkload(const RequestFile& file,
-                                                              Scratch& scratch);
+                                                              ScratchTensors& scratch);
 
 }  // namespace tensorops::cli

@@ -39,16 +39,16 @@ struct ShardSteps {
 
 using ShardStepsList = std::vector<ShardSteps>;
 
-struct Read {
+struct ShardedRead {
   TensorType type;  // Of the result.
-  ShardStepsList pieces;
+  ShardStepsList per_shard;
   TensorType joined;  // The pieces' outputs, one after another.
 
   // Makes the result. Unset if the joined elements are the result's already.
   std::function<absl::StatusOr<Tensor>(const Tensor& joined)> stitch;
 
   // A result that needs no shard.
-  static Read Of(const Tensor& result) {
+  static ShardedRead Of(const Tensor& result) {
     return {.type = result.type(),
             .joined = {result.dtype(), {0}},
             .stitch = [result](const Tensor& /*joined*/) { return result; }};
