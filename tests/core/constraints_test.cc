@@ -58,8 +58,8 @@ std::string SnakeCase(const std::string& name) {
 
 void ExpectBroken(const Operation& valid, const Operation& broken, const char* type,
                   const char* constraint) {
-  ASSERT_EQ(Verdict(valid), absl::OkStatus());
-  const absl::Status status = Verdict(broken);
+  ASSERT_EQ(CheckAndRunOnZeros(valid), absl::OkStatus());
+  const absl::Status status = CheckAndRunOnZeros(broken);
   EXPECT_TRUE(absl::IsInvalidArgument(status)) << status;
   EXPECT_TRUE(absl::StartsWith(status.message(), "step 0 (" + SnakeCase(type) + "): ")) << status;
   EXPECT_TRUE(absl::EndsWith(status.message(), absl::StrCat("(", constraint, ")"))) << status;

@@ -13,13 +13,13 @@
 namespace tensorops::testing {
 namespace {
 
-class Spoiler {
+class Mutator {
  public:
-  Spoiler(uint64_t seed, const reference::Values& values) : draw_(seed) {
+  Mutator(uint64_t seed, const reference::Values& values) : draw_(seed) {
     for (const auto& [name, array] : values) names_.push_back(name);
   }
 
-  void Spoil(Operation& operation) {
+  void Mutate(Operation& operation) {
     std::visit(
         [&](auto& fields) {
           fields.ForEachField([&](const char* /*name*/, auto& field) { Collect(field); });
@@ -57,7 +57,7 @@ class Spoiler {
   std::vector<std::function<void()>> changes_;
 };
 
-void CheckSpoiled(const Case& test_case) {
+void CheckMutated(const Case& test_case) {
   std::vector<NamedType> types;
   std::vector<NamedTensor> values;
   for (const auto& [name, array] : test_case.values) {
@@ -81,12 +81,12 @@ void CheckSpoiled(const Case& test_case) {
 
 class HostileTest : public ::testing::TestWithParam<size_t> {};
 
-TEST_P(HostileTest, SpoiledStepsRunOrAreRefused) {
+TEST_P(HostileTest, MutatedStepsRunOrAreRefused) {
   Draw seeds(GetParam());
   for (int i = 0; i < 1500; ++i) {
     Case test_case = RandomStep(Generators()[GetParam()], seeds.Bits(), Scale::kSmall);
-    Spoiler(seeds.Bits(), test_case.values).Spoil(test_case.program.steps[0].operation);
-    ASSERT_NO_FATAL_FAILURE(CheckSpoiled(test_case));
+    Mutator(seeds.Bits(), test_case.values).Mutate(test_case.program.steps[0].operation);
+    ASSERT_NO_FATAL_FAILURE(CheckMutated(test_case));
   }
 }
 

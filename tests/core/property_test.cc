@@ -83,7 +83,7 @@ TEST(GeneratorsTest, CoverEveryOperation) {
   EXPECT_EQ(covered, std::vector<bool>(covered.size(), true));
 }
 
-TEST(UsualStepsTest, MatchTheReferenceAtEveryWidth) { CheckCases(1000, UsualStep); }
+TEST(ModelStepsTest, MatchTheReferenceAtEveryWidth) { CheckCases(1000, RandomModelStep); }
 
 TEST(ProgramTest, SmallProgramsWithAliasesMatchTheReference) {
   CheckCases(1000, [](uint64_t seed) { return RandomProgram(seed, Scale::kSmall); });

@@ -11,7 +11,7 @@ constexpr int64_t kLeast = INT64_MIN;
 
 void ExpectRefused(const Operation& operation, const char* cause,
                    absl::StatusCode code = absl::StatusCode::kInvalidArgument) {
-  const absl::Status status = Verdict(operation);
+  const absl::Status status = CheckAndRunOnZeros(operation);
   EXPECT_EQ(status.code(), code) << cause << ": " << status;
   EXPECT_TRUE(absl::StrContains(status.message(), cause)) << cause << ": " << status;
 }
@@ -142,7 +142,7 @@ TEST(RefusalTest, ComputationsHaveAtMost256Instructions) {
   for (int i = 0; i < 256; ++i) {
     computation.instructions.push_back({"t" + std::to_string(i), Opcode::kNegate, {"new0"}});
   }
-  EXPECT_EQ(Verdict(PutWith({.computation = computation})), absl::OkStatus());
+  EXPECT_EQ(CheckAndRunOnZeros(PutWith({.computation = computation})), absl::OkStatus());
   computation.instructions.push_back({"last", Opcode::kNegate, {"new0"}});
   ExpectRefused(PutWith({.computation = computation}), "256");
 }

@@ -53,7 +53,7 @@ Dims Concatenate(Dims a, const Dims& b, const Dims& c) {
   return a;
 }
 
-Dims OrAll(const Dims& list, int64_t rank, int64_t value) {
+Dims OrDefault(const Dims& list, int64_t rank, int64_t value) {
   return list.empty() ? Dims(rank, value) : list;
 }
 

@@ -31,7 +31,7 @@ Dims Part(const Dims& values, int64_t begin, int64_t end = INT64_MAX);
 Dims Concatenate(Dims a, const Dims& b, const Dims& c = {});
 
 // An attribute list, or its meaning when it is left empty.
-Dims OrAll(const Dims& list, int64_t rank, int64_t value);
+Dims OrDefault(const Dims& list, int64_t rank, int64_t value);
 
 // An axis that may count from the end.
 inline int64_t FromStart(int64_t axis, int64_t rank) { return axis < 0 ? axis + rank : axis; }

@@ -7,8 +7,8 @@ namespace tensorops::reference {
 namespace {
 
 // A result that holds the fill value wherever nothing is read.
-Array Unread(const Dims& shape, const Array& operand, const Name& fill_value,
-             const Values& values) {
+Array FilledResult(const Dims& shape, const Array& operand, const Name& fill_value,
+                   const Values& values) {
   return Array::Filled(shape, ScalarNamed(fill_value, values).value_or(Zero(operand.dtype)));
 }
 
@@ -17,7 +17,8 @@ Results TakeFrom(const Array& operand, const Take& op, const Values& values) {
   const int64_t axis = FromStart(op.axis, operand.rank());
   const Dims before = Part(operand.shape, 0, axis);
   const Dims after = Part(operand.shape, axis + 1);
-  Array result = Unread(Concatenate(before, indices.shape, after), operand, op.fill_value, values);
+  Array result =
+      FilledResult(Concatenate(before, indices.shape, after), operand, op.fill_value, values);
   for (const Dims& j : IndexSpace(indices.shape)) {
     const Placement placement = Place(indices[j], operand.shape[axis], op.index_rule);
     if (placement.fails) return std::nullopt;
@@ -64,8 +65,8 @@ Results Evaluate(const Gather& op, const Values& values) {
   const Dims batch_dim_sizes = BatchSizes(start_indices, op.index_vector_dim);
   const Dims offset_dim_sizes = Pick(op.slice_sizes, kept_dims);
 
-  Array result = Unread(Interleave(batch_dim_sizes, offset_dim_sizes, op.offset_dims), operand,
-                        op.fill_value, values);
+  Array result = FilledResult(Interleave(batch_dim_sizes, offset_dim_sizes, op.offset_dims),
+                              operand, op.fill_value, values);
   for (const Dims& batch_index : IndexSpace(batch_dim_sizes)) {
     const Placement placement =
         Place(FullStartIndex(numbers, start_indices, batch_index, operand.rank()), op.slice_sizes,
@@ -84,7 +85,7 @@ Results Evaluate(const DenseGather& op, const Values& values) {
   const Array& input = values.at(op.input);
   const Array& index = values.at(op.index);
   const int64_t dim = FromStart(op.dim, input.rank());
-  Array result = Unread(index.shape, input, op.fill_value, values);
+  Array result = FilledResult(index.shape, input, op.fill_value, values);
   for (const Dims& position : IndexSpace(index.shape)) {
     const Placement placement = Place(index[position], input.shape[dim], op.index_rule);
     if (placement.fails) return std::nullopt;
@@ -141,7 +142,7 @@ Results Evaluate(const DynamicSlice& op, const Values& values) {
   const Placement placement =
       Place(StartOf(values.at(op.start_indices)), op.slice_sizes, operand.shape, op.index_rule);
   if (placement.fails) return std::nullopt;
-  Array result = Unread(op.slice_sizes, operand, op.fill_value, values);
+  Array result = FilledResult(op.slice_sizes, operand, op.fill_value, values);
   for (const Dims& result_index : IndexSpace(result.shape)) {
     if (const auto index = placement.At(result_index)) result[result_index] = operand[*index];
   }

@@ -21,7 +21,7 @@ View ViewOf(const Box& box, const Values& values) {
   const Dims offsets = ListOrTensor(box.offsets, box.dynamic_offsets, values);
   const Dims sizes = ListOrTensor(box.sizes, box.dynamic_sizes, values);
   const int64_t rank = std::ssize(sizes);
-  const Dims strides = OrAll(ListOrTensor(box.strides, box.dynamic_strides, values), rank, 1);
+  const Dims strides = OrDefault(ListOrTensor(box.strides, box.dynamic_strides, values), rank, 1);
   View view{Pick(sizes, Axes(rank, box.drop_dims)), IndexSpace(sizes)};
   for (Dims& index : view.operand_indices) {
     for (int64_t d = 0; d < rank; ++d) index[d] = offsets[d] + index[d] * strides[d];
@@ -39,7 +39,7 @@ Results Evaluate(const Subview& op, const Values& values) {
 
 Results Evaluate(const Slice& op, const Values& values) {
   const int64_t rank = values.at(op.operand).rank();
-  Box box{.offsets = op.start_indices, .strides = OrAll(op.strides, rank, 1)};
+  Box box{.offsets = op.start_indices, .strides = OrDefault(op.strides, rank, 1)};
   for (int64_t d = 0; d < rank; ++d) {
     const int64_t length = op.limit_indices[d] - op.start_indices[d];
     box.sizes.push_back(length == 0 ? 0 : (length - 1) / box.strides[d] + 1);
@@ -49,9 +49,9 @@ Results Evaluate(const Slice& op, const Values& values) {
 
 Results Evaluate(const Pad& op, const Values& values) {
   const Array& operand = values.at(op.operand);
-  const Dims low = OrAll(op.edge_padding_low, operand.rank(), 0);
-  const Dims high = OrAll(op.edge_padding_high, operand.rank(), 0);
-  const Dims interior = OrAll(op.interior_padding, operand.rank(), 0);
+  const Dims low = OrDefault(op.edge_padding_low, operand.rank(), 0);
+  const Dims high = OrDefault(op.edge_padding_high, operand.rank(), 0);
+  const Dims interior = OrDefault(op.interior_padding, operand.rank(), 0);
   Dims shape = operand.shape;
   for (int64_t d = 0; d < operand.rank(); ++d) {
     shape[d] += low[d] + std::max<int64_t>(shape[d] - 1, 0) * interior[d] + high[d];

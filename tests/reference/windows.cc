@@ -10,9 +10,9 @@ namespace {
 ReduceWindow WithDefaults(ReduceWindow op) {
   const int64_t rank = std::ssize(op.window_dimensions);
   for (Dims* list : {&op.window_strides, &op.base_dilations, &op.window_dilations}) {
-    *list = OrAll(*list, rank, 1);
+    *list = OrDefault(*list, rank, 1);
   }
-  for (Dims* list : {&op.padding_low, &op.padding_high}) *list = OrAll(*list, rank, 0);
+  for (Dims* list : {&op.padding_low, &op.padding_high}) *list = OrDefault(*list, rank, 0);
   return op;
 }
 

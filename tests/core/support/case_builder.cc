@@ -48,7 +48,7 @@ Name CaseBuilder::Input(Array array, bool stored) {
   return name;
 }
 
-Name CaseBuilder::Operand(Dtype dtype, const Dims& shape, Flavor flavor) {
+Name CaseBuilder::Operand(Dtype dtype, const Dims& shape, ValueKind value_kind) {
   if (chained_ && !OneIn(3)) {
     Names bases = NamesOfValues();
     std::erase_if(bases, [&](const Name& name) {
@@ -59,7 +59,7 @@ Name CaseBuilder::Operand(Dtype dtype, const Dims& shape, Flavor flavor) {
     // Stored names sort first, and are the ones that a step can overwrite while it reads them.
     if (!bases.empty()) return ViewOf(OneIn(2) ? bases.front() : From(bases), shape);
   }
-  return Input(Elements(dtype, shape, flavor));
+  return Input(Elements(dtype, shape, value_kind));
 }
 
 Name CaseBuilder::ViewOf(const Name& base, const Dims& shape) {
@@ -72,24 +72,24 @@ Name CaseBuilder::ViewOf(const Name& base, const Dims& shape) {
   return AddStep(Reshape{AddStep(Subview{flat, box})[0], shape})[0];
 }
 
-Name CaseBuilder::OptionalScalar(Dtype dtype, Flavor flavor) {
-  return OneIn(2) ? "" : Operand(dtype, {}, flavor);
+Name CaseBuilder::OptionalScalar(Dtype dtype, ValueKind value_kind) {
+  return OneIn(2) ? "" : Operand(dtype, {}, value_kind);
 }
 
-Flavor CaseBuilder::FlavorFor(Combiner combiner, Dtype dtype) {
+ValueKind CaseBuilder::ValueKindFor(Combiner combiner, Dtype dtype) {
   if (!reference::IsInexact(dtype) || combiner == Combiner::kMin || combiner == Combiner::kMax) {
-    return Flavor::kAny;
+    return ValueKind::kAny;
   }
   // Half of the sums are exact, so that one wrong element cannot hide in the tolerance.
   case_.any_order = combiner == Combiner::kMultiply || case_.seed % 2 == 0;
-  return case_.any_order ? Flavor::kNearOne : Flavor::kSummable;
+  return case_.any_order ? ValueKind::kNearOne : ValueKind::kSummable;
 }
 
-void CaseBuilder::Tame(const Name& name, Combiner combiner) {
+void CaseBuilder::RedrawForCombiner(const Name& name, Combiner combiner) {
   const TensorType type = current_.at(name).type();
-  const Flavor flavor = FlavorFor(combiner, type.dtype);
-  if (flavor == Flavor::kAny) return;
-  case_.values.at(name) = current_.at(name) = Elements(type.dtype, type.shape, flavor);
+  const ValueKind value_kind = ValueKindFor(combiner, type.dtype);
+  if (value_kind == ValueKind::kAny) return;
+  case_.values.at(name) = current_.at(name) = Elements(type.dtype, type.shape, value_kind);
 }
 
 Names CaseBuilder::AddStep(Operation operation, Names results) {

@@ -49,12 +49,12 @@ class CaseBuilder : public Draw {
   Name Input(Array array, bool stored = false);
 
   // Random elements; in a chain, sometimes a view of a value that exists.
-  Name Operand(Dtype dtype, const Dims& shape, Flavor flavor = Flavor::kAny);
-  Name OptionalScalar(Dtype dtype, Flavor flavor = Flavor::kAny);
+  Name Operand(Dtype dtype, const Dims& shape, ValueKind value_kind = ValueKind::kAny);
+  Name OptionalScalar(Dtype dtype, ValueKind value_kind = ValueKind::kAny);
 
   // Gives an input new elements, on which the order of `combiner` matters by rounding at most.
-  void Tame(const Name& name, Combiner combiner);
-  Flavor FlavorFor(Combiner combiner, Dtype dtype);
+  void RedrawForCombiner(const Name& name, Combiner combiner);
+  ValueKind ValueKindFor(Combiner combiner, Dtype dtype);
 
   // Names the results afresh, except where `results` names them.
   Names AddStep(Operation operation, Names results = {});

@@ -85,26 +85,26 @@ Scalar Draw::Extreme(Dtype dtype) {
   return FromInteger(dtype, edge + Int(-1, 1));
 }
 
-Array Draw::Elements(Dtype dtype, const Dims& shape, Flavor flavor) {
+Array Draw::Elements(Dtype dtype, const Dims& shape, ValueKind value_kind) {
   Array array = Array::Filled(shape, reference::Zero(dtype));
-  const bool small = flavor == Flavor::kSummable || OneIn(3);
+  const bool small = value_kind == ValueKind::kSummable || OneIn(3);
   const int64_t extreme_rarity = Among<int64_t>({1, 4, 100, INT32_MAX, INT32_MAX, INT32_MAX});
   const bool sparse = OneIn(8);
   for (Scalar& value : array.values) {
-    if (flavor == Flavor::kNearOne) {
+    if (value_kind == ValueKind::kNearOne) {
       const double real = Real(0.95, 1.05);
       value = FromFloat(dtype, real, Real(-0.05, 0.05));
     } else if (sparse && !OneIn(10)) {
       continue;
     } else if (!OneIn(extreme_rarity)) {
       value = small ? Small(dtype) : Ordinary(dtype);
-    } else if (flavor == Flavor::kSummable) {
+    } else if (value_kind == ValueKind::kSummable) {
       value = FromFloat(dtype, Among<double>({INFINITY, -INFINITY, NAN, -0.0}));
     } else {
       value = Extreme(dtype);
     }
   }
-  if (flavor != Flavor::kNearOne && OneIn(8)) {
+  if (value_kind != ValueKind::kNearOne && OneIn(8)) {
     const Dims repeated = Subset(reference::Axes(array.rank()));
     for (const Dims& index : reference::IndexSpace(shape)) {
       Dims first = index;

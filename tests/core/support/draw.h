@@ -12,7 +12,7 @@ namespace tensorops::testing {
 using reference::Array;
 using reference::Scalar;
 
-enum class Flavor : uint8_t {
+enum class ValueKind : uint8_t {
   kAny,       // Small numbers with ties, ordinary ones, or extremes.
   kSummable,  // Floats whose sum is exact in any order.
   kNearOne,   // Floats whose sum and product are well conditioned.
@@ -46,7 +46,7 @@ class Draw {
   Dtype IndexDtype();
 
   // Some arrays repeat along a dimension, so that they can be laid out as broadcasts.
-  Array Elements(Dtype dtype, const Dims& shape, Flavor flavor = Flavor::kAny);
+  Array Elements(Dtype dtype, const Dims& shape, ValueKind value_kind = ValueKind::kAny);
 
  private:
   Scalar Small(Dtype dtype);

@@ -117,7 +117,7 @@ Operation DrawGather(CaseBuilder& builder, const Name& operand) {
 }
 
 Operation DrawScatter(CaseBuilder& builder, const Name& operand) {
-  const Names inputs = WithCompanions(builder, operand);
+  const Names inputs = WithExtraInputs(builder, operand);
   const Dtypes dtypes = DtypesOf(builder, inputs);
   const IndexRule rule = RandomWriteRule(builder);
   const Windows w = RandomWindows(builder, Dims(builder[operand].shape), rule);
@@ -141,7 +141,7 @@ Operation DrawDenseGather(CaseBuilder& builder, const Name& input) {
   const int64_t dim = builder.From(Axes(std::ssize(shape)));
   const IndexRule rule = RandomReadRule(builder);
   return DenseGather{input, DenseIndex(builder, shape, dim, rule),
-                     Spelled(builder, dim, std::ssize(shape)), rule,
+                     MaybeNegativeAxis(builder, dim, std::ssize(shape)), rule,
                      FillValue(builder, dtype, rule)};
 }
 
@@ -156,7 +156,7 @@ Operation DrawDenseScatter(CaseBuilder& builder, const Name& input) {
                       index,
                       builder.Operand(dtype, src_shape),
                       builder.OneIn(2) ? builder.OptionalScalar(dtype) : "",
-                      Spelled(builder, dim, std::ssize(shape)),
+                      MaybeNegativeAxis(builder, dim, std::ssize(shape)),
                       rule,
                       RandomUpdateRule(builder, {dtype})};
 }
@@ -166,7 +166,8 @@ Operation DrawTake(CaseBuilder& builder, const Name& operand) {
   const int64_t axis = builder.From(Axes(std::ssize(shape)));
   const IndexRule rule = RandomReadRule(builder);
   return Take{operand, AxisIndices(builder, shape[axis], CountOutside(shape, axis), rule),
-              Spelled(builder, axis, std::ssize(shape)), rule, FillValue(builder, dtype, rule)};
+              MaybeNegativeAxis(builder, axis, std::ssize(shape)), rule,
+              FillValue(builder, dtype, rule)};
 }
 
 Operation DrawPut(CaseBuilder& builder, const Name& operand) {
@@ -179,7 +180,7 @@ Operation DrawPut(CaseBuilder& builder, const Name& operand) {
   return Put{operand,
              indices,
              builder.Operand(dtype, BroadcastableTo(builder, taken)),
-             Spelled(builder, axis, std::ssize(shape)),
+             MaybeNegativeAxis(builder, axis, std::ssize(shape)),
              rule,
              RandomUpdateRule(builder, {dtype})};
 }

@@ -25,7 +25,7 @@ const std::vector<Generator>& Generators();
 Case RandomStep(const Generator& generator, uint64_t seed, Scale scale);
 
 // One step of a kind that has a vector loop of its own.
-Case UsualStep(uint64_t seed);
+Case RandomModelStep(uint64_t seed);
 
 // Several steps on stored tensors, which read views of what they write.
 Case RandomProgram(uint64_t seed, Scale scale);
@@ -36,12 +36,12 @@ Case RandomProgram(uint64_t seed, Scale scale);
 Dims BroadcastableTo(Draw& draw, const Dims& shape);
 
 // An axis as a caller may write it: sometimes counted from the end.
-inline int64_t Spelled(Draw& draw, int64_t axis, int64_t rank) {
+inline int64_t MaybeNegativeAxis(Draw& draw, int64_t axis, int64_t rank) {
   return draw.OneIn(3) ? axis - rank : axis;
 }
 
 // `operand`, and sometimes further tensors of its shape.
-Names WithCompanions(CaseBuilder& builder, const Name& operand);
+Names WithExtraInputs(CaseBuilder& builder, const Name& operand);
 std::vector<Dtype> DtypesOf(const CaseBuilder& builder, const Names& names);
 
 }  // namespace tensorops::testing

@@ -92,7 +92,7 @@ Dims BroadcastableTo(Draw& draw, const Dims& shape) {
   return smaller;
 }
 
-Names WithCompanions(CaseBuilder& builder, const Name& operand) {
+Names WithExtraInputs(CaseBuilder& builder, const Name& operand) {
   Names names = {operand};
   for (int more = builder.Among({0, 0, 0, 0, 1, 2}); more > 0; --more) {
     Array companion = builder.Elements(builder.AnyDtype(), builder[operand].shape);

@@ -29,7 +29,7 @@ int64_t GoodIndex(Draw& draw, Pattern pattern, int64_t i, int64_t count, int64_t
   }
 }
 
-Integer SuspectIndex(Draw& draw, const Addressed& entry, Dtype dtype) {
+Integer BoundaryIndex(Draw& draw, const Addressed& entry, Dtype dtype) {
   const int64_t size = entry.size;
   return draw.Among<Integer>({-1, size - entry.window + 1, size, -size, -size - 1,
                               draw.Int(-entry.window, 0), draw.Int(size - entry.window, size),
@@ -146,8 +146,8 @@ Name RandomIndices(CaseBuilder& builder, const Dims& shape, const std::vector<Ad
   const auto pattern =
       builder.Among({Pattern::kUniform, Pattern::kUniform, Pattern::kUniform, Pattern::kSorted,
                      Pattern::kConsecutive, Pattern::kAllEqual, Pattern::kHot});
-  const int64_t suspect_rarity = strict ? (builder.OneIn(8) ? count : INT32_MAX)
-                                        : builder.Among<int64_t>({3, 10, count, INT32_MAX});
+  const int64_t boundary_rarity = strict ? (builder.OneIn(8) ? count : INT32_MAX)
+                                         : builder.Among<int64_t>({3, 10, count, INT32_MAX});
   for (int64_t i = 0; i < count; ++i) {
     const Addressed& entry =
         entries[vector_dim < indices.rank() ? reference::IndexAt(i, shape)[vector_dim] : 0];
@@ -156,7 +156,7 @@ Name RandomIndices(CaseBuilder& builder, const Dims& shape, const std::vector<Ad
     if (rule.wrap_negative && index - entry.size >= reference::Lowest(dtype) && builder.OneIn(3)) {
       index -= entry.size;
     }
-    if (builder.OneIn(suspect_rarity)) index = SuspectIndex(builder, entry, dtype);
+    if (builder.OneIn(boundary_rarity)) index = BoundaryIndex(builder, entry, dtype);
     indices.values[i].integer =
         std::clamp(index, reference::Lowest(dtype), reference::Highest(dtype));
   }

@@ -89,7 +89,7 @@ Combiner SuitableReducer(CaseBuilder& builder, const Names& inputs) {
     return builder.Among({Combiner::kMin, Combiner::kMax});
   }
   const Combiner combiner = RandomReducer(builder, dtypes);
-  for (const Name& name : inputs) builder.Tame(name, combiner);
+  for (const Name& name : inputs) builder.RedrawForCombiner(name, combiner);
   return combiner;
 }
 
@@ -153,12 +153,12 @@ Operation DrawFilterByMask(CaseBuilder& builder, const Name& operand) {
   const int64_t axis = builder.From(Axes(std::ssize(shape)));
   const Dims covered = reference::Part(shape, axis, builder.Int(axis + 1, std::ssize(shape)));
   return FilterByMask{operand, builder.Operand(builder.Among({Dtype::kBool, Dtype::kU8}), covered),
-                      Spelled(builder, axis, std::ssize(shape))};
+                      MaybeNegativeAxis(builder, axis, std::ssize(shape))};
 }
 
 Operation DrawReduceWindow(CaseBuilder& builder, const Name& operand) {
   ReduceWindow op = RandomWindows(builder, builder[operand].shape, builder.OneIn(3));
-  op.inputs = WithCompanions(builder, operand);
+  op.inputs = WithExtraInputs(builder, operand);
   const Dtypes dtypes = DtypesOf(builder, op.inputs);
   if (builder.OneIn(5)) {
     op.computation = RandomComputation(builder, dtypes);
@@ -167,8 +167,9 @@ Operation DrawReduceWindow(CaseBuilder& builder, const Name& operand) {
     if (builder.OneIn(2)) return op;
   }
   for (const Dtype dtype : dtypes) {
-    const Flavor flavor = op.computation ? Flavor::kAny : builder.FlavorFor(op.combiner, dtype);
-    op.init_values.push_back(builder.Operand(dtype, {}, flavor));
+    const ValueKind value_kind =
+        op.computation ? ValueKind::kAny : builder.ValueKindFor(op.combiner, dtype);
+    op.init_values.push_back(builder.Operand(dtype, {}, value_kind));
   }
   return op;
 }
@@ -227,7 +228,7 @@ Operation DrawReduce(CaseBuilder& builder, const Name& operand) {
   const auto [dtype, shape] = builder[operand].type();
   const Combiner combiner = SuitableReducer(builder, {operand});
   return Reduce{operand, builder.Shuffled(builder.Subset(Axes(std::ssize(shape)))), combiner,
-                builder.OptionalScalar(dtype, builder.FlavorFor(combiner, dtype))};
+                builder.OptionalScalar(dtype, builder.ValueKindFor(combiner, dtype))};
 }
 
 }  // namespace

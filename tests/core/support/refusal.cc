@@ -11,7 +11,7 @@
 
 namespace tensorops::testing {
 
-absl::Status Verdict(const Operation& operation) {
+absl::Status CheckAndRunOnZeros(const Operation& operation) {
   const Program program{.steps = {{operation}}};
   const std::string text = Describe({.program = program});
   std::set<Name> names;

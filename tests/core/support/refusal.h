@@ -8,6 +8,6 @@ namespace tensorops::testing {
 
 // How the operation ends on operands of zeros. It is INTERNAL if CheckProgram and RunProgram
 // differ.
-absl::Status Verdict(const Operation& operation);
+absl::Status CheckAndRunOnZeros(const Operation& operation);
 
 }  // namespace tensorops::testing

@@ -20,7 +20,7 @@ absl::Status Wrong(const Pieces&... pieces) {
 }
 
 // Hands out dirty memory, so that an element that is never written shows, and can run out.
-class HostileAllocator final : public Allocator {
+class FaultyAllocator final : public Allocator {
  public:
   absl::StatusOr<BufferPtr> Allocate(int64_t size) override {
     if (allocations_left-- <= 0) return absl::ResourceExhaustedError("injected");
@@ -124,12 +124,12 @@ class Trial {
       absl::StrAppend(&settings_, bytes == &tuning.task_bytes ? "tuning " : "/", *bytes);
     }
     options_.keep_undo_log = draw_.OneIn(2);
-    if (options_.keep_undo_log) settings_ += ", patches";
+    if (options_.keep_undo_log) settings_ += ", undo log";
     if (draw_.OneIn(2)) return;
     settings_ += ", before_write";
     options_.before_write = [this](const Name& name, const Footprint& footprint) {
-      announced_late_ |= !originals_.at(name).ChangedOnlyIn(announced_[name]);
-      announced_[name].push_back({ToTensor(ToArray(footprint.starts)), footprint.run_bytes});
+      notified_late_ |= !originals_.at(name).ChangedOnlyIn(notified_[name]);
+      notified_[name].push_back({ToTensor(ToArray(footprint.starts)), footprint.run_bytes});
     };
   }
 
@@ -222,23 +222,23 @@ class Trial {
     return absl::OkStatus();
   }
 
-  absl::Status CheckFootprints(const std::vector<UndoRecord>& patches) {
-    if (announced_late_) return Wrong("bytes changed before they were announced");
+  absl::Status CheckFootprints(const std::vector<UndoRecord>& undo_log) {
+    if (notified_late_) return Wrong("bytes changed before the call of before_write");
     for (const auto& [name, original] : originals_) {
-      std::vector<Footprint> patched;
-      for (const UndoRecord& patch : patches) {
-        if (patch.name == name) patched.push_back(patch.footprint);
+      std::vector<Footprint> logged;
+      for (const UndoRecord& record : undo_log) {
+        if (record.name == name) logged.push_back(record.footprint);
       }
       if (!Writes(name) && !original.ChangedOnlyIn({})) return Wrong(name, " was changed");
-      if (options_.keep_undo_log && !original.ChangedOnlyIn(patched)) {
-        return Wrong(name, " changed outside its patches");
+      if (options_.keep_undo_log && !original.ChangedOnlyIn(logged)) {
+        return Wrong(name, " changed outside its undo records");
       }
-      if (options_.before_write && !original.ChangedOnlyIn(announced_[name])) {
-        return Wrong(name, " changed outside what was announced");
+      if (options_.before_write && !original.ChangedOnlyIn(notified_[name])) {
+        return Wrong(name, " changed outside what before_write was told");
       }
     }
     if (!options_.keep_undo_log) return absl::OkStatus();
-    RollBack(patches);
+    RollBack(undo_log);
     return WithContext("after the rollback", CheckUnchanged());
   }
 
@@ -273,15 +273,15 @@ class Trial {
   const Case& case_;
   Expectation& expectation_;
   Draw draw_;
-  HostileAllocator allocator_;
+  FaultyAllocator allocator_;
   RunOptions options_;
   std::string settings_;
   std::vector<NamedType> types_;
   std::vector<NamedTensor> values_;
   std::map<Name, Original> originals_;
-  std::map<Name, std::vector<Footprint>> announced_;
+  std::map<Name, std::vector<Footprint>> notified_;
   std::atomic<int64_t> polls_left_ = 0;
-  bool announced_late_ = false;
+  bool notified_late_ = false;
   bool as_planned_ = false;  // A plan assumes inputs that are row-major, and moved in.
 };
 

@@ -7,7 +7,7 @@
 namespace tensorops::testing {
 namespace {
 
-struct Usual {
+struct ModelSteps {
   CaseBuilder& builder;
   Dtype dtype = builder.Among({Dtype::kF32, Dtype::kF32, Dtype::kF16, Dtype::kBF16, Dtype::kF64,
                                Dtype::kU8, Dtype::kI16, Dtype::kI32, Dtype::kI64});
@@ -17,7 +17,7 @@ struct Usual {
 
   Name Values(const Dims& shape) { return builder.Operand(dtype, shape); }
   Name Reducible(const Dims& shape) {
-    return builder.Operand(dtype, shape, builder.FlavorFor(combiner, dtype));
+    return builder.Operand(dtype, shape, builder.ValueKindFor(combiner, dtype));
   }
 
   Name Indices(const Dims& shape, int64_t limit) {
@@ -65,7 +65,7 @@ struct Usual {
     return UpdateSubview{Values({5, width}), box, Values(box.sizes), {combiner}};
   }
 
-  Operation Turn() { return Transpose{Values({width, builder.Int(1, 40)}), {1, 0}}; }
+  Operation Transposition() { return Transpose{Values({width, builder.Int(1, 40)}), {1, 0}}; }
   Operation Conversion() { return Convert{Values({2, width}), builder.AnyDtype()}; }
 
   Operation Reduction() {
@@ -107,13 +107,14 @@ struct Usual {
 
 }  // namespace
 
-Case UsualStep(uint64_t seed) {
+Case RandomModelStep(uint64_t seed) {
   CaseBuilder builder(seed, Scale::kMedium);
-  Usual usual{builder};
-  const auto kind = builder.Among({&Usual::Bags, &Usual::RowUpdates, &Usual::Lookups, &Usual::View,
-                                   &Usual::ViewUpdate, &Usual::Turn, &Usual::Conversion,
-                                   &Usual::Reduction, &Usual::Pooling, &Usual::Pooling});
-  builder.AddStep((usual.*kind)());
+  ModelSteps steps{builder};
+  const auto kind = builder.Among(
+      {&ModelSteps::Bags, &ModelSteps::RowUpdates, &ModelSteps::Lookups, &ModelSteps::View,
+       &ModelSteps::ViewUpdate, &ModelSteps::Transposition, &ModelSteps::Conversion,
+       &ModelSteps::Reduction, &ModelSteps::Pooling, &ModelSteps::Pooling});
+  builder.AddStep((steps.*kind)());
   return builder.built();
 }
 
