@@ -157,8 +157,7 @@ absl::StatusOr<Tensor> ParseLiteral(absl::string_view text, std::optional<Dtype>
   if (const std::optional<Dtype> named = ConsumeDtype(text)) dtype = named;
   text = absl::StripAsciiWhitespace(text);
   std::string bracketed = absl::StrReplaceAll(text, {{"(", "["}, {")", "]"}});
-  if (text.find_first_of(kSeparators) != absl::string_view::npos &&
-      !absl::StrContains(bracketed, '[')) {
+  if (text.find_first_of(kSeparators) != absl::string_view::npos && !bracketed.contains('[')) {
     bracketed = absl::StrCat("[", bracketed, "]");
   }
   ListReader list;

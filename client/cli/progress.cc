@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <format>
 
-#include "absl/strings/str_format.h"
 #include "client/cli/terminal.h"
 
 namespace tensorops::cli {
@@ -22,10 +22,13 @@ void Progress::Show(int64_t done, int64_t total) {
   if (!terminal_ || total == 0 || now - last_shown_ < absl::Milliseconds(100)) return;
   last_shown_ = now;
   const double part = static_cast<double>(done) / static_cast<double>(total);
-  absl::FPrintF(stderr, "\r%s [%-*s] %3.0f%% of %s, %s/s\x1b[K", label_, kWidth,
-                std::string(static_cast<size_t>(part * kWidth), '#'), 100 * part,
-                FormatBytes(static_cast<double>(total)),
-                FormatBytes(static_cast<double>(done) / absl::ToDoubleSeconds(now - start_)));
+  const std::string line =
+      std::format("\r{} [{:<{}}] {:3.0f}% of {}, {}/s\x1b[K", label_,
+                  std::string(static_cast<size_t>(part * kWidth), '#'), kWidth, 100 * part,
+                  FormatBytes(static_cast<double>(total)),
+                  FormatBytes(static_cast<double>(done) / absl::ToDoubleSeconds(now - start_)));
+  // A bar that cannot be drawn must not fail the transfer, as std::print would by throwing.
+  std::fputs(line.c_str(), stderr);
 }
 
 void Progress::Track(client::Input& input) {

@@ -39,7 +39,7 @@ void PrintInferred(const v1::InferResponse& response, bool json) {
   Strings shown;
   for (const auto* tensors : {&response.results(), &response.outputs()}) {
     for (const v1::InferredTensor& tensor : *tensors) {
-      if (tensors == &response.outputs() && std::ranges::count(shown, tensor.name()) > 0) continue;
+      if (tensors == &response.outputs() && std::ranges::contains(shown, tensor.name())) continue;
       shown.push_back(tensor.name());
       rows.push_back(InferredRow(tensor));
     }

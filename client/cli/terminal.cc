@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <format>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
@@ -13,7 +14,7 @@ std::string FormatBytes(double bytes) {
   constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   size_t unit = 0;
   for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
-  return absl::StrFormat("%.*f %s", unit == 0 ? 0 : 1, bytes, kUnits[unit]);
+  return std::format("{:.{}f} {}", bytes, unit == 0 ? 0 : 1, kUnits[unit]);
 }
 
 std::string FormatTable(const std::vector<std::vector<std::string>>& rows) {
@@ -33,11 +34,12 @@ std::string FormatTable(const std::vector<std::vector<std::string>>& rows) {
 std::string Printable(absl::string_view text) {
   std::string out;
   for (const char c : text) {
-    out += absl::ascii_iscntrl(c) ? absl::StrFormat("\\x%02x", c) : std::string(1, c);
+    out += absl::ascii_iscntrl(c) ? std::format("\\x{:02x}", c) : std::string(1, c);
   }
   return out;
 }
 
+// Not std::println, which throws on a write error: RunToExit finds those by ferror.
 void PrintLine(absl::string_view text) { absl::PrintF("%s\n", text); }
 
 }  // namespace tensorops::cli

@@ -3,9 +3,9 @@
 #include <xxhash.h>
 
 #include <cerrno>
+#include <format>
 #include <fstream>
 
-#include "absl/strings/str_format.h"
 #include "core/base/status.h"
 
 namespace tensorops::files {
@@ -21,7 +21,7 @@ void Checksum::Add(absl::string_view bytes) {
 
 std::string Checksum::Text() const {
   const XXH128_hash_t hash = XXH3_128bits_digest(state_.get());
-  return absl::StrFormat("%016x%016x", hash.high64, hash.low64);
+  return std::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 absl::StatusOr<std::string> ChecksumOfFile(const std::string& path,

@@ -35,7 +35,7 @@ std::filesystem::path Canonical(const std::string& path) {
 absl::StatusOr<std::string> HeaderFor(const std::string& path,
                                       absl::Span<const NamedType> tensors) {
   if (!WantsSafetensors(path)) return NpyHeader(tensors[0].type);
-  std::vector<NamedType> keyed(tensors.begin(), tensors.end());
+  std::vector<NamedType> keyed(std::from_range, tensors);
   for (NamedType& tensor : keyed) tensor.name = Name(absl::StripPrefix(tensor.name, "@"));
   return SafetensorsHeader(keyed);
 }
@@ -87,7 +87,7 @@ const OutputFile& FileSink::FileOf(size_t output) const {
 
 absl::Status FileSink::Begin(absl::Span<const NamedType> outputs) {
   RETURN_IF_ERROR(CheckCount(outputs.size()));
-  outputs_.assign(outputs.begin(), outputs.end());
+  outputs_.assign_range(outputs);
   ends_.clear();
   current_ = 0;
   written_ = 0;

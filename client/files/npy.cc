@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -21,7 +22,7 @@ constexpr size_t kMaxNpyHeaderBytes = 1 << 20;
 std::string TypeCode(Dtype dtype) {
   constexpr absl::string_view kKinds = "biufc";
   if (dtype == Dtype::kBF16) return "V2";
-  return absl::StrCat(kKinds.substr(static_cast<size_t>(KindOf(dtype)), 1), SizeOf(dtype));
+  return absl::StrCat(kKinds.substr(std::to_underlying(KindOf(dtype)), 1), SizeOf(dtype));
 }
 
 absl::Status ReadDescr(absl::string_view descr, Entry& entry) {

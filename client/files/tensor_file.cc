@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -87,18 +88,18 @@ Tensor AsBytes(const Tensor& tensor) {
 }
 
 template <typename T>
-void SwapEach(const Tensor& tensor, T (*swap)(T)) {
-  for (T& word : tensor.span<T>()) word = swap(word);
+void SwapEach(const Tensor& tensor) {
+  for (T& word : tensor.span<T>()) word = std::byteswap(word);
 }
 
 void SwapBytes(const Tensor& tensor) {
   switch (tensor.element_size() / (KindOf(tensor.dtype()) == DtypeKind::kComplex ? 2 : 1)) {
     case 2:
-      return SwapEach<uint16_t>(tensor, [](uint16_t word) { return __builtin_bswap16(word); });
+      return SwapEach<uint16_t>(tensor);
     case 4:
-      return SwapEach<uint32_t>(tensor, [](uint32_t word) { return __builtin_bswap32(word); });
+      return SwapEach<uint32_t>(tensor);
     default:
-      return SwapEach<uint64_t>(tensor, [](uint64_t word) { return __builtin_bswap64(word); });
+      return SwapEach<uint64_t>(tensor);
   }
 }
 

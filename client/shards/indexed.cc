@@ -143,10 +143,11 @@ class Flattening {
       window_[dim.table_dim] = dim.size;
       if (batch_dims.empty()) ++batch_place_;
     }
-    spans_rows_ = Contains(window_dims_, 0) && !Contains(addressing.index_map, 0);
+    spans_rows_ =
+        std::ranges::contains(window_dims_, 0) && !std::ranges::contains(addressing.index_map, 0);
     batch_place_ = spans_rows_ ? std::max<int64_t>(batch_place_, 1) : 0;
     order_.insert(order_.begin() + batch_place_, batch_dims.begin(), batch_dims.end());
-    if (spans_rows_ || !Contains(window_dims_, 0)) return;
+    if (spans_rows_ || !std::ranges::contains(window_dims_, 0)) return;
     // Each row of a window is routed by itself.
     window_dims_.erase(window_dims_.begin());
     window_rows_ = std::exchange(window_[0], 1);
@@ -176,7 +177,7 @@ class Flattening {
   Dims CollapsedDims() const {
     Dims dims;
     for (int64_t d = 0; d < std::ssize(table_shape_); ++d) {
-      if (!Contains(window_dims_, d)) dims.push_back(d);
+      if (!std::ranges::contains(window_dims_, d)) dims.push_back(d);
     }
     return dims;
   }
@@ -200,7 +201,7 @@ class Flattening {
   absl::Status AddIotaColumn(int64_t dim, int along, const Context& context) {
     ASSIGN_OR_RETURN(const Tensor counts,
                      NewIndices({along == kNoDim ? 1 : batch_shape_[along]}, context));
-    std::iota(counts.span<int64_t>().begin(), counts.span<int64_t>().end(), 0);
+    std::ranges::iota(counts.span<int64_t>(), 0);
     Layout layout{batch_shape_, Dims(batch_shape_.size(), 0)};
     if (along != kNoDim) layout.strides[along] = 1;
     return AddColumn(dim, counts.View(layout), context);
@@ -221,7 +222,7 @@ class Flattening {
       RETURN_IF_ERROR(AddColumn(dim, addressing.indices.View(starts), context));
       if (addressing.vector_dim != kNoDim) starts.offset += indices.strides[addressing.vector_dim];
     }
-    if (spans_rows_ || Contains(index_map_, 0)) return absl::OkStatus();
+    if (spans_rows_ || std::ranges::contains(index_map_, 0)) return absl::OkStatus();
     return AddIotaColumn(0, kNoDim, context);
   }
 
@@ -229,7 +230,7 @@ class Flattening {
   absl::Status Unravel(const Addressing& addressing, const Context& context) {
     columns_.resize(table_shape_.size());
     index_map_.resize(table_shape_.size());
-    std::iota(index_map_.begin(), index_map_.end(), 0);
+    std::ranges::iota(index_map_, 0);
     ASSIGN_OR_RETURN(columns_[0],
                      RowsAt(addressing.indices, 1, ElementCount(table_shape_), rule_, context));
     for (size_t d = table_shape_.size() - 1; d > 0; --d) {

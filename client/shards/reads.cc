@@ -22,10 +22,9 @@ absl::Status WrongAnswer() {
 }
 
 void AddToCall(const ShardSteps& shard_steps, ShardCall& call) {
-  call.program.steps.insert(call.program.steps.end(), shard_steps.steps.begin(),
-                            shard_steps.steps.end());
+  call.program.steps.append_range(shard_steps.steps);
   call.program.outputs.push_back(shard_steps.output);
-  call.inputs.insert(call.inputs.end(), shard_steps.inputs.begin(), shard_steps.inputs.end());
+  call.inputs.append_range(shard_steps.inputs);
 }
 
 // The sink of each shard's call in turn.

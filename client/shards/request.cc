@@ -77,7 +77,7 @@ class Classifier {
     if (signature.operands.front().use == Use::kUpdate) return NotInPlace();
     // A reshape that nothing uses is how a client asserts a tensor's size.
     const auto is_output = [&](const Name& name) {
-      return std::ranges::count(program_.outputs, name) > 0;
+      return std::ranges::contains(program_.outputs, name);
     };
     if (IsOneOf<Reshape>(step) && &step != &program_.steps.back() &&
         std::ranges::none_of(step.results, is_output)) {
@@ -138,7 +138,7 @@ absl::Status RefuseVersions() {
 
 Names AllStoredNames(const Program& program) {
   auto [names, written] = StoredNamesOf(program);
-  names.insert(names.end(), written.begin(), written.end());
+  names.append_range(written);
   return std::move(names);
 }
 

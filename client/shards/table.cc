@@ -1,6 +1,7 @@
 #include "client/shards/table.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
@@ -47,7 +48,7 @@ absl::StatusOr<Tensor> Label::Encode() const {
   fields[kCount] = count;
   fields[kCreation] = creation;
   fields[kFirstVersion] = static_cast<int64_t>(first_version);
-  fields[kDtype] = static_cast<int64_t>(type.dtype);
+  fields[kDtype] = std::to_underlying(type.dtype);
   std::ranges::copy(type.shape, fields.begin() + kShape);
   return tensor;
 }

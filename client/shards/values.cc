@@ -11,7 +11,7 @@ namespace {
 Names OperandsOf(const Step& step) {
   Names names;
   for (const Operand& operand : SignatureOf(step).operands) {
-    if (!operand.name.empty() && std::ranges::count(names, operand.name) == 0) {
+    if (!operand.name.empty() && !std::ranges::contains(names, operand.name)) {
       names.push_back(operand.name);
     }
   }

@@ -13,7 +13,9 @@ View::View(const Table& table) : table_(&table) {
   if (table.type.shape.empty()) box_.drop_dims = {0};
 }
 
-bool View::Drops(size_t dim) const { return Contains(box_.drop_dims, static_cast<int64_t>(dim)); }
+bool View::Drops(size_t dim) const {
+  return std::ranges::contains(box_.drop_dims, static_cast<int64_t>(dim));
+}
 
 TensorType View::type() const {
   TensorType type{table_->type.dtype};
@@ -32,7 +34,8 @@ View View::Narrowed(const Box& box) const {
     // Where they reach no further element, an offset or a stride may be of any size.
     view.box_.offsets[d] += size > 0 ? box.offsets[kept] * box_.strides[d] : 0;
     view.box_.strides[d] = size > 1 ? box.strides[kept] * box_.strides[d] : 1;
-    if (Contains(box.drop_dims, kept++)) view.box_.drop_dims.push_back(static_cast<int64_t>(d));
+    if (std::ranges::contains(box.drop_dims, kept++))
+      view.box_.drop_dims.push_back(static_cast<int64_t>(d));
   }
   return view;
 }

@@ -1,6 +1,7 @@
 #include "core/ops/checks.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
@@ -14,10 +15,6 @@ std::string Cite(int constraint) {
 absl::Status CiteIfComputation(absl::Status status, int constraint) {
   if (!absl::StartsWith(status.message(), "computation: ")) return status;
   return InvalidArgument(status.message(), Cite(constraint));
-}
-
-bool Contains(DimSpan values, int64_t value) {
-  return std::find(values.begin(), values.end(), value) != values.end();
 }
 
 absl::Status CheckOnePerDim(ListAttribute list, int rank, int constraint) {
@@ -44,8 +41,8 @@ absl::Status CheckAreDims(ListAttribute list, absl::string_view tensor, int64_t 
 }
 
 absl::Status CheckSorted(ListAttribute list, int constraint) {
-  REQUIRE(std::is_sorted(list.values.begin(), list.values.end()), list.field, " is ",
-          ToString(list.values), ", but must be sorted", Cite(constraint));
+  REQUIRE(std::ranges::is_sorted(list.values), list.field, " is ", ToString(list.values),
+          ", but must be sorted", Cite(constraint));
   return absl::OkStatus();
 }
 
@@ -53,8 +50,8 @@ absl::Status CheckUnique(ListAttribute list, ListAttribute other, int constraint
   if (list.values.size() + other.values.size() < 2) return absl::OkStatus();
   Dims all(list.values.begin(), list.values.end());
   all.insert(all.end(), other.values.begin(), other.values.end());
-  std::sort(all.begin(), all.end());
-  const auto twice = std::adjacent_find(all.begin(), all.end());
+  std::ranges::sort(all);
+  const auto twice = std::ranges::adjacent_find(all);
   REQUIRE(twice == all.end(), *twice, " is twice in ", list.field,
           other.values.empty() ? "" : " and ", other.values.empty() ? "" : other.field,
           ", but may be there once", Cite(constraint));
@@ -130,13 +127,12 @@ absl::StatusOr<Tensor> Broadcast(absl::string_view field, const Tensor& tensor, 
 
 absl::Status CheckIndexRule(const IndexRule& rule, std::initializer_list<OutOfBounds> allowed) {
   static constexpr absl::string_view kNames[] = {"ERROR", "CLAMP", "DROP", "DROP_WINDOW", "FILL"};
-  const auto name = [](OutOfBounds value) { return kNames[static_cast<size_t>(value) - 1]; };
+  const auto name = [](OutOfBounds value) { return kNames[std::to_underlying(value) - 1]; };
   const auto append = [&](std::string* text, OutOfBounds value) {
     absl::StrAppend(text, name(value));
   };
-  REQUIRE(std::find(allowed.begin(), allowed.end(), rule.out_of_bounds) != allowed.end(),
-          "out_of_bounds is ", name(rule.out_of_bounds), ", but must be one of ",
-          absl::StrJoin(allowed, ", ", append));
+  REQUIRE(std::ranges::contains(allowed, rule.out_of_bounds), "out_of_bounds is ",
+          name(rule.out_of_bounds), ", but must be one of ", absl::StrJoin(allowed, ", ", append));
   return absl::OkStatus();
 }
 

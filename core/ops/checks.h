@@ -33,8 +33,6 @@ std::string Cite(int constraint);
 // Cites the constraint on a computation's type, if that is what `status` refuses.
 absl::Status CiteIfComputation(absl::Status status, int constraint);
 
-bool Contains(DimSpan values, int64_t value);
-
 // One entry for each of the operand's dimensions.
 absl::Status CheckOnePerDim(ListAttribute list, int rank, int constraint);
 absl::Status CheckAtLeast(ListAttribute list, int64_t least, int constraint);

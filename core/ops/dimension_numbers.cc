@@ -1,5 +1,7 @@
 #include "core/ops/dimension_numbers.h"
 
+#include <algorithm>
+
 namespace tensorops {
 
 absl::Status CheckCoverOperand(ListAttribute window, ListAttribute collapsed,
@@ -28,8 +30,8 @@ absl::Status IndexVectors::CheckBatching(ListAttribute own, ListAttribute operan
                                          DimSpan operand_shape, int first_constraint) const {
   RETURN_IF_ERROR(CheckUnique(own, {}, first_constraint));
   RETURN_IF_ERROR(CheckAreDims(own, field, indices.rank(), first_constraint + 1));
-  REQUIRE(!Contains(own.values, dim), own.field, " has ", dim, ", but that is index_vector_dim",
-          Cite(first_constraint + 2));
+  REQUIRE(!std::ranges::contains(own.values, dim), own.field, " has ", dim,
+          ", but that is index_vector_dim", Cite(first_constraint + 2));
   REQUIRE(own.values.size() == operands.values.size(), own.field, " has ", own.values.size(),
           " entries, but ", operands.field, " has ", operands.values.size(),
           Cite(first_constraint + 3));
@@ -74,8 +76,8 @@ Addressing FromDimensionNumbers(const DimensionNumbers& numbers, absl::string_vi
   }
   int table_dim = 0;
   for (const int64_t d : numbers.window_dims) {
-    while (Contains(numbers.collapsed_dims, table_dim) ||
-           Contains(numbers.operand_batching_dims, table_dim))
+    while (std::ranges::contains(numbers.collapsed_dims, table_dim) ||
+           std::ranges::contains(numbers.operand_batching_dims, table_dim))
       ++table_dim;
     addressing.dims.insert(addressing.dims.begin() + d,
                            DenseDim{.size = 0, .table_dim = table_dim++});

@@ -46,7 +46,7 @@ Addressing AtStart(const Tensor& start_indices, DimSpan shape, const IndexRule& 
   Addressing addressing{
       .field = "start_indices", .indices = start_indices, .vector_dim = 0, .rule = rule};
   addressing.index_map.resize(shape.size());
-  std::iota(addressing.index_map.begin(), addressing.index_map.end(), 0);
+  std::ranges::iota(addressing.index_map, 0);
   addressing.AddWindowDims(shape, 0, static_cast<int>(shape.size()));
   return addressing;
 }

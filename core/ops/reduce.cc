@@ -1,4 +1,6 @@
 // Reduces whole dimensions: windows that cover them.
+#include <algorithm>
+
 #include "core/engines/window/window_reduce.h"
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"
@@ -14,7 +16,7 @@ absl::Status Reduce::Apply(Frame& frame) const {
   Window window;
   Dims shape;
   for (int d = 0; d < input.rank(); ++d) {
-    const bool reduced = Contains(dimensions, d);
+    const bool reduced = std::ranges::contains(dimensions, d);
     window.push_back(reduced ? WindowDim::Whole(input.shape()[d])
                              : WindowDim::Plain(input.shape()[d]));
     if (!reduced) shape.push_back(input.shape()[d]);

@@ -11,7 +11,7 @@ absl::Status Reshape::Apply(Frame& frame) const {
   const Tensor& source = frame[operand];
   const int64_t count = source.element_count();
   TensorType type{source.dtype(), shape};
-  const auto open = std::find(type.shape.begin(), type.shape.end(), -1);
+  const auto open = std::ranges::find(type.shape, -1);
   if (open != type.shape.end()) *open = 1;
   RETURN_IF_ERROR(ByteSize(type).status());
   if (open != type.shape.end()) {

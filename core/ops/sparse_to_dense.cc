@@ -23,7 +23,7 @@ absl::Status SparseToDense::Apply(Frame& frame) const {
                         .vector_dim = 1,
                         .index_map = Dims(shape.size()),
                         .rule = index_rule};
-  std::iota(addressing.index_map.begin(), addressing.index_map.end(), 0);
+  std::ranges::iota(addressing.index_map, 0);
   addressing.AddIndexDims();
 
   ASSIGN_OR_RETURN(const Tensor result,

@@ -68,7 +68,7 @@ absl::StatusOr<Value> ViewOf(const Tensor& operand, const Box& box, const Frame&
       RETURN_IF_ERROR(CheckInside(d, start, sizes[d], strides[d], operand.shape()[d]));
     }
     view.Narrow(d, offsets[d], sizes[d], strides[d]);
-    if (!Contains(box.drop_dims, d)) continue;
+    if (!std::ranges::contains(box.drop_dims, d)) continue;
     REQUIRE(sizes[d] == 1, "drop_dims has ", d, ", but sizes[", d, "] is ", sizes[d],
             " and must be 1");
     view.shape.erase(view.shape.begin() + d);

@@ -17,7 +17,7 @@ constexpr int64_t kPatterns = 1 << 16;
 
 Tensor EveryPattern(Dtype half) {
   Tensor tensor = MakeTensor(half, {kPatterns});
-  std::iota(tensor.span<uint16_t>().begin(), tensor.span<uint16_t>().end(), 0);
+  std::ranges::iota(tensor.span<uint16_t>(), 0);
   return tensor;
 }
 

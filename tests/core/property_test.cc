@@ -46,7 +46,7 @@ void CheckRound(const std::vector<Case>& cases) {
     }
   }
   const auto shorter = [](const auto& a, const auto& b) { return a.size() < b.size(); };
-  ASSERT_EQ(failures.size(), 0U) << *std::min_element(failures.begin(), failures.end(), shorter);
+  ASSERT_EQ(failures.size(), 0U) << *std::ranges::min_element(failures, shorter);
 }
 
 void CheckCases(int64_t count, const std::function<Case(uint64_t)>& make) {

@@ -32,7 +32,7 @@ std::vector<Fill> RandomFills() {
 double DistanceFrom(double (*cumulative)(double), const Fill& fill) {
   std::vector<double> values;
   for (const Scalar& value : ToArray(RunStep(fill)).values) values.push_back(value.real);
-  std::sort(values.begin(), values.end());
+  std::ranges::sort(values);
   double distance = values.empty() ? 1 : 0;
   for (size_t i = 0; i < values.size(); ++i) {
     distance =

@@ -32,7 +32,7 @@ Dims IndexAt(int64_t position, const Dims& shape) {
 Dims Axes(int64_t rank, const Dims& except) {
   Dims axes;
   for (int64_t d = 0; d < rank; ++d) {
-    if (std::count(except.begin(), except.end(), d) == 0) axes.push_back(d);
+    if (!std::ranges::contains(except, d)) axes.push_back(d);
   }
   return axes;
 }

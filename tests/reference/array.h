@@ -45,8 +45,9 @@ struct Array {
 
   int64_t rank() const { return std::ssize(shape); }
   TensorType type() const { return {dtype, shape}; }
-  Scalar& operator[](const Dims& index) { return values[PositionOf(index, shape)]; }
-  const Scalar& operator[](const Dims& index) const { return values[PositionOf(index, shape)]; }
+  auto& operator[](this auto&& self, const Dims& index) {
+    return self.values[PositionOf(index, self.shape)];
+  }
 
   // The element that NumPy's broadcasting puts at `index` of a larger shape.
   const Scalar& Broadcast(const Dims& index) const;

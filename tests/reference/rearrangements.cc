@@ -71,7 +71,7 @@ Results Evaluate(const FilterByMask& op, const Values& values) {
   const Array& mask = values.at(op.mask);
   const int64_t axis = FromStart(op.axis, operand.rank());
   const int64_t end = axis + mask.rank();
-  const int64_t kept = std::count_if(mask.values.begin(), mask.values.end(), IsNonZero);
+  const int64_t kept = std::ranges::count_if(mask.values, IsNonZero);
   Array result{operand.dtype,
                Concatenate(Part(operand.shape, 0, axis), {kept}, Part(operand.shape, end))};
   for (const Dims& index : IndexSpace(operand.shape)) {

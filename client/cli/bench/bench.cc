@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <format>
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/bench/load.h"
 #include "client/cli/commands.h"
@@ -40,8 +40,8 @@ double PerSecond(int64_t count, const Measurement& run) {
 
 std::string FormatLatency(absl::Duration latency) {
   const double us = absl::ToDoubleMicroseconds(latency);
-  if (us < 1e3) return absl::StrFormat("%.0f us", us);
-  return us < 1e6 ? absl::StrFormat("%.2f ms", us / 1e3) : absl::StrFormat("%.2f s", us / 1e6);
+  if (us < 1e3) return std::format("{:.0f} us", us);
+  return us < 1e6 ? std::format("{:.2f} ms", us / 1e3) : std::format("{:.2f} s", us / 1e6);
 }
 
 std::string FormatText(const Measurement& run) {
@@ -52,8 +52,8 @@ std::string FormatText(const Measurement& run) {
   }
   std::vector<Strings> rows = {
       {"callers", absl::StrCat(run.concurrency)},
-      {"calls", absl::StrFormat("%.0f a second (%d in %.2f s)", PerSecond(run.succeeded, run),
-                                run.succeeded, absl::ToDoubleSeconds(run.elapsed))},
+      {"calls", std::format("{:.0f} a second ({} in {:.2f} s)", PerSecond(run.succeeded, run),
+                            run.succeeded, absl::ToDoubleSeconds(run.elapsed))},
       {"bytes", absl::StrCat(FormatBytes(PerSecond(run.bytes_sent, run)), "/s sent, ",
                              FormatBytes(PerSecond(run.bytes_received, run)), "/s received")},
       {"latency", absl::StrCat(latency, "max ", FormatLatency(run.latency.max()))},
@@ -62,9 +62,9 @@ std::string FormatText(const Measurement& run) {
       {"wrong answers", absl::StrCat(run.wrong)}};
   if (run.unsent > 0) rows.push_back({"never sent", absl::StrCat(run.unsent)});
   for (const auto& [below, count] : run.latency.PowerOfTwoBins()) {
-    rows.push_back({absl::StrFormat("  < %9s", FormatLatency(below)),
-                    absl::StrFormat("%8d %s", count,
-                                    std::string(CeilDiv(40 * count, run.latency.count()), '#'))});
+    rows.push_back({std::format("  < {:>9}", FormatLatency(below)),
+                    std::format("{:8} {}", count,
+                                std::string(CeilDiv(40 * count, run.latency.count()), '#'))});
   }
   return FormatTable(rows);
 }
@@ -72,21 +72,21 @@ std::string FormatText(const Measurement& run) {
 std::string FormatJson(const Measurement& run) {
   std::string latency;
   for (const double percent : kPercentiles) {
-    absl::StrAppendFormat(&latency, R"("p%g": %.1f, )", percent,
-                          absl::ToDoubleMicroseconds(run.latency.Percentile(percent)));
+    latency += std::format(R"("p{:g}": {:.1f}, )", percent,
+                           absl::ToDoubleMicroseconds(run.latency.Percentile(percent)));
   }
   const auto error = [](std::string* out, const auto& entry) {
-    absl::StrAppendFormat(out, R"("%s": %d)", entry.first, entry.second);
+    *out += std::format(R"("{}": {})", entry.first, entry.second);
   };
   const auto bin = [](std::string* out, const LatencyHistogram::Bin& bin) {
-    absl::StrAppendFormat(out, R"({"below_us": %.3f, "calls": %d})",
-                          absl::ToDoubleMicroseconds(bin.below), bin.count);
+    *out += std::format(R"({{"below_us": {:.3f}, "calls": {}}})",
+                        absl::ToDoubleMicroseconds(bin.below), bin.count);
   };
-  return absl::StrFormat(
-      R"({"concurrency": %d, "seconds": %.3f, "calls": %d, "calls_per_second": %.1f, )"
-      R"("bytes_sent_per_second": %.0f, "bytes_received_per_second": %.0f, )"
-      R"("latency_us": {%s"max": %.1f}, "errors": {%s}, "wrong_answers": %d, "unsent": %d, )"
-      R"("histogram": [%s]})",
+  return std::format(
+      R"({{"concurrency": {}, "seconds": {:.3f}, "calls": {}, "calls_per_second": {:.1f}, )"
+      R"("bytes_sent_per_second": {:.0f}, "bytes_received_per_second": {:.0f}, )"
+      R"("latency_us": {{{}"max": {:.1f}}}, "errors": {{{}}}, "wrong_answers": {}, "unsent": {}, )"
+      R"("histogram": [{}]}})",
       run.concurrency, absl::ToDoubleSeconds(run.elapsed), run.succeeded,
       PerSecond(run.succeeded, run), PerSecond(run.bytes_sent, run),
       PerSecond(run.bytes_received, run), latency, absl::ToDoubleMicroseconds(run.latency.max()),

@@ -109,7 +109,7 @@ absl::StatusOr<Addressing> AtNonZeros(DimSpan table_shape, const Tensor& mask, i
                         .index_map = Dims(mask.rank()),
                         .rule = {.out_of_bounds = OutOfBounds::kClamp}};
   ASSIGN_OR_RETURN(addressing.indices, NonZeroCoordinates(mask, context));
-  std::iota(addressing.index_map.begin(), addressing.index_map.end(), axis);
+  std::ranges::iota(addressing.index_map, axis);
   addressing.AddWindowDims(table_shape, 0, axis);
   addressing.AddIndexDims();
   addressing.AddWindowDims(table_shape, axis + mask.rank(), static_cast<int>(table_shape.size()));

@@ -30,14 +30,13 @@ Axes MergedAxes(const Tensor& target, const Layout& source, int64_t source_size)
   const DimSpan strides = target.layout().strides;
   const auto is_outer = [](int64_t a, int64_t b) { return std::abs(a) > std::abs(b); };
   Axes axes;
-  if (std::is_sorted(strides.begin(), strides.end(), is_outer)) {
+  if (std::ranges::is_sorted(strides, is_outer)) {
     for (int d = 0; d < target.rank(); ++d) AppendAxis(axes, axis_of(d));
     return axes;
   }
   Dims order(target.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(),
-            [&](int64_t a, int64_t b) { return is_outer(strides[a], strides[b]); });
+  std::ranges::iota(order, 0);
+  std::ranges::sort(order, [&](int64_t a, int64_t b) { return is_outer(strides[a], strides[b]); });
   for (const int64_t d : order) AppendAxis(axes, axis_of(d));
   return axes;
 }
@@ -111,9 +110,8 @@ class StridedCopy {
     const auto source_step = [](const Axis& axis) {
       return axis.strides[kFrom] == 0 ? INT64_MAX : std::abs(axis.strides[kFrom]);
     };
-    const auto densest = std::min_element(outer_.begin(), outer_.end(), [&](auto& a, auto& b) {
-      return source_step(a) < source_step(b);
-    });
+    const auto densest = std::ranges::min_element(
+        outer_, [&](auto& a, auto& b) { return source_step(a) < source_step(b); });
     bool transposes = densest != outer_.end() && run_bytes_ < kCacheLine &&
                       source_step(*densest) < std::min(kCacheLine, std::abs(line_.strides[kFrom]));
     if (transposes) std::rotate(densest, densest + 1, outer_.end());

@@ -89,8 +89,8 @@ IndexSpace IndexSpace::Narrowed(size_t axis, Range part) const {
 }
 
 bool IndexSpace::NothingFits() const {
-  return std::any_of(components.begin(), components.end(),
-                     [](const IndexComponent& component) { return component.scale.limit < 0; });
+  return std::ranges::any_of(
+      components, [](const IndexComponent& component) { return component.scale.limit < 0; });
 }
 
 }  // namespace tensorops

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "core/base/status.h"
 #include "core/engines/vector/convert.h"
@@ -64,7 +65,7 @@ absl::string_view NameOf(Combiner combiner) {
   static constexpr absl::string_view kNames[] = {"the default", "REPLACE", "ADD", "SUBTRACT",
                                                  "MULTIPLY",    "MIN",     "MAX", "AND",
                                                  "OR",          "XOR",     "MEAN"};
-  return kNames[static_cast<size_t>(combiner)];
+  return kNames[std::to_underlying(combiner)];
 }
 
 Reducer::Reducer(Combiner combiner, Dtype dtype, std::optional<Dtype> wide)

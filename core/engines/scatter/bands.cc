@@ -62,8 +62,7 @@ absl::StatusOr<Bands> Bands::Build(const IndexWalk& walk, int64_t bands, const C
 bool Bands::IsWorthwhile() const {
   int64_t reads = 0;
   for (int64_t band = 0; band < count(); ++band) {
-    reads += std::count_if(extents_.begin(), extents_.end(),
-                           [&](Range extent) { return Overlaps(band, extent); });
+    reads += std::ranges::count_if(extents_, [&](Range extent) { return Overlaps(band, extent); });
   }
   return reads < 2 * std::ssize(extents_);
 }

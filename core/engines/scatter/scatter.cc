@@ -40,10 +40,10 @@ absl::StatusOr<Tensor> WithWholeRows(const Tensor& updates, const Addressing& ad
 
 bool MayClip(const Addressing& addressing) {
   const auto is_moved_window = [&map = addressing.index_map](const DenseDim& dim) {
-    return dim.size > 1 && std::find(map.begin(), map.end(), dim.table_dim) != map.end();
+    return dim.size > 1 && std::ranges::contains(map, dim.table_dim);
   };
   return addressing.rule.out_of_bounds == OutOfBounds::kDrop &&
-         std::any_of(addressing.dims.begin(), addressing.dims.end(), is_moved_window);
+         std::ranges::any_of(addressing.dims, is_moved_window);
 }
 
 // Copies of the updates, if the engine cannot take them as they are.
@@ -55,7 +55,7 @@ absl::StatusOr<std::vector<Tensor>> Rearranged(absl::Span<const Tensor> updates,
     return tensor.layout().strides == strides;
   });
   std::vector<Tensor> copies;
-  if (alike && std::find(strides.begin(), strides.end(), 0) == strides.end()) return copies;
+  if (alike && !std::ranges::contains(strides, 0)) return copies;
   for (const Tensor& tensor : updates) {
     ASSIGN_OR_RETURN(copies.emplace_back(), alike ? WithWholeRows(tensor, addressing, context)
                                                   : Contiguous(tensor, context));

@@ -15,8 +15,8 @@ IndexSpace ScatterCall::Space(const Layout& table, bool runs_may_overlap) const 
 }
 
 absl::StatusOr<Context> ScatterCall::Begin(bool checked) const {
-  const bool shared = std::any_of(targets.begin(), targets.end(),
-                                  [](const Destination& target) { return target.shared; });
+  const bool shared =
+      std::ranges::any_of(targets, [](const Destination& target) { return target.shared; });
   if (shared && !checked) RETURN_IF_ERROR(CheckIndices(addressing, target().shape(), context));
   for (const Destination& destination : targets) {
     RETURN_IF_ERROR(destination.NotifyBeforeWrite(addressing, context));

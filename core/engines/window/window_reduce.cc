@@ -153,7 +153,7 @@ int64_t SlabBytes(absl::Span<const Stage> stages, const Reducer& reducer) {
 
 bool CanFuse(absl::Span<const Stage> stages, const Reducer& reducer, const Tuning& tuning) {
   const auto goes_outward = [](const Stage& a, const Stage& b) { return b.dim <= a.dim; };
-  return std::adjacent_find(stages.begin(), stages.end(), goes_outward) == stages.end() &&
+  return std::ranges::adjacent_find(stages, goes_outward) == stages.end() &&
          SaturatingProduct(SlabBytes(stages, reducer), stages.front().pass.least_rows()) <=
              tuning.cache_bytes / 2;
 }

@@ -44,7 +44,7 @@ Dtype Draw::AnyDtype() { return OneIn(5) ? Dtype::kF32 : From(kDtypes).dtype; }
 
 Dtype Draw::IndexDtype() {
   if (OneIn(2)) return Among({Dtype::kI32, Dtype::kI64});
-  return static_cast<Dtype>(Int(static_cast<int>(Dtype::kI8), static_cast<int>(Dtype::kU64)));
+  return static_cast<Dtype>(Int(std::to_underlying(Dtype::kI8), std::to_underlying(Dtype::kU64)));
 }
 
 Scalar Draw::Small(Dtype dtype) {

@@ -23,7 +23,7 @@ struct ModelSteps {
   Name Indices(const Dims& shape, int64_t limit) {
     Dims values(ElementCount(shape));
     for (int64_t& value : values) value = builder.Int(0, limit - 1);
-    if (builder.OneIn(2)) std::sort(values.begin(), values.end());
+    if (builder.OneIn(2)) std::ranges::sort(values);
     Array indices{builder.Among({Dtype::kI32, Dtype::kI64}), shape};
     for (const int64_t value : values)
       indices.values.push_back(reference::FromInteger(indices.dtype, value));

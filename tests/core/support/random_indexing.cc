@@ -207,7 +207,7 @@ Name RandomOffsets(CaseBuilder& builder, int64_t index_count, int64_t row_elemen
   const auto last = std::min<reference::Integer>(index_count, reference::Highest(dtype));
   std::vector<int64_t> starts(bags);
   for (int64_t i = 1; i < bags; ++i) starts[i] = builder.Int(0, static_cast<int64_t>(last));
-  std::sort(starts.begin(), starts.end());
+  std::ranges::sort(starts);
   Array offsets{dtype, {bags}};
   for (const int64_t start : starts) offsets.values.push_back(reference::FromInteger(dtype, start));
   return builder.Input(offsets);

@@ -27,7 +27,7 @@ Name RandomOperand(CaseBuilder& builder, Dtype dtype, int64_t least_rank, bool s
 const std::vector<Generator>& Generators() {
   static const std::vector<Generator> kGenerators = [] {
     std::vector<Generator> all = IndexingGenerators();
-    for (const Generator& generator : StridedGenerators()) all.push_back(generator);
+    all.append_range(StridedGenerators());
     return all;
   }();
   return kGenerators;
@@ -72,7 +72,7 @@ Case RandomProgram(uint64_t seed, Scale scale) {
     } else if (builder.OneIn(3)) {
       results = {builder.Among<Name>({stored[0], stored[1], "@new"})};
     }
-    for (const Name& name : builder.AddStep(operation, results)) made.push_back(name);
+    made.append_range(builder.AddStep(operation, results));
     --steps;
   }
   if (!builder.OneIn(4)) {

@@ -55,8 +55,9 @@ bool Allows(Dtype dtype, Opcode op) {
 template <typename Enum>
 Enum AllowedBetween(Draw& draw, Enum first, Enum last, const Dtypes& dtypes) {
   while (true) {
-    const auto value = static_cast<Enum>(draw.Int(static_cast<int>(first), static_cast<int>(last)));
-    if (std::all_of(dtypes.begin(), dtypes.end(), [&](Dtype d) { return Allows(d, value); })) {
+    const auto value =
+        static_cast<Enum>(draw.Int(std::to_underlying(first), std::to_underlying(last)));
+    if (std::ranges::all_of(dtypes, [&](Dtype d) { return Allows(d, value); })) {
       return value;
     }
   }

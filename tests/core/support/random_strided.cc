@@ -85,7 +85,7 @@ ReduceWindow RandomWindows(CaseBuilder& builder, const Dims& shape, bool dilated
 // there it is one whose order cannot matter.
 Combiner SuitableReducer(CaseBuilder& builder, const Names& inputs) {
   const Dtypes dtypes = DtypesOf(builder, inputs);
-  if (builder.chained() && std::any_of(dtypes.begin(), dtypes.end(), reference::IsInexact)) {
+  if (builder.chained() && std::ranges::any_of(dtypes, reference::IsInexact)) {
     return builder.Among({Combiner::kMin, Combiner::kMax});
   }
   const Combiner combiner = RandomReducer(builder, dtypes);

@@ -47,7 +47,7 @@ Tensor ToStridedTensor(const Array& array, Draw& draw) {
   Layout layout{array.shape, Dims(array.rank(), 0), draw.Int(0, 3)};
   int64_t last = layout.offset;
   Dims order = reference::Axes(array.rank());
-  std::reverse(order.begin(), order.end());
+  std::ranges::reverse(order);
   int64_t extent = 1;
   for (const int64_t d : draw.OneIn(3) ? draw.Shuffled(order) : order) {
     if (RepeatsAlong(array, d) && !draw.OneIn(4)) continue;

@@ -189,10 +189,9 @@ class Trial {
   }
 
   bool Writes(const Name& name) const {
-    return std::any_of(case_.program.steps.begin(), case_.program.steps.end(),
-                       [&](const Step& step) {
-                         return std::count(step.results.begin(), step.results.end(), name) > 0;
-                       });
+    return std::ranges::any_of(case_.program.steps, [&](const Step& step) {
+      return std::ranges::contains(step.results, name);
+    });
   }
 
   absl::Status CheckWrites(const std::vector<StoredWrite>& writes) {
