@@ -34,7 +34,8 @@ std::string FormatFloat(double value, Dtype dtype, bool json) {
   return wide ? FormatReal(value, json) : FormatReal(static_cast<float>(value), json);
 }
 
-// The text of a row-major tensor's elements, which it widens a block at a time.
+// Formats the element at a position of a row-major tensor. It converts a block of elements at a
+// time to a 64-bit dtype.
 class ElementFormatter {
  public:
   ElementFormatter(const Tensor& tensor, bool json) : tensor_(tensor), json_(json) {}
@@ -115,7 +116,7 @@ void AppendList(const Layout& layout, int dim, int64_t offset, const ListStyle& 
 }
 
 std::string FormatLists(const Tensor& tensor, const ListStyle& style) {
-  // An empty tensor's other sizes may be huge.
+  // An empty tensor's other sizes may be huge, so its nested lists are not written out.
   if (tensor.element_count() == 0) return "[]";
   std::string out;
   AppendList(Layout::RowMajor(tensor.shape()), 0, 0, style, out);
@@ -133,7 +134,7 @@ std::string FormatArray(const Tensor& tensor) {
     return std::string(tensor.rank() > 1 ? width - text.size() : 0, ' ') + text;
   };
   const ListStyle style{.edges_only = tensor.element_count() > kMostShownWhole, .element = padded};
-  FormatLists(tensor, style);  // Finds the width.
+  FormatLists(tensor, style);  // A first pass, to find the widest element.
   return FormatLists(tensor, style);
 }
 

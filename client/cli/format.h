@@ -8,15 +8,14 @@
 
 namespace tensorops::cli {
 
-// Nested, aligned rows. Here and below, the tensor must be row-major. Of a large tensor, only the
-// edges are shown.
+// Formats a row-major tensor as nested, aligned rows. Of a large tensor, only the edges are shown.
 std::string FormatArray(const Tensor& tensor);
 
-// Every value, as nested JSON lists. A complex value is a pair; "NaN", "Infinity" and "-Infinity"
-// are strings.
+// Formats every value of a row-major tensor, as nested JSON lists. A complex value is a pair;
+// "NaN", "Infinity" and "-Infinity" are strings.
 std::string FormatJsonArray(const Tensor& tensor);
 
-// The members "name", "dtype" and "shape", with no braces around them.
+// Formats the JSON members "name", "dtype" and "shape", with no braces around them.
 std::string FormatJsonMembers(absl::string_view name, const TensorType& type);
 
 }  // namespace tensorops::cli

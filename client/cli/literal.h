@@ -12,8 +12,9 @@ namespace tensorops::cli {
 // Whether `text` is meant as a literal, rather than as a file's name.
 bool LooksLikeLiteral(absl::string_view text);
 
-// "7", "true", "[[1, 2.5], [nan, -inf]]", or "3,7" or "3 7" for a list. A prefix, as in "u8:[1,
-// 2]", sets the dtype; or else `dtype` does; or else it is bool, i64 or f64.
+// Parses "7", "true" or "[[1, 2.5], [nan, -inf]]", or a bare list such as "3,7" or "3 7". The dtype
+// comes from a prefix, as in "u8:[1,2]"; or else from `dtype`; or else it is bool, i64 or f64, as
+// the values suggest.
 absl::StatusOr<Tensor> ParseLiteral(absl::string_view text, std::optional<Dtype> dtype);
 
 }  // namespace tensorops::cli

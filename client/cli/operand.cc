@@ -13,7 +13,7 @@ absl::StatusOr<client::Input> ReadOperand(const std::string& text, std::optional
   if (!LooksLikeLiteral(text)) return files::OpenTensor(text);
   absl::StatusOr<Tensor> tensor = ParseLiteral(text, dtype);
   if (tensor.ok()) return client::Input{.tensor = *std::move(tensor)};
-  // Such as "2024,final.npy".
+  // A file's name, such as "2024,final.npy", may look like a literal.
   if (access(text.c_str(), F_OK) == 0) return files::OpenTensor(text);
   return tensor.status();
 }

@@ -9,7 +9,7 @@
 
 namespace tensorops::cli {
 
-// `dtype` is for a literal.
+// Parses `text` as a literal, or opens it as a file. `dtype` is the default dtype of a literal.
 absl::StatusOr<client::Input> ReadOperand(const std::string& text, std::optional<Dtype> dtype);
 
 }  // namespace tensorops::cli

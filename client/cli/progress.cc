@@ -35,7 +35,7 @@ void Progress::Track(client::Input& input) {
   if (!terminal_) return;
   to_send_ += input.tensor.byte_size();
   input.load = [this, original = input](const Tensor& part) {
-    // A retry sends everything again.
+    // A retry sends everything again, so the count starts over once it has reached the total.
     sent_ = (sent_ >= to_send_ ? 0 : sent_) + part.byte_size();
     Show(std::min(sent_, to_send_), to_send_);
     return client::Load(original, part);

@@ -9,7 +9,7 @@
 
 namespace tensorops::cli {
 
-// It appears only once a transfer has taken a moment, and leaves nothing behind.
+// The bar appears only once a transfer has taken a moment, and is erased when it is destroyed.
 class Progress {
  public:
   explicit Progress(absl::string_view label);
@@ -19,7 +19,7 @@ class Progress {
 
   void Show(int64_t done, int64_t total);
 
-  // Follows `input` as it is sent. This bar must outlive the call that sends it.
+  // Makes the bar advance as `input` is sent. The bar must outlive the call that sends it.
   void Track(client::Input& input);
 
  private:

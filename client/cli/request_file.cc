@@ -38,7 +38,8 @@ absl::Status BindInput(const std::string& argument, client::Request& request) {
   return absl::OkStatus();
 }
 
-// A request that is written for Execute may keep its inputs' bytes in its own `data`.
+// Moves the bytes of streamed inputs into those inputs. A request that was written for the Execute
+// call may keep them in its own `data` field.
 absl::Status InlinePayload(v1::ExecuteRequest& message) {
   absl::string_view payload = message.data();
   for (v1::Tensor& input : *message.mutable_inputs()) {

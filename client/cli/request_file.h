@@ -7,8 +7,9 @@
 
 namespace tensorops::cli {
 
-// A request in protobuf's JSON form. NAME=FILE or NAME=LITERAL adds an input, or gives the values
-// of one that the file declares. With `types_only`, a declared input may stay without values.
+// Reads a request in protobuf's JSON form. Each NAME=FILE or NAME=LITERAL of `file.inputs` adds an
+// input, or gives the values of one that the file declares. With `types_only`, a declared input may
+// stay without values.
 absl::StatusOr<client::Request> ReadRequest(const RequestFile& file, bool types_only = false);
 
 }  // namespace tensorops::cli

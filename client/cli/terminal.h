@@ -8,13 +8,14 @@
 
 namespace tensorops::cli {
 
-// "1.5 MiB".
+// Formats a size as "1.5 MiB".
 std::string FormatBytes(double bytes);
 
-// Columns, padded to line up.
+// Formats rows of cells, with the columns padded to line up.
 std::string FormatTable(const std::vector<std::vector<std::string>>& rows);
 
-// With control characters escaped, so that a name cannot steer a terminal.
+// Returns the text with control characters escaped, so that a name cannot send commands to a
+// terminal.
 std::string Printable(absl::string_view text);
 
 // Writes the text and a newline to standard output.

@@ -20,7 +20,7 @@ class Checksum {
 
   void Add(absl::string_view bytes);
 
-  // 32 hexadecimal digits.
+  // Returns the checksum as 32 hexadecimal digits.
   std::string Text() const;
 
  private:

@@ -12,10 +12,10 @@ namespace tensorops::files {
 struct Entry {
   std::string key;  // Empty in a .npy file.
   TensorType type;
-  int64_t offset = 0;  // Of its bytes, all of which lie inside the file.
+  int64_t offset = 0;  // Where the tensor's bytes start. They all lie inside the file.
   bool fortran_order = false;
   bool big_endian = false;
-  // Not OK for a dtype that we lack. Then `type` is just the tensor's bytes.
+  // An error if tensorops lacks the tensor's dtype. `type` then describes its bytes, as u8.
   absl::Status supported;
 };
 

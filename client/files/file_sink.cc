@@ -23,7 +23,7 @@ bool NamesAnotherFormat(const std::string& path) {
       kEndings, [&](const char* ending) { return absl::EndsWithIgnoreCase(path, ending); });
 }
 
-// The same for every spelling of a path.
+// Returns a path that is the same for every spelling of it, so that duplicates can be found.
 std::filesystem::path Canonical(const std::string& path) {
   if (IsStandardOutput(path)) return "-";
   std::error_code error;

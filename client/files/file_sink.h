@@ -11,21 +11,22 @@
 
 namespace tensorops::files {
 
-// One path for each output, or one .safetensors path for them all. Any other path gets .npy, unless
-// it names another format. In a .safetensors file, a stored tensor's key has no "@".
+// Takes one path for each output, or one .safetensors path for them all. Any other path is written
+// as .npy, or refused if its extension is another format's. In a .safetensors file, a stored
+// tensor's key has no "@".
 class FileSink final : public client::OutputSink {
  public:
   // Fails now, before any request is sent, if a file cannot be made.
   static absl::StatusOr<FileSink> Create(const std::vector<std::string>& paths,
                                          const OutputOptions& options = {});
 
-  // Whether the files can hold these outputs. It writes nothing.
+  // Checks that the files can hold these outputs. It writes nothing.
   absl::Status Check(absl::Span<const NamedType> outputs) const;
 
   absl::Status Begin(absl::Span<const NamedType> outputs) override;
   absl::Status Append(const wire::Pieces& bytes) override;
 
-  // Gives the files their names.
+  // Moves the finished files to their final paths.
   absl::Status Commit();
 
   const std::vector<NamedType>& outputs() const { return outputs_; }

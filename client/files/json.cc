@@ -13,7 +13,8 @@
 namespace tensorops::files {
 namespace {
 
-// Older protobuf follows a syntax error with an excerpt, and a line whose "^" points into it.
+// Rewrites a syntax error to give its line number. Older protobuf gives none, but follows the error
+// with an excerpt of `text` and a line whose "^" points into that.
 std::string WithLine(const std::string& error, absl::string_view text) {
   const size_t first = error.find('\n');
   const size_t last = error.rfind('\n');

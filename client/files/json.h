@@ -9,10 +9,11 @@
 
 namespace tensorops::files {
 
-// Protobuf's JSON form, in UTF-8 with or without a byte-order mark. An unknown field is refused.
+// Parses protobuf's JSON form, in UTF-8 with or without a byte-order mark. An unknown field is
+// refused.
 absl::Status ParseJson(absl::string_view text, google::protobuf::Message& message);
 
-// On one line, with the field names of the .proto files.
+// Formats the message on one line, with the field names of the .proto files.
 std::string ToJson(const google::protobuf::Message& message);
 
 }  // namespace tensorops::files

@@ -18,7 +18,7 @@ namespace {
 constexpr absl::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxNpyHeaderBytes = 1 << 20;
 
-// Such as "f4".
+// Returns NumPy's code for the dtype, such as "f4".
 std::string TypeCode(Dtype dtype) {
   constexpr absl::string_view kKinds = "biufc";
   if (dtype == Dtype::kBF16) return "V2";
@@ -44,7 +44,7 @@ absl::Status ReadDescr(absl::string_view descr, Entry& entry) {
                          "or complex values of up to 128");
 }
 
-// The few Python literals that a header's dictionary holds.
+// Reads the few kinds of Python literal that a header's dictionary holds.
 class LiteralReader {
  public:
   explicit LiteralReader(absl::string_view text) : text_(text) {}

@@ -14,7 +14,7 @@ bool IsNpy(absl::string_view file);
 // Takes the whole file, and checks that its length is what the header says.
 absl::StatusOr<Entry> ReadNpyHeader(absl::string_view file);
 
-// What comes before the row-major bytes.
+// Returns the header that goes before a tensor's row-major bytes in a .npy file.
 std::string NpyHeader(const TensorType& type);
 
 }  // namespace tensorops::files

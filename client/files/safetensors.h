@@ -25,7 +25,8 @@ bool IsSafetensors(absl::string_view file);
 // Takes the whole file. The entries are in the order of their bytes.
 absl::StatusOr<std::vector<Entry>> ReadSafetensorsHeader(absl::string_view file);
 
-// What comes before the tensors' bytes. The format has no c128.
+// Returns the header that goes before the tensors' bytes. It fails for c128, which the format
+// lacks.
 absl::StatusOr<std::string> SafetensorsHeader(absl::Span<const NamedType> tensors);
 
 }  // namespace tensorops::files

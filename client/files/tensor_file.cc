@@ -77,7 +77,7 @@ Layout LayoutOf(const Entry& entry) {
   return layout;
 }
 
-// The same memory with each element as a last dimension of bytes, which need no alignment.
+// Views each element as a last dimension of bytes, so that a misaligned tensor can be copied.
 Tensor AsBytes(const Tensor& tensor) {
   Layout layout = tensor.layout();
   layout.offset *= tensor.element_size();
@@ -103,8 +103,8 @@ void SwapBytes(const Tensor& tensor) {
   }
 }
 
-// A contiguous part of a mapped file, whose pages stop counting as this process's memory once the
-// result is no longer used.
+// Wraps a contiguous part of a mapped file, so that its pages are dropped from this process's
+// resident memory once the result is no longer used.
 Tensor DroppedAfterUse(const Tensor& part) {
   const auto drop = [part](const void*) {
     const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
@@ -136,7 +136,8 @@ client::Input InputOf(const Entry& entry, const Content& content) {
   const BufferPtr buffer = BorrowBuffer(const_cast<char*>(content.bytes.data()) + entry.offset,
                                         *ByteSize(entry.type), content.owner);
   client::Input input{entry.key, Tensor(entry.type.dtype, LayoutOf(entry), buffer)};
-  // Loading would turn all of it row-major, where a local operation may need just a few elements.
+  // A Fortran-order tensor is left as a strided view if it can be used as it is. Loading would make
+  // all of it row-major, where a local operation may need just a few elements.
   const bool best_left_strided = entry.fortran_order && !entry.big_endian && IsAligned(entry) &&
                                  entry.type.dtype != Dtype::kBool;
   if (!best_left_strided) input.load = std::bind_front(LoadPart, entry, content.mapped);

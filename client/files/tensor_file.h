@@ -10,11 +10,12 @@
 
 namespace tensorops::files {
 
-// One input for each tensor, named by its key; a .npy file's has no name. The format is told from
-// the content. "FILE:KEY" picks one tensor, unless a file has that very name. A pipe is read whole.
+// Returns one input for each tensor, named by its key; the tensor of a .npy file has no name. The
+// format is told from the content. "FILE:KEY" picks one tensor, unless a file has that very name. A
+// pipe is read whole.
 absl::StatusOr<std::vector<client::Input>> OpenTensors(const std::string& path);
 
-// The same, for a path that must give just one tensor.
+// As OpenTensors, for a path that must give just one tensor.
 absl::StatusOr<client::Input> OpenTensor(const std::string& path);
 
 // Fails if `input` picks one of several tensors from the file that writing `output` would replace.

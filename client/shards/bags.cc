@@ -11,7 +11,7 @@
 namespace tensorops::shards {
 namespace {
 
-// The bag of each index.
+// Returns the number of the bag that each index belongs to.
 absl::StatusOr<Tensor> BagNumbers(const Bags& bags, int64_t bag_count, const Context& context) {
   const int64_t total = bags.indices.element_count();
   ASSIGN_OR_RETURN(Tensor numbers, NewIndices({total}, context));
@@ -25,13 +25,14 @@ absl::StatusOr<Tensor> BagNumbers(const Bags& bags, int64_t bag_count, const Con
   return numbers;
 }
 
-// What the shards send back: a row for each part of a bag.
+// Describes the rows that the shards send back. Each row is the reduction of a part: the indices of
+// one bag that one shard holds.
 struct PartialBags {
-  Tensor bags;   // The bag of each.
-  Tensor sizes;  // How many rows it has.
+  Tensor bags;   // The bag that each part belongs to.
+  Tensor sizes;  // How many of the table's rows each part has reduced.
   int64_t bag_count = 0;
   Combiner combiner = Combiner::kDefault;
-  bool weighs = false;  // The parts are means, and count by their sizes.
+  bool weighs = false;  // The parts are means, and so are weighted by their sizes.
 };
 
 absl::StatusOr<Tensor> Reduce(const Tensor& table, const Bags& bags, Combiner combiner,
@@ -58,7 +59,8 @@ absl::StatusOr<Tensor> Weights(const PartialBags& parts, const Tensor& order,
 }
 
 absl::StatusOr<Tensor> Merge(const Tensor& rows, const PartialBags& parts, const Context& context) {
-  // A counting sort by bag, which leaves each bag's start behind.
+  // Group the parts by bag with a counting sort, which leaves each bag's first position in
+  // `starts`.
   const absl::Span<const int64_t> bag_of = parts.bags.span<const int64_t>();
   Bags merged;
   ASSIGN_OR_RETURN(merged.indices, NewIndices(parts.bags.shape(), context));
@@ -81,7 +83,8 @@ absl::StatusOr<Tensor> Merge(const Tensor& rows, const PartialBags& parts, const
   return CloneAs(rows.dtype(), means, context);
 }
 
-// The first shard gets the indices that read the fill value, and finds them outside too.
+// Routes each row to its shard. With `fills`, indices outside the table go to the first shard,
+// where they are outside too and so read the fill value.
 absl::StatusOr<Routing> RouteRows(const Tensor& rows, bool fills, const Segments& segments,
                                   const Context& context) {
   if (!fills) return Routing::Of(rows, segments, context);
@@ -115,7 +118,8 @@ absl::StatusOr<ShardedRead> SplitBags(const View& view, const Bags& bags, Combin
   ASSIGN_OR_RETURN(const Tensor numbers, BagNumbers(bags, parts.bag_count, context));
   ASSIGN_OR_RETURN(const Routing routing, RouteRows(rows, fills, segments, context));
   ASSIGN_OR_RETURN(const Tensor weights, SortedWeights(bags.weights, routing, context));
-  // The last three have room for a part for each index.
+  // `offsets`, `parts.bags` and `parts.sizes` are sized for the worst case, in which each index is
+  // a part.
   Tensor indices;
   Tensor offsets;
   for (Tensor* tensor : {&indices, &offsets, &parts.bags, &parts.sizes}) {
@@ -137,7 +141,8 @@ absl::StatusOr<ShardedRead> SplitBags(const View& view, const Bags& bags, Combin
     if (share.size() == 0) continue;
     const int64_t first_part = count;
     const int64_t origin = segments[s].rows.begin;
-    // Each index is noted as if it began a part, since a branch on that would mispredict.
+    // Each index is written as if it began a part, and `count` advances only if it does. A branch
+    // on that would often be mispredicted.
     for (int64_t i = share.begin, previous = -1; i < share.end; ++i) {
       const int64_t bag = bag_of[sources[i]];
       index[i] = row_of[sources[i]] - origin;

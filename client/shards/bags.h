@@ -9,7 +9,7 @@
 
 namespace tensorops::shards {
 
-// The view has elements, and the indices and offsets have been checked.
+// The view must not be empty, and the indices and offsets must have been checked.
 absl::StatusOr<ShardedRead> SplitBags(const View& view, const Bags& bags, Combiner combiner,
                                       const std::string& prefix, const Context& context);
 

@@ -1,7 +1,8 @@
 // Tensors that are split by rows over a fixed list of ordinary servers.
 //
-// The client and the gateway are both thin fronts over this. A request is checked and split
-// (split.h), sent (flight.h) and stitched (reads.h) by an Execution.
+// The sharded client and the gateway are both thin layers over a Cluster. An Execution checks and
+// splits a request (split.h), sends it (concurrent_calls.h), and puts the answers together
+// (reads.h).
 #pragma once
 
 #include <memory>
@@ -14,7 +15,7 @@
 
 namespace tensorops::shards {
 
-// Thread-safe.
+// The connections to the shards, and the catalog of their tensors. Thread-safe.
 class Cluster {
  public:
   static absl::StatusOr<std::unique_ptr<Cluster>> Open(const client::ConnectOptions& options);
@@ -22,17 +23,18 @@ class Cluster {
   Connections& connections() { return *connections_; }
   Catalog& catalog() { return catalog_; }
 
-  // The request's own inputs are not looked at.
+  // Checks a request without running it. `inputs` gives the inputs' types; `request.inputs` is
+  // ignored.
   absl::StatusOr<Plan> Infer(const ShardedRequest& request, std::vector<NamedType> inputs,
                              const client::CallOptions& options);
 
-  // As in Catalog.
+  // Lists up to `count` sharded tensors whose names start with `prefix` and come after `after`.
   absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
                                             const client::CallOptions& options);
   absl::StatusOr<bool> Delete(const Name& name, const RequestOptions& conditions,
                               const client::CallOptions& options);
 
-  // The sharded tensors.
+  // Counts the sharded tensors, by their labels on the first shard.
   absl::StatusOr<int64_t> CountTensors(const client::CallOptions& options);
 
  private:

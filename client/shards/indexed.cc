@@ -1,7 +1,9 @@
-// The dense tensor's dimensions along the indices are flattened into one, the batch. There are then
-// two cases. If the indices choose rows, each entry of the batch is routed to its row's shard. If
-// not, the window spans the rows: every shard gets all the indices, and its part of the window.
-// Either way the shards' shares lie one after another along the flat tensor's first dimension.
+// The dense tensor is a gather's result or a scatter's updates. Its dimensions along the indices
+// are flattened into one, the batch, which gives the flat tensor. There are then two cases. If the
+// indices choose rows, each entry of the batch is routed to its row's shard. If not, the window
+// spans the rows: every shard gets all the indices, and its part of the window. Either way, the
+// shards' shares lie one after another along the first dimension of what is called the joined
+// tensor.
 #include "client/shards/indexed.h"
 
 #include <algorithm>
@@ -75,7 +77,8 @@ class Flattening {
     return dense.View(Layout::RowMajor(dense_shape_));
   }
 
-  // Whether the shards can run it as take or put, whose messages are shorter.
+  // Whether the shards can run the operation as a take or a put, whose messages are shorter than a
+  // gather's or a scatter's.
   bool IsAlongAxis() const {
     if (index_map_ != Dims{batch_place_} || window_dims_.size() + 1 != table_shape_.size()) {
       return false;
@@ -148,7 +151,7 @@ class Flattening {
     batch_place_ = spans_rows_ ? std::max<int64_t>(batch_place_, 1) : 0;
     order_.insert(order_.begin() + batch_place_, batch_dims.begin(), batch_dims.end());
     if (spans_rows_ || !std::ranges::contains(window_dims_, 0)) return;
-    // Each row of a window is routed by itself.
+    // A window of several rows may straddle shards, so each of its rows is routed by itself.
     window_dims_.erase(window_dims_.begin());
     window_rows_ = std::exchange(window_[0], 1);
   }
@@ -182,8 +185,9 @@ class Flattening {
     return dims;
   }
 
-  // `starts` has the batch's shape. Rows are settled here, and other dimensions on the shard, where
-  // they have the same size.
+  // Adds the index vectors' entry for table dimension `dim`. `starts` has the batch's shape. The
+  // index rule is applied to rows here. For other dimensions the shard applies it, since they have
+  // their full size there.
   absl::Status AddColumn(int64_t dim, const Tensor& starts, const Context& context) {
     Layout repeated = starts.layout();
     repeated.shape.push_back(window_rows_);
@@ -197,7 +201,8 @@ class Flattening {
     return absl::OkStatus();
   }
 
-  // A column that counts along one dimension of the batch; or, with kNoDim, one of zeros.
+  // Adds an entry that counts 0, 1, ... along one dimension of the batch; or, with kNoDim, one that
+  // is always 0.
   absl::Status AddIotaColumn(int64_t dim, int along, const Context& context) {
     ASSIGN_OR_RETURN(const Tensor counts,
                      NewIndices({along == kNoDim ? 1 : batch_shape_[along]}, context));
@@ -226,7 +231,7 @@ class Flattening {
     return AddIotaColumn(0, kNoDim, context);
   }
 
-  // Row-major positions, as index vectors.
+  // Turns linear indices, which are row-major positions, into index vectors.
   absl::Status Unravel(const Addressing& addressing, const Context& context) {
     columns_.resize(table_shape_.size());
     index_map_.resize(table_shape_.size());
@@ -283,15 +288,16 @@ class Flattening {
   Dims table_shape_;
   Dims dense_shape_;
   Dims batch_shape_;
-  Dims window_;       // Its size on a shard, in each of the table's dimensions.
+  Dims window_;       // The window's size on a shard, in each of the table's dimensions.
   Dims window_dims_;  // The table's dimensions that the flat tensor has.
-  Dims order_;        // The dense dimensions, as the flat tensor has them.
+  Dims order_;        // The dense dimensions, in the flat tensor's order.
   int64_t batch_place_ = 0;
   int64_t window_rows_ = 1;
   bool spans_rows_ = false;
   IndexRule rule_;
 
-  absl::InlinedVector<Tensor, 2> columns_;  // The index vectors' entries, with any row first.
+  // A tensor for each entry of the index vectors. The one that chooses rows, if any, is first.
+  absl::InlinedVector<Tensor, 2> columns_;
   Dims index_map_;
   std::optional<Routing> routing_;
   absl::InlinedVector<Share, 4> shares_;

@@ -10,12 +10,13 @@
 
 namespace tensorops::shards {
 
-// Both check the indices against the whole tensor, which has rows and elements.
+// Both functions check the indices against the whole tensor, which must have a rank of at least 1
+// and must not be empty.
 absl::StatusOr<ShardedRead> SplitGather(const View& view, const Addressing& addressing,
                                         const Tensor& fill_value, const std::string& prefix,
                                         const Context& context);
 
-// The tables have one shape, and the updates broadcast to the dense one.
+// The tables must have one shape, and the updates must broadcast to the addressing's dense shape.
 absl::StatusOr<ShardStepsList> SplitScatter(absl::Span<const View> tables,
                                             const Addressing& addressing,
                                             absl::Span<const Tensor> updates,

@@ -13,14 +13,16 @@
 namespace tensorops::shards {
 namespace {
 
-// The core's lowerings need only a layout.
+// Returns a tensor of the view's type with no buffer, for the core's functions that read only a
+// layout.
 Tensor LayoutOnlyTensor(const View& view) { return {view.type(), nullptr}; }
 
 Box BoxAt(const Dims& offsets, const Dims& sizes) {
   return {offsets, sizes, Dims(sizes.size(), 1)};
 }
 
-// With every list given, and none in a tensor.
+// Returns the box with its dynamic lists read from their tensors, and with default strides written
+// out.
 absl::StatusOr<Box> FixedBox(const Box& box, Values& values) {
   Box fixed{box.offsets, box.sizes, box.strides};
   fixed.drop_dims = box.drop_dims;
@@ -40,7 +42,8 @@ bool IsDynamic(const Box& box) {
   return !box.dynamic_offsets.empty() || !box.dynamic_sizes.empty() || !box.dynamic_strides.empty();
 }
 
-// Nothing, if the rule fills the window.
+// Returns the box of a window at `start_indices`, or nothing if it is outside and the rule fills
+// it.
 absl::StatusOr<std::optional<Box>> WindowAt(const Name& start_indices, const Dims& sizes,
                                             const IndexRule& rule, const View& view,
                                             Values& values) {
@@ -67,7 +70,8 @@ absl::StatusOr<ShardedRead> SplitBag(const Bag& op, const View& view, const std:
   ASSIGN_OR_RETURN(bags.offsets, values.TensorOf(op.offsets));
   ASSIGN_OR_RETURN(bags.weights, values.TensorOf(op.weights));
   ASSIGN_OR_RETURN(bags.fill_value, values.TensorOf(op.fill_value));
-  // On rows of no width, the engine checks the indices and the offsets, and does nothing else.
+  // Run the engine on a table with rows of width 0: it then checks the indices and the offsets, and
+  // does nothing else.
   const TensorType type = view.type();
   const Context& context = values.context();
   ASSIGN_OR_RETURN(const Tensor rows,

@@ -1,5 +1,5 @@
-// Each operation on a sharded tensor, as a view, a read or an update. The step has been checked,
-// but for what depends on its operands' values.
+// Splits each operation on a sharded tensor, as a view, a read or an update. The step must have
+// been checked already, except for what depends on its operands' values.
 #pragma once
 
 #include <string>
@@ -10,7 +10,8 @@
 
 namespace tensorops::shards {
 
-// A tensor, for a window that lies outside and is filled.
+// Returns the narrowed view; or a tensor of the fill value, for a dynamic_slice whose window is
+// outside under kFill.
 absl::StatusOr<std::variant<View, Tensor>> SplitViewStep(const Step& step, const View& view,
                                                          Values& values);
 

@@ -27,7 +27,8 @@ void AddToCall(const ShardSteps& shard_steps, ShardCall& call) {
   call.inputs.append_range(shard_steps.inputs);
 }
 
-// The sink of each shard's call in turn.
+// Implements StreamOutputs. It is the sink of each shard's call in turn, and forwards the bytes to
+// the caller's sink.
 class Streamer final : private client::OutputSink {
  public:
   Streamer(const Split& split, const Tables& tables, client::OutputSink& sink,
@@ -84,8 +85,8 @@ class Streamer final : private client::OutputSink {
                                : absl::OkStatus();
   }
 
-  // The sink begins with the first bytes, so that a request that fails before them can be repeated
-  // unseen.
+  // The caller's sink is begun only when the first bytes arrive, so that a request that fails
+  // before then can be retried without the caller seeing it.
   absl::Status Append(const wire::Pieces& bytes) override {
     if (!std::exchange(sink_has_begun_, true)) sink_status_ = sink_.Begin(OutputTypes(split_));
     if (sink_status_.ok()) sink_status_ = sink_.Append(bytes);

@@ -1,4 +1,4 @@
-// Fetches the pieces of reads, and puts the outputs together.
+// Makes the shards' calls for reads, and puts their outputs together.
 #pragma once
 
 #include <vector>
@@ -9,20 +9,24 @@
 
 namespace tensorops::shards {
 
-// A call that runs only if the shard's labels are those that `tables` were read from.
+// Returns an empty call that the shard runs only if its labels still have the versions in `tables`,
+// that is, if no tensor has been deleted or created anew since.
 ShardCall GuardedCall(int shard, const Tables& tables);
 
-// Whether a shard refused a call for that reason, or has lost the rows.
+// Whether a GuardedCall failed because the shard's labels have changed, or because the shard has
+// lost the rows.
 bool IsStale(const absl::Status& status);
 
-// Reads whose results are held whole. Each shard gets one call, and so answers all from one state.
+// Assembles the results of reads in memory. Each shard gets a single call, so that it answers all
+// the reads from one state.
 class ReadAssembler {
  public:
-  // The reads must outlive it, and it the calls.
+  // Returns the calls to make. The reads must outlive the assembler, and the assembler must outlive
+  // the calls.
   absl::StatusOr<std::vector<ShardCall>> Add(absl::Span<const ShardedRead* const> reads,
                                              const Tables& tables, const Context& context);
 
-  // One for each read, once every call has succeeded.
+  // Returns one result for each read. Every call must have succeeded.
   absl::StatusOr<std::vector<Tensor>> Stitch();
 
  private:
@@ -45,16 +49,18 @@ class ReadAssembler {
 
 std::vector<NamedType> OutputTypes(const Split& split);
 
-// Whether the outputs are large, and some can be passed on as they come.
+// Whether the outputs that need no stitching are large enough to be passed on as they arrive,
+// rather than held in memory.
 bool IsWorthStreaming(const Split& split);
 
 struct StreamResult {
   absl::Status status;
-  bool stale = false;        // The failure is a shard's, and IsStale.
-  bool interrupted = false;  // A shard began its answer again, so the whole must start over.
+  bool stale = false;        // `status` is a shard's failure for which IsStale holds.
+  bool interrupted = false;  // A shard restarted its answer, so the whole request must start over.
 };
 
-// Gives the outputs to `sink` in order, and so asks one shard after another.
+// Passes the outputs to `sink` as they arrive. To keep them in order, it asks one shard after
+// another.
 StreamResult StreamOutputs(const Split& split, const Tables& tables, client::OutputSink& sink,
                            const Connections& connections, ShardStreams& streams,
                            const CallDeadline& deadline, const Context& context);

@@ -122,7 +122,8 @@ absl::StatusOr<StepKinds> StepKindsOf(const ShardedRequest& request) {
     if (!kind.ok()) return WithStepContext(program, kinds.size(), kind.status());
     kinds.push_back(*kind);
   }
-  // The first shard can decide by itself whether a name is free.
+  // The only version check allowed is a create's for 0, since the first shard can decide by itself
+  // whether a name is free.
   const bool creates = !kinds.empty() && kinds.back() == StepKind::kCreate;
   if (request.options.if_versions.empty() ||
       (creates && request.options.if_versions == Versions{{program.steps.back().results[0], 0}})) {

@@ -68,8 +68,8 @@ absl::StatusOr<Routing> Routing::Of(const Tensor& rows, const Segments& segments
   ASSIGN_OR_RETURN(routing.places_, NewIndices(rows.shape(), context));
   const absl::Span<int64_t> places = routing.places_.span<int64_t>();
 
-  // Segments are of nearly one size, so a guess is nearly always right, where a search would
-  // mispredict.
+  // Segments are of nearly equal size, so a row's segment is estimated by a fixed-point
+  // multiplication and then corrected. A binary search would mispredict its branches.
   const int64_t count = std::ssize(segments);
   const Segment* const first = segments.data();
   constexpr int kPoint = 62;
@@ -108,7 +108,8 @@ absl::StatusOr<Routing> Routing::Of(const Tensor& rows, const Segments& segments
 
 absl::StatusOr<Tensor> Routing::Sort(const Tensor& values, const Context& context) const {
   if (in_order_) return values;
-  // What the values repeat stays repeated, at no cost.
+  // Broadcast dimensions are not copied: they are dropped for the sort, and broadcast again after
+  // it.
   Tensor sorted = Unbroadcast(values);
   if (sorted.shape()[0] > 1) {
     ASSIGN_OR_RETURN(sorted, TakeRows(sorted, sources_, {}, context));

@@ -10,26 +10,26 @@ namespace tensorops::shards {
 
 inline constexpr int64_t kOutside = -1;
 
-// Uninitialised i64s.
+// Allocates an uninitialised tensor of i64.
 absl::StatusOr<Tensor> NewIndices(DimSpan shape, const Context& context);
 
-// Indices of any dtype and layout, as a vector of i64 that nothing else refers to.
+// Copies indices of any dtype and layout into a new vector of i64, which the caller may change.
 absl::StatusOr<Tensor> FlatIndices(const Tensor& indices, const Context& context);
 
-// The rows of the window at each start, one window after another. A row that the rule skips or
-// fills is kOutside.
+// Returns the `window` row numbers from each start, one window after another, with the index rule
+// applied. A row that the rule skips or fills is kOutside.
 absl::StatusOr<Tensor> RowsAt(const Tensor& starts, int64_t window, int64_t row_count,
                               const IndexRule& rule, const Context& context);
 
-// Rows in the order of their segments. Those of one segment keep their order, so that a shard
-// applies updates as one server would.
+// A stable sort of row numbers by the segment that holds them. Rows of one segment keep their
+// order, so that a shard applies updates as one server would.
 class Routing {
  public:
   // Leaves out the rows that are kOutside.
   static absl::StatusOr<Routing> Of(const Tensor& rows, const Segments& segments,
                                     const Context& context);
 
-  // Which of the sorted rows are a segment's.
+  // The range of the sorted rows that a segment holds.
   Range share(size_t segment) const { return {edges_[segment], edges_[segment + 1]}; }
   int64_t size() const { return edges_.back(); }
 
@@ -39,7 +39,8 @@ class Routing {
   // Whether sorting changes nothing.
   bool in_order() const { return in_order_; }
 
-  // `values` has an entry along its first dimension for each given row, and so has Unsort's result.
+  // Sort reorders `values`, which has an entry along its first dimension for each given row. Unsort
+  // is the inverse, and gives `fill_value` to the rows that were left out.
   absl::StatusOr<Tensor> Sort(const Tensor& values, const Context& context) const;
   absl::StatusOr<Tensor> Unsort(const Tensor& sorted, const Tensor& fill_value,
                                 const Context& context) const;
@@ -47,7 +48,7 @@ class Routing {
  private:
   Dims edges_;
   Tensor sources_;
-  Tensor places_;  // Of each given row among the sorted ones, or kOutside.
+  Tensor places_;  // Each given row's position among the sorted ones, or kOutside.
   bool in_order_ = true;
 };
 

@@ -1,4 +1,5 @@
-// One shard's share of a step, and how the shares of a read become its result.
+// The steps that one shard runs for a step on a sharded tensor, and how the shards' outputs become
+// the result of a read.
 #pragma once
 
 #include <cstdint>
@@ -16,15 +17,17 @@ namespace tensorops::shards {
 
 struct ShardSteps {
   int shard = 0;
-  std::string prefix;  // Of its names, so that several pieces can share a request.
+  // Begins every name made here, so that several ShardSteps can share one request.
+  std::string prefix;
   std::vector<Step> steps;
   std::vector<client::Input> inputs;
 
-  // For a read: its output, which is this many rows of Read::joined.
+  // For a read: the name of the output, and how many rows of ShardedRead::joined it makes up.
   Name output;
   int64_t rows = 0;
 
-  // No name, for an operand that is left out.
+  // Adds an input, and returns its name. An unset tensor is an operand that is left out, and gets
+  // an empty name.
   Name AddInput(Tensor tensor) {
     if (!tensor) return {};
     inputs.push_back({absl::StrCat(prefix, "input", inputs.size()), std::move(tensor)});
@@ -39,15 +42,18 @@ struct ShardSteps {
 
 using ShardStepsList = std::vector<ShardSteps>;
 
+// One read of a sharded tensor: the steps for each shard that takes part, and how to join their
+// outputs.
 struct ShardedRead {
-  TensorType type;  // Of the result.
+  TensorType type;  // The type of the result.
   ShardStepsList per_shard;
-  TensorType joined;  // The pieces' outputs, one after another.
+  TensorType joined;  // The type of the shards' outputs, concatenated along their first dimension.
 
-  // Makes the result. Unset if the joined elements are the result's already.
+  // Makes the result from the joined outputs. Unset if they already hold the result's elements in
+  // order.
   std::function<absl::StatusOr<Tensor>(const Tensor& joined)> stitch;
 
-  // A result that needs no shard.
+  // Returns a read whose result is already known, and which calls no shard.
   static ShardedRead Of(const Tensor& result) {
     return {.type = result.type(),
             .joined = {result.dtype(), {0}},

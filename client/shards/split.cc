@@ -14,7 +14,7 @@ class Splitter {
  public:
   Splitter(const ShardedRequest& request, const Tables& tables) : values_(request, tables) {}
 
-  // `results` are the step's, as the check of the whole request found them.
+  // Splits one step. `results` are what the check of the whole request inferred for it.
   absl::Status Add(const Step& step, const Signature& signature, StepKind kind,
                    absl::Span<const Inferred> results) {
     if (!results[0].type) RETURN_IF_ERROR(values_.Check(step));
@@ -22,7 +22,7 @@ class Splitter {
     if (kind == StepKind::kCreate) return Create(step, results[0]);
     const View* view =
         kind == StepKind::kLocal ? nullptr : values_.ViewOf(signature.operands[0].name);
-    // All of an empty tensor is at hand.
+    // An empty tensor has no elements to fetch, so a step on one runs in this process.
     if (view == nullptr || ElementCount(view->type().shape) == 0) return RunLocally(step, results);
     const Name& name = results[0].name;
     if (kind == StepKind::kUpdate) {
@@ -90,7 +90,7 @@ class Splitter {
   }
 
   Values values_;
-  absl::flat_hash_map<absl::string_view, size_t> places_;  // In `split_.reads`.
+  absl::flat_hash_map<absl::string_view, size_t> places_;  // Each name's index in `split_.reads`.
   Split split_;
 };
 

@@ -1,4 +1,4 @@
-// Turns a request on whole tensors into pieces for the shards. It calls none of them.
+// Turns a request on whole tensors into steps for the shards. It calls no shard.
 //
 // The core checks the request against the whole tensors' types, so the rules and the messages are
 // those of one server, and a bad request is refused before anything is sent.
@@ -20,13 +20,13 @@ struct Creation {
   Name name;
   TensorType type;
   std::optional<Fill> fill;
-  client::Input values;  // With `fill`, its value if it has one.
+  client::Input values;  // The values to upload or, with `fill`, its scalar if it has one.
 };
 
-// It has reads, or an update, or a creation.
+// A request, split for the shards. At most one of `reads`, `update` and `creation` is set.
 struct Split {
   std::vector<ShardedRead> reads;
-  std::vector<std::pair<Name, size_t>> outputs;  // Each with its place in `reads`.
+  std::vector<std::pair<Name, size_t>> outputs;  // Each output's name, and its index in `reads`.
   ShardStepsList update;
   std::optional<Creation> creation;
 };
@@ -35,6 +35,7 @@ struct Split {
 absl::StatusOr<Split> SplitRequest(const ShardedRequest& request, const StepKinds& kinds,
                                    const Tables& tables);
 
+// Checks a program as one server would, if it stored the whole of each table.
 absl::StatusOr<Plan> CheckOnWholeTensors(const Program& program, std::vector<NamedType> inputs,
                                          const Tables& tables);
 

@@ -18,12 +18,13 @@
 
 namespace tensorops::shards {
 
-// A shard's names for the two. Neither is the tensor's own, so a client of that one server cannot
-// take a part for the whole. Both keep the order of names and their prefixes.
+// The names under which a shard stores a tensor's rows and its label. Neither is the tensor's own
+// name, so a client of that one server cannot take a part for the whole. Both preserve the order of
+// names and their prefixes, for listings.
 Name RowsName(absl::string_view name);
 Name LabelName(absl::string_view name);
 
-// The shape that is split: a scalar counts as one row.
+// Returns the shape that is split by rows: `shape`, except that a scalar counts as one row.
 Dims SplitShape(DimSpan shape);
 
 // The rows that one of `count` shards holds.
@@ -35,9 +36,10 @@ struct Label {
   int64_t creation = 0;  // Tells a tensor from others that have had its name.
   // The version that the creation gave to the first shard's label; 0 in that label itself.
   uint64_t first_version = 0;
-  TensorType type;  // Of the whole tensor.
+  TensorType type;  // The type of the whole tensor.
 
-  // The same on every try of a request, whichever client makes it.
+  // Derives `creation` from the request's id, so that it is the same on every retry, whichever
+  // client makes it.
   static int64_t CreationOf(absl::string_view request_id);
 
   absl::StatusOr<Tensor> Encode() const;

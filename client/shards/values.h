@@ -1,4 +1,5 @@
-// The names of a request that is being split, and what can be done with them in this process.
+// The value of each name in a request that is being split: a tensor in this process, or a view of a
+// sharded one.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +14,8 @@ namespace tensorops::shards {
 
 class Values {
  public:
-  // Both must outlive it, as must the names that it is given.
+  // The request and the tables must outlive this object, as must the names that are passed to
+  // Define.
   Values(const ShardedRequest& request, const Tables& tables);
 
   const Context& context() const { return request_.context; }
@@ -23,17 +25,18 @@ class Values {
   }
   void Define(const Name& name, View view) { values_.insert_or_assign(name, std::move(view)); }
 
-  // Null if the value is in this process.
+  // Returns null if the value is a tensor in this process.
   const View* ViewOf(const Name& name) const { return std::get_if<View>(&values_.at(name)); }
   const client::Input& InputOf(const Name& name) const {
     return std::get<client::Input>(values_.at(name));
   }
 
-  // Of a value in this process, or of a view with no elements. It is contiguous, so that what is
-  // sent does not depend on how the caller laid it out. Unset for an operand that is left out.
+  // Returns the tensor of a value in this process, or of a view with no elements. It is contiguous,
+  // so that what is sent does not depend on how the caller laid it out. An empty name gives an
+  // unset tensor.
   absl::StatusOr<Tensor> TensorOf(const Name& name);
 
-  // Each takes one step by itself.
+  // These check or run a single step in this process, as a program of its own.
   absl::Status Check(const Step& step) const;
   absl::StatusOr<std::vector<Output>> Run(const Step& step);
 

@@ -31,7 +31,8 @@ View View::Narrowed(const Box& box) const {
   for (size_t d = 0; d < box_.sizes.size(); ++d) {
     if (Drops(d)) continue;
     const int64_t size = view.box_.sizes[d] = box.sizes[kept];
-    // Where they reach no further element, an offset or a stride may be of any size.
+    // The offset of an empty dimension, and the stride of one with a single element, may be huge.
+    // They are ignored, so that the products cannot overflow.
     view.box_.offsets[d] += size > 0 ? box.offsets[kept] * box_.strides[d] : 0;
     view.box_.strides[d] = size > 1 ? box.strides[kept] * box_.strides[d] : 1;
     if (std::ranges::contains(box.drop_dims, kept++))
@@ -49,7 +50,8 @@ View View::AtLeast1D() const {
 Segments View::segments() const {
   const int64_t first = box_.offsets[0];
   const int64_t stride = box_.strides[0];
-  // How many of the view's rows it passes before it crosses the edge at the start of `row`.
+  // Counts the view's rows that come before it crosses the boundary between the table's rows `row -
+  // 1` and `row`, in either direction.
   const auto before = [&](int64_t row) {
     const int64_t count =
         stride > 0 ? CeilDiv(row - first, stride) : CeilDiv(first - row + 1, -stride);

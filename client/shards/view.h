@@ -20,23 +20,25 @@ using Segments = absl::InlinedVector<Segment, 8>;
 
 class View {
  public:
-  // The whole tensor, which must outlive the view.
+  // Views the whole of `table`, which must outlive the view.
   explicit View(const Table& table);
 
   const Table& table() const { return *table_; }
   TensorType type() const;
 
-  // `box` has been checked, and has all its lists.
+  // Returns the view of a box within this one. `box` must have been checked, and must have its
+  // offsets, sizes and strides as lists.
   View Narrowed(const Box& box) const;
 
-  // The same elements, as one row if they are a scalar.
+  // Returns this view or, if it is a scalar, the same element as a vector of one.
   View AtLeast1D() const;
 
-  // These are for a view that has rows and elements. The segments are in the order of its rows.
+  // Returns the segments, in the order of the view's rows. This and the next two functions need a
+  // view that is neither a scalar nor empty.
   Segments segments() const;
-  // The segment as a box in its shard's rows.
+  // Returns the segment as a box within the rows that its shard stores.
   Box BoxOf(const Segment& segment) const;
-  // Starts a piece, whose `output` names the segment.
+  // Returns the first steps for the segment's shard, whose `output` names the segment's rows.
   ShardSteps StepsFor(const Segment& segment, const std::string& prefix) const;
 
  private:
@@ -55,7 +57,8 @@ absl::StatusOr<ShardStepsList> UpdateView(const View& view, const Tensor& update
 // A view of some of a tensor's rows.
 Tensor RowsIn(const Tensor& tensor, Range rows);
 
-// With each dimension along which it only repeats cut down to 1, for the shard to broadcast again.
+// Returns the tensor with each broadcast dimension cut down to size 1, so that less is sent. The
+// shard broadcasts it again.
 Tensor Unbroadcast(const Tensor& tensor);
 
 }  // namespace tensorops::shards

@@ -1,4 +1,5 @@
-// The built-in ways to make one value of two. The numbers are those of the wire protocol.
+// The built-in functions that combine two values into one. The numbers are those of the wire
+// protocol.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,7 @@
 namespace tensorops {
 
 enum class Combiner : uint8_t {
-  kDefault,  // The operation's own: kReplace or kAdd.
+  kDefault,  // Whichever the operation defaults to: kReplace or kAdd.
   kReplace,
   kAdd,
   kSubtract,
@@ -19,6 +20,7 @@ enum class Combiner : uint8_t {
   kMean,
 };
 
+// The comparison by which select_and_scatter keeps one element of each window.
 enum class Select : uint8_t { kGe = 1, kGt, kLe, kLt, kDefault = kGe };
 
 }  // namespace tensorops

@@ -24,7 +24,7 @@ struct IndexRule {
   OutOfBounds out_of_bounds = OutOfBounds::kError;
 };
 
-// How a scatter combines its updates with what is there.
+// How a scatter combines its updates with the target's old values.
 struct UpdateRule {
   Combiner combiner = Combiner::kDefault;
   bool exclude_self = false;

@@ -1,4 +1,5 @@
-// Checks that several operations share. A `constraint` is StableHLO's number for it, or 0.
+// Checks that several operations share. Each fails with INVALID_ARGUMENT. A `constraint` parameter
+// is the number of the StableHLO constraint that the message should cite, or 0 for none.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,8 @@
 #include "core/engines/rules.h"
 #include "core/tensor/tensor.h"
 
-// Fails with INVALID_ARGUMENT, and a message joined from the further arguments.
+// Unless `condition` holds, returns INVALID_ARGUMENT with a message joined from the further
+// arguments.
 #define REQUIRE(condition, ...)            \
   do {                                     \
     if (!(condition)) [[unlikely]]         \
@@ -27,47 +29,49 @@ struct ListAttribute {
   DimSpan values;
 };
 
-// " (C21)", or nothing.
+// Returns " (C21)" for 21, and "" for 0.
 std::string Cite(int constraint);
 
-// Cites the constraint on a computation's type, if that is what `status` refuses.
+// Appends the citation to `status` if it is an error in a user's computation.
 absl::Status CiteIfComputation(absl::Status status, int constraint);
 
-// One entry for each of the operand's dimensions.
+// Checks that the list has one entry for each of the operand's dimensions.
 absl::Status CheckOnePerDim(ListAttribute list, int rank, int constraint);
 absl::Status CheckAtLeast(ListAttribute list, int64_t least, int constraint);
-// Each entry is a dimension of `tensor`, which has this rank.
+// Checks that each entry is a dimension of a tensor of this rank, which messages call `tensor`.
 absl::Status CheckAreDims(ListAttribute list, absl::string_view tensor, int64_t rank,
                           int constraint);
 absl::Status CheckSorted(ListAttribute list, int constraint);
-// No value is twice in the two lists together.
+// Checks that no value occurs twice in the two lists together.
 absl::Status CheckUnique(ListAttribute list, ListAttribute other, int constraint);
-// Each entry is from 0 to the size of the operand's dimension.
+// Checks that sizes[d] is from 0 to shape[d], for each of the operand's dimensions.
 absl::Status CheckFitInside(ListAttribute sizes, DimSpan shape, int constraint);
 
-// The list, with one entry for each dimension; or, if it is empty, `usual` for each.
+// Returns the list, which must have one entry for each dimension. An empty list stands for `usual`
+// in each.
 absl::StatusOr<Dims> OnePerDimOr(int64_t usual, ListAttribute list, int rank, int constraint);
 
-// From 0 to rank - 1, for an axis that may count from the end.
+// Returns the axis as a number from 0 to rank - 1. A negative `axis` counts from the end.
 absl::StatusOr<int> ResolveAxis(absl::string_view field, int64_t axis, int rank);
 
 absl::Status CheckIsIndex(absl::string_view field, const Tensor& indices);
-// 1-D, with an integer for each of the operand's dimensions.
+// Checks that `indices` is 1-D, with an integer for each of the operand's dimensions.
 absl::Status CheckIndexVector(absl::string_view field, const Tensor& indices, int rank,
                               int constraint);
 absl::Status CheckDtype(absl::string_view field, const Tensor& tensor, Dtype dtype,
                         int constraint = 0);
-// Unset, or of rank 0 and this dtype.
+// Checks that `scalar` is unset, or has rank 0 and this dtype.
 absl::Status CheckScalar(absl::string_view field, const Tensor& scalar, Dtype dtype,
                          int constraint = 0);
-// All of one shape.
+// Checks that the tensors all have one shape.
 absl::Status CheckSameShape(absl::string_view field, absl::Span<const Tensor> tensors,
                             int constraint);
 absl::StatusOr<Tensor> Broadcast(absl::string_view field, const Tensor& tensor, DimSpan shape);
 
 absl::Status CheckIndexRule(const IndexRule& rule, std::initializer_list<OutOfBounds> allowed);
 
-// kAdd by default. kReplace and kSubtract are refused.
+// Returns the reducer of a reduction, whose default combiner is kAdd. kReplace and kSubtract are
+// refused, since they depend on order.
 absl::StatusOr<Reducer> ReducerForReduction(Combiner combiner, Dtype dtype);
 
 }  // namespace tensorops

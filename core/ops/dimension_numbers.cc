@@ -49,7 +49,7 @@ namespace {
 
 // The numbers that StableHLO's gather and scatter have in common.
 struct DimensionNumbers {
-  DimSpan window_dims;  // Of the dense tensor.
+  DimSpan window_dims;  // Dimensions of the gather's result, or of the scatter's updates.
   DimSpan collapsed_dims;
   DimSpan operand_batching_dims;
   DimSpan indices_batching_dims;
@@ -57,7 +57,7 @@ struct DimensionNumbers {
   int64_t index_vector_dim;
 };
 
-// Each window dimension gets the size 0.
+// Returns the addressing with each window dimension's size left at 0, for the caller to set.
 Addressing FromDimensionNumbers(const DimensionNumbers& numbers, absl::string_view field,
                                 const Tensor& indices, const IndexRule& rule) {
   const bool has_vectors = numbers.index_vector_dim < indices.rank();

@@ -7,7 +7,7 @@
 
 namespace tensorops {
 
-// Between them, the three lists have an entry for each of the operand's dimensions.
+// Checks that the three lists together have one entry for each of the operand's dimensions.
 absl::Status CheckCoverOperand(ListAttribute window, ListAttribute collapsed,
                                ListAttribute batching, int rank, int constraint);
 
@@ -20,13 +20,14 @@ struct IndexVectors {
 
   absl::Status CheckDim(int constraint) const;
   absl::Status CheckLength(ListAttribute index_map, int constraint) const;
-  // Five constraints in a row, from `first_constraint` on.
+  // Checks the batching dimensions of the indices (`own`) against those of the operand. StableHLO
+  // numbers these five constraints consecutively, from `first_constraint` on.
   absl::Status CheckBatching(ListAttribute own, ListAttribute operands, DimSpan operand_shape,
                              int first_constraint) const;
 };
 
-// For dimension numbers that have been checked. A scatter's windows take their sizes from the
-// updates' shape.
+// These lower a gather or a scatter whose dimension numbers have been checked. A scatter's windows
+// take their sizes from the updates' shape.
 Addressing AddressingOf(const Gather& op, const Tensor& indices);
 Addressing AddressingOf(const Scatter& op, const Tensor& indices, DimSpan updates_shape);
 

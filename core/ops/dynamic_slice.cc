@@ -11,7 +11,8 @@ absl::Status DynamicSlice::Apply(Frame& frame) const {
   RETURN_IF_ERROR(CheckOnePerDim({"slice_sizes", slice_sizes}, table.rank(), 2));
   RETURN_IF_ERROR(CheckFitInside({"slice_sizes", slice_sizes}, table.shape(), 4));
   const Addressing addressing = AtStart(frame[start_indices], slice_sizes, index_rule);
-  // Under the other rules the window is always inside, so it can be a view.
+  // Under kError and kClamp the window is always inside the operand, so it can be a view. The other
+  // rules need a gather.
   if (index_rule.out_of_bounds != OutOfBounds::kError &&
       index_rule.out_of_bounds != OutOfBounds::kClamp) {
     return frame.Return(CheckAndGather(table, addressing, frame[fill_value], frame.context()));

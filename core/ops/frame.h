@@ -20,14 +20,15 @@ struct Value {
   explicit Value(Tensor&& tensor) : tensor(std::move(tensor)) {}
   explicit Value(const TensorType& partial_type) : partial_type(partial_type) {}
 
-  Tensor tensor;                           // Unset if its shape is not known.
-  std::optional<TensorType> partial_type;  // What is known of it then, with -1 for a size.
+  Tensor tensor;  // Unset if its shape is not known.
+  // Set in place of `tensor`, with -1 for each unknown size.
+  std::optional<TensorType> partial_type;
   bool offset_is_known = true;
   bool strides_are_known = true;
 };
 
-// An operation is applied in the same way to check it, with buffers that hold no bytes, and to run
-// it.
+// The operands and results of one step. The same Apply both checks an operation, in a dry run whose
+// buffers hold no bytes, and runs it.
 class Frame {
  public:
   Frame(const Context& context, absl::Span<const Operand> fields)
@@ -66,7 +67,7 @@ class Frame {
     return Return(*std::move(tensor));
   }
 
-  // In a dry run: the step will allocate an amount that depends on data.
+  // Tells a dry run that the step will allocate an amount that depends on data.
   void MemoryDependsOnData() { memory_is_known_ = false; }
 
  private:

@@ -11,7 +11,7 @@ namespace tensorops {
 absl::StatusOr<Addressing> AlongAxis(const Layout& operand, const Tensor& indices, int64_t axis,
                                      const IndexRule& rule) {
   ASSIGN_OR_RETURN(const int along, ResolveAxis("axis", axis, std::max(operand.rank(), 1)));
-  // NumPy and PyTorch take a scalar as a vector where an axis is needed.
+  // A scalar operand counts as a vector of one element, as in NumPy and PyTorch.
   if (operand.rank() == 0) return AtPositions("indices", indices, rule);
   Addressing addressing{.field = "indices", .indices = indices, .index_map = {along}, .rule = rule};
   addressing.AddWindowDims(operand.shape, 0, along);

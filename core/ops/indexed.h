@@ -1,4 +1,5 @@
-// What the indexed operations share: their addressings, and their last steps onto an engine.
+// What the indexed operations share: the ways to build an Addressing, and the checks before an
+// engine is called.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -7,18 +8,18 @@
 
 namespace tensorops {
 
-// Whole slices along one axis, for take and put.
+// Addresses whole slices along one axis, for take and put.
 absl::StatusOr<Addressing> AlongAxis(const Layout& operand, const Tensor& indices, int64_t axis,
                                      const IndexRule& rule);
 
-// Single elements along one dimension, for the dense gather and scatter.
+// Addresses single elements along one dimension, for dense_gather and dense_scatter.
 absl::StatusOr<Addressing> AlongDim(const Tensor& input, const Tensor& index, int64_t dim,
                                     const IndexRule& rule);
 
-// Single elements at row-major positions.
+// Addresses single elements at row-major positions.
 Addressing AtPositions(absl::string_view field, const Tensor& indices, const IndexRule& rule);
 
-// One window of `shape`, at a start that has an entry for each dimension.
+// Addresses one window of `shape`, at a start that has an entry for each dimension.
 Addressing AtStart(const Tensor& start_indices, DimSpan shape, const IndexRule& rule);
 
 // These check the indices' dtype, the index rule, and the dtype of the fill value or the updates.

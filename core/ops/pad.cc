@@ -39,10 +39,12 @@ absl::Status Pad::Apply(Frame& frame) const {
   ASSIGN_OR_RETURN(const Tensor result,
                    Tensor::Allocate({source.dtype(), shape}, *context.allocator));
 
-  // `to` closes in on the kept elements a dimension at a time, and what it leaves out is filled.
+  // `to` is narrowed, one dimension at a time, to where the operand's elements go. Each border that
+  // it leaves out is filled with the padding value.
   Layout from = source.layout();
   Layout to = result.layout();
-  // Borders a few elements apart are quicker to fill as a whole.
+  // If the rows are short or the result is small, one fill of the whole result is faster than
+  // filling each border.
   bool filled = rank > 1 && shape.back() != source.shape().back() &&
                 shape.back() * source.element_size() <= 128;
   filled |= result.byte_size() <= context.tuning.task_bytes / 4;

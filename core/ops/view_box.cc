@@ -8,8 +8,8 @@
 namespace tensorops {
 namespace {
 
-// The list, or the tensor in its place. A dry run, which cannot read that, gets `stand_in`
-// throughout.
+// Returns the list, or the values of the `dynamic` tensor that is given in its place. A dry run
+// cannot read those, and gets `stand_in` for each.
 absl::StatusOr<Dims> ListOrTensor(ListAttribute list, const Tensor& dynamic, int rank,
                                   int64_t stand_in, bool dry_run) {
   if (!dynamic) {
@@ -46,7 +46,8 @@ absl::StatusOr<Value> ViewOf(const Tensor& operand, const Box& box, const Frame&
                                                     frame[box.dynamic_offsets], rank, 0, dry_run));
   ASSIGN_OR_RETURN(const Dims sizes,
                    ListOrTensor({"sizes", box.sizes}, frame[box.dynamic_sizes], rank, 0, dry_run));
-  // A backwards stand-in is never contiguous, so memory is planned for the copy that may be needed.
+  // Unknown strides are taken as -1. Such a view is never contiguous, so a dry run plans memory for
+  // the copy that may be needed.
   ASSIGN_OR_RETURN(const Dims strides, ListOrTensor({"strides", given_strides},
                                                     frame[box.dynamic_strides], rank, -1, dry_run));
   RETURN_IF_ERROR(CheckAreDims({"drop_dims", box.drop_dims}, "the operand", rank, 0));

@@ -6,7 +6,7 @@
 
 namespace tensorops {
 
-// The box, as a view of `operand`.
+// Checks the box, and returns it as a view of `operand`.
 absl::StatusOr<Value> ViewOf(const Tensor& operand, const Box& box, const Frame& frame);
 
 }  // namespace tensorops

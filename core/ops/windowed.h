@@ -16,7 +16,8 @@ struct WindowAttributes {
   DimSpan padding_high;
 };
 
-// The two operations number their constraints alike, but for the one on padding.
+// Checks the attributes, and returns their window over an operand of `shape`. StableHLO numbers the
+// two operations' constraints alike, except for the one on padding.
 absl::StatusOr<Window> CheckedWindow(const WindowAttributes& attributes, DimSpan shape,
                                      int padding_constraint);
 

@@ -6,21 +6,22 @@
 
 namespace tensorops {
 
-// A share of the process's workers.
+// A oneTBB task arena: one caller's share of the process's worker threads.
 class Arena {
  public:
-  // `threads` counts the owner, who does not enter it.
+  // `threads` includes the calling thread, although that never enters the arena.
   explicit Arena(int threads);
 
   // Has a worker call `task` when one is free. The task may outlive the arena.
   void Enqueue(std::function<void()> task);
 
-  // The same from within a task, to that task's arena.
+  // As Enqueue, but called from within a task, and onto that task's arena.
   static void EnqueueHere(std::function<void()> task);
 
   static int CoreCount();
 
-  // While the result lives, the process has `threads - 1` workers, or the least that any asks for.
+  // Limits the process to `threads - 1` workers while the result lives. Of several limits, the
+  // lowest holds.
   static std::shared_ptr<void> LimitThreads(int threads);
 
  private:

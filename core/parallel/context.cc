@@ -8,12 +8,13 @@
 namespace tensorops {
 namespace {
 
-// Handing work to a core that shares no cache with this one takes as long as this many tasks.
+// A thread must get at least this many times Tuning::task_bytes, since handing work to a core that
+// shares no cache with this one takes that long.
 constexpr int64_t kLeastTasksPerThread = 2;
 constexpr int64_t kTasksPerThread = 8;           // Evens out threads that start late or run slowly.
 constexpr int64_t kLongestTaskBytes = 32 << 20;  // Bounds the wait for an interrupt.
 
-// A task may have written past the cache, and other threads see such stores only after a fence.
+// A task may have used non-temporal stores, which other threads see only after a fence.
 void FinishStreaming() { hwy::FlushStream(); }
 
 bool SpreadsOver(const Tensor& tensor, int64_t bytes) {

@@ -10,7 +10,7 @@
 
 namespace tensorops {
 
-// Keeps workers' neighbouring objects off each other's cache lines.
+// Pads T, so that the workers' entries in an array do not share cache lines (false sharing).
 template <typename T>
 struct alignas(2 * kCacheLine) CacheLinePadded : T {};
 

@@ -17,9 +17,9 @@ namespace tensorops {
 
 // Where a value's memory came from.
 struct Provenance {
-  bool owned = true;       // Its buffer is this run's, to store or to reuse.
-  bool in_stored = false;  // Its buffer is that of a stored tensor that was passed in.
-  absl::string_view base;  // The first name that its buffer had.
+  bool owned = true;       // This run owns the buffer, and may store it or reuse it.
+  bool in_stored = false;  // The buffer is that of a stored tensor that was passed in.
+  absl::string_view base;  // The first name that the buffer had.
 };
 
 struct Binding : Value, Provenance {
@@ -27,10 +27,10 @@ struct Binding : Value, Provenance {
 
   explicit Binding(absl::string_view name) : name(name) {}
 
-  // Takes a tensor that shares its memory with no other name.
+  // Binds the name to a tensor that shares its memory with no other name.
   void Own(Tensor own);
 
-  // Fails unless it is defined. `field` is where the name was given.
+  // Fails unless the name has a value. `field` is the step's field that used it, for the message.
   absl::Status CheckDefined(absl::string_view field) const {
     return defined ? absl::OkStatus() : Undefined(field);
   }
@@ -44,12 +44,13 @@ struct Binding : Value, Provenance {
   size_t needed_until = 0;  // One past the last step that reads it.
 };
 
-// Borrowed buffers can be different objects over the same memory.
+// Whether two tensors' buffers share memory. Borrowed buffers can do so while being different
+// objects.
 bool Overlap(const Tensor& a, const Tensor& b);
 
 class Scope {
  public:
-  // Bindings stay where they are for up to this many names.
+  // Reserves room, so that references to bindings stay valid for up to this many names.
   void Reserve(size_t names);
 
   // The name's binding, which is made if it is new. The name must outlive the scope.
@@ -57,13 +58,14 @@ class Scope {
 
   absl::Span<Binding* const> stored() const { return stored_; }
 
-  // The stored tensor whose buffer this is, or null.
+  // Returns the binding of the stored tensor that has this buffer, or null.
   const Binding* StoredIn(const BufferPtr& buffer) const;
 
   // Gives a copy to every other binding that overlaps `target` and is needed from `step` on.
   absl::Status CopyAliases(const Binding& target, size_t step, const Context& context);
 
-  // `tensor` made fit to be stored: row-major, in a buffer of its own.
+  // Returns `tensor` in a form that can be stored: row-major, and filling a buffer that no stored
+  // tensor has. It is copied unless it is `owned` and already so.
   absl::StatusOr<Tensor> ToStore(const Tensor& tensor, bool owned, const Context& context) const;
 
  private:
@@ -72,7 +74,8 @@ class Scope {
   Binding& Add(absl::string_view name);
 
   absl::InlinedVector<Binding, kFewNames> bindings_;
-  absl::flat_hash_map<absl::string_view, Binding*> by_name_;  // Those after the first few.
+  // The bindings after the first kFewNames, which are found by a linear search.
+  absl::flat_hash_map<absl::string_view, Binding*> by_name_;
   absl::InlinedVector<Binding*, 2> stored_;
 };
 

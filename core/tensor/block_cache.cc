@@ -38,7 +38,8 @@ Block MapPages(int64_t capacity) {
   return {start + head, capacity};
 }
 
-// Aligning by hand takes a fifth of the time that an aligned allocation does.
+// Over-allocates so that Block::Aligned can align by hand, which takes a fifth of the time that an
+// aligned allocation does.
 Block AllocateSmall(int64_t size) {
   const Block block{static_cast<std::byte*>(std::malloc(size + Allocator::kAlignment)), size};
   if (block.data == nullptr) return block;
@@ -73,7 +74,7 @@ Block BlockCache::AcquireWarm(int64_t capacity) {
     blocks_.erase(best);
     bytes_ -= block.capacity;
   }
-  // The budget counts only the size asked for, so a long tail must go.
+  // The pool's budget counts only the size that was asked for, so a long unused tail is unmapped.
   if (block.capacity - capacity > capacity / 16) {
     munmap(block.data + capacity, block.capacity - capacity);
     block.capacity = capacity;

@@ -16,7 +16,7 @@ struct Block {
   std::byte* data = nullptr;
   int64_t capacity = 0;
 
-  // Where the bytes that were asked for begin.
+  // Returns the first aligned address in the block, where the caller's bytes begin.
   std::byte* Aligned() const {
     return data + (-std::bit_cast<uintptr_t>(data) & (Allocator::kAlignment - 1));
   }
@@ -29,13 +29,14 @@ class BlockCache {
   BlockCache& operator=(const BlockCache&) = delete;
   ~BlockCache() { Shrink(0); }
 
-  // A block of `size` bytes and little more; its data is null if the system has none. Warm blocks
-  // past `room` bytes are released before new pages are asked for.
+  // Returns a block of at least `size` bytes, whose data is null if the system has no memory. It
+  // reuses a cached ("warm") block if one fits. Otherwise it shrinks the cache to `room` bytes
+  // before it maps new pages.
   Block Acquire(int64_t size, int64_t room);
 
   void Release(Block block);
 
-  // Releases the oldest blocks until at most `room` bytes are kept.
+  // Returns the oldest cached blocks to the system, until at most `room` bytes are kept.
   void Shrink(int64_t room);
 
   int64_t bytes() {

@@ -9,7 +9,7 @@
 
 namespace tensorops {
 
-// A subclass's destructor gives the memory back.
+// A block of memory that tensors share. A subclass's destructor gives the memory back.
 class Buffer {
  public:
   Buffer(const Buffer&) = delete;
@@ -19,7 +19,8 @@ class Buffer {
   std::byte* data() const { return data_; }
   int64_t size() const { return size_; }
 
-  // Someone else's memory: a program neither stores it nor reuses it for a result.
+  // Whether the memory is someone else's. A program then neither stores it nor reuses it for a
+  // result.
   bool borrowed() const { return borrowed_; }
 
  protected:

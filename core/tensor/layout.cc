@@ -66,7 +66,8 @@ std::optional<Layout> Layout::Reshaped(DimSpan new_shape) const {
   Layout result = RowMajor(new_shape);
   result.offset = offset;
   if (IsContiguous()) return result;
-  // From the inside out, new dimensions divide up a stretch of evenly spaced old elements.
+  // Going from the innermost dimension out, old dimensions are merged while they are evenly spaced,
+  // and new ones are split off the result. `left` counts the merged elements that remain.
   int64_t left = 1;
   int64_t stride = 1;
   int old = rank() - 1;
@@ -97,7 +98,8 @@ std::optional<Layout> Layout::BroadcastTo(DimSpan new_shape) const {
 
 void Layout::Narrow(int dim, int64_t start, int64_t size, int64_t step) {
   if (size > 0) offset += start * strides[dim];
-  // With one element any step is allowed, and its product may overflow.
+  // A dimension of one element may have any step, so the product may overflow. The old stride is
+  // then kept, as it is never used.
   if (int64_t stride = 0; !__builtin_mul_overflow(strides[dim], step, &stride) &&
                           (size > 1 || (stride > INT32_MIN && stride < INT32_MAX))) {
     strides[dim] = stride;

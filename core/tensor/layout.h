@@ -15,10 +15,10 @@ namespace tensorops {
 using Dims = absl::InlinedVector<int64_t, 6>;
 using DimSpan = absl::Span<const int64_t>;
 
-// "[2, 3]". A very long list is cut short.
+// Formats as "[2, 3]". A very long list is cut short.
 std::string ToString(DimSpan dims);
 
-// For shapes that ByteSize accepts.
+// It does not check for overflow, so the shape must be one that ByteSize accepts.
 inline int64_t ElementCount(DimSpan shape) {
   int64_t count = 1;
   for (const int64_t size : shape) count *= size;
@@ -32,7 +32,7 @@ struct TensorType {
   friend bool operator==(const TensorType&, const TensorType&) = default;
 };
 
-// "f32[2, 3]".
+// Formats as "f32[2, 3]".
 std::string ToString(const TensorType& type);
 
 // INVALID_ARGUMENT for a negative size, or if the non-zero sizes come to 2^63 bytes or more.
@@ -49,7 +49,7 @@ struct Layout {
 
   static Layout RowMajor(DimSpan shape);
 
-  // Keeps the shape and the offset.
+  // Makes the strides row-major, and keeps the shape and the offset.
   void SetRowMajorStrides();
 
   int rank() const { return static_cast<int>(shape.size()); }

@@ -50,7 +50,8 @@ class MemoryPool::Budget {
           absl::StrCat("needs ", size, " bytes of memory, but the limit is ", limit_));
     }
     const absl::MutexLock lock(&mutex_);
-    // A refund either comes before the next try, or sees this waiter.
+    // Counting this waiter before the next try avoids a lost wake-up: a refund either comes before
+    // that try, or sees the waiter and signals.
     ++waiters_;
     bool charged = TryCharge(size);
     for (bool late = false; !charged && !late; charged = TryCharge(size)) {
@@ -68,7 +69,7 @@ class MemoryPool::Budget {
   std::atomic<int64_t> used_ = 0;
   std::atomic<int64_t> peak_ = 0;
   std::atomic<int> waiters_ = 0;
-  absl::Mutex mutex_;  // Only for waiting.
+  absl::Mutex mutex_;  // Guards no data. It is only for waiting on `refunded_`.
   absl::CondVar refunded_;
 };
 
@@ -149,7 +150,8 @@ absl::StatusOr<BufferPtr> MemoryPool::Allocate(int64_t size) {
 
 absl::StatusOr<Reservation> MemoryPool::Reserve(int64_t size, absl::Time deadline) {
   RETURN_IF_ERROR(budget_->Charge(size, deadline));
-  // The reserved bytes may themselves be served from warm blocks.
+  // Shrink the cache to fit the limit. The reserved bytes do not count against it, since they may
+  // be served from cached blocks.
   budget_->cache().Shrink(limit() - used() + size);
   return Reservation(std::make_shared<Account>(budget_, size));
 }

@@ -27,9 +27,9 @@ class MemoryPool final : public Allocator {
   absl::StatusOr<Reservation> Reserve(int64_t size, absl::Time deadline = absl::InfinitePast());
 
   int64_t limit() const;
-  // Live buffers and reservations.
+  // The bytes of live buffers and reservations.
   int64_t used() const;
-  // Freed blocks that are kept for reuse.
+  // The bytes of freed blocks that are kept for reuse.
   int64_t warm() const;
   // The most that `used` has been.
   int64_t peak() const;
@@ -43,9 +43,9 @@ class MemoryPool final : public Allocator {
   std::shared_ptr<Budget> budget_;
 };
 
-// Memory set aside for one job. Allocations draw on it first, and then on what the pool has free.
-// Freed buffers come back to it while it lives; what is not in use returns to the pool when it
-// ends.
+// Memory set aside for one request. Allocations draw on it first, and then on what the pool has
+// free. Freed buffers come back to the reservation while it lives, and its unused bytes return to
+// the pool when it is destroyed.
 class Reservation final : public Allocator {
  public:
   Reservation(Reservation&&) = default;

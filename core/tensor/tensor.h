@@ -19,13 +19,13 @@ class Tensor {
   Tensor() = default;
   Tensor(Dtype dtype, const Layout& layout, BufferPtr buffer)
       : dtype_(dtype), layout_(layout), buffer_(std::move(buffer)) {}
-  // Row-major.
+  // A row-major tensor at the start of `buffer`.
   Tensor(const TensorType& type, BufferPtr buffer)
       : dtype_(type.dtype), layout_{type.shape, type.shape}, buffer_(std::move(buffer)) {
     layout_.SetRowMajorStrides();
   }
 
-  // Row-major and uninitialised.
+  // Returns a new row-major tensor, whose elements are uninitialised.
   static absl::StatusOr<Tensor> Allocate(const TensorType& type, Allocator& allocator);
 
   // False for a default-constructed tensor.
@@ -44,7 +44,7 @@ class Tensor {
   // The bytes between neighbours along `dim`.
   int64_t byte_stride(int64_t dim) const { return layout_.strides[dim] * element_size(); }
 
-  // Element (0, 0, ...).
+  // The address of element (0, 0, ...).
   std::byte* data() const { return buffer_->data() + layout_.offset * element_size(); }
 
   // The elements of a contiguous tensor, as any type that divides them.
@@ -56,7 +56,8 @@ class Tensor {
   // Another view of the same buffer.
   Tensor View(const Layout& layout) const { return {dtype_, layout, buffer_}; }
 
-  // Makes this tensor itself another view.
+  // Changing the layout makes this tensor another view of its buffer, without the copy that View
+  // makes.
   Layout& mutable_layout() { return layout_; }
 
   // Lets go of the buffer, which unsets the tensor.

@@ -22,14 +22,16 @@ void AppendVarint(uint64_t value, std::string& out) {
   out.push_back(static_cast<char>(value));
 }
 
-// A field whose tag, and length or number, have been read. `size` bytes of it are still to come.
+// A field's header: its tag, and in `number` its varint value or its length. `size` bytes of the
+// field are still to be read.
 struct Field {
   uint64_t tag = 0;
   uint64_t number = 0;
   int64_t size = 0;
 };
 
-// Walks protobuf's encoding across pieces. After malformed input, it is at its end and not ok().
+// Reads protobuf's wire format from bytes that are split into pieces. After malformed input, it is
+// at its end and not ok().
 class FieldReader {
  public:
   explicit FieldReader(const Pieces& pieces) : next_(pieces.data()), left_(TotalSize(pieces)) {}
@@ -37,7 +39,8 @@ class FieldReader {
   bool ok() const { return ok_; }
   int64_t left() const { return left_; }
 
-  // Reads up to the bytes of the next field, unless only `end` bytes are left.
+  // Reads the next field's header. Returns false on malformed input, or if only `end` bytes are
+  // left, which marks the end of a nested message.
   bool Next(Field& field, int64_t end = 0) {
     if (left_ <= end) return false;
     field = {.tag = Varint()};
@@ -63,7 +66,8 @@ class FieldReader {
     return ok_;
   }
 
-  // As in protobuf, the last of several occurrences counts.
+  // Makes `out` refer to the field's bytes, without copying them. As in protobuf, the last of
+  // several occurrences counts.
   void Alias(const Field& field, Pieces& out) {
     out.clear();
     for (int64_t size = field.size; size > 0; size -= std::ssize(out.back())) {
@@ -88,7 +92,7 @@ class FieldReader {
   }
 
  private:
-  // At least one byte, of the `most` that must be left.
+  // Consumes and returns from 1 to `most` contiguous bytes. At least `most` must be left.
   Bytes Take(int64_t most) {
     while (piece_.empty()) piece_ = *next_++;
     const Bytes taken = piece_.subspan(0, most);
@@ -127,14 +131,15 @@ class FieldReader {
   bool ok_ = true;
 };
 
-// A request's bytes, by how much they grow when they are parsed.
+// A request's encoded bytes, in three classes that grow by different factors when parsed.
 struct Sizes {
   int64_t ints = 0;
   int64_t floats = 0;
   int64_t program = 0;
 
-  // A one-byte integer takes 8, and 24 while its list doubles; a two-byte message takes up to 256.
-  // The bytes are also copied twice on their way to the parser.
+  // Bounds the memory that parsing takes. A one-byte integer becomes 8 bytes, and 24 while its list
+  // is doubling; a two-byte message becomes up to 256. The bytes are also copied twice on their way
+  // to the parser.
   int64_t MostMemory() const { return 26 * ints + 5 * floats + 130 * program; }
 };
 
@@ -142,7 +147,7 @@ struct Sizes {
 Sizes Measure(const Pieces& bytes) {
   Sizes sizes;
   FieldReader reader(bytes);
-  int64_t input_end = 0;  // Of the input that the reader is in, if it is in one.
+  int64_t input_end = 0;  // While `in_input`: the bytes that are left after that input.
   bool in_input = false;
   Field field;
   for (int64_t start = reader.left(); reader.Next(field, in_input ? input_end : 0);
@@ -164,7 +169,7 @@ Sizes Measure(const Pieces& bytes) {
   return sizes;
 }
 
-// Copies an input without its `data`.
+// Copies an input's encoding to `out`, except for its `data` field, which `data` then refers to.
 void SplitInput(FieldReader& reader, const Field& input, std::string& out, Pieces& data) {
   std::string rest;
   const int64_t end = reader.left() - input.size;

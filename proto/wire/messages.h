@@ -14,24 +14,26 @@ namespace tensorops::wire {
 // The byte that starts the `data` field, in a request and in a response.
 inline constexpr uint8_t kPayloadTag = 15 << 3 | 2;
 
-// A stream parses each of its messages into the same one of these. Most differ from the one before
-// only in their `data`, and then the rest is not parsed again.
+// The latest message of a stream. A stream reuses one of these for all its messages: most differ
+// from the one before only in their `data` field, and then the rest is not parsed again.
 template <typename Message>
 struct Received {
-  Message message;       // Without its `data`.
-  Pieces payload;        // Its `data`.
-  std::string encoded;   // What `message` was parsed from. Clear it, if you change that.
+  Message message;  // Everything but the `data` field.
+  Pieces payload;   // The `data` field, still in the transport's buffers.
+  // The bytes that `message` was parsed from. Whoever changes `message` must clear this, or the
+  // next parse may be skipped.
+  std::string encoded;
   bool changed = false;  // The latest parse changed `message`.
 };
 
 struct ReceivedRequest : Received<v1::ExecuteRequest> {
-  std::vector<Pieces> input_data;  // Each input's `data`, which `message` is without too.
-  bool starts_request = false;     // It has a field besides `data`.
+  std::vector<Pieces> input_data;  // Each input's `data`, which is also left out of `message`.
+  bool starts_request = false;     // The message has a field besides `data`.
 };
 
 using ReceivedResponse = Received<v1::ExecuteResponse>;
 
-// Is told the most memory that parsing will take, before it begins. An error stops it.
+// Called before parsing begins, with the most memory that it will take. An error stops the parse.
 using ReserveMemory = absl::FunctionRef<absl::Status(int64_t bytes)>;
 inline absl::Status ReserveNothing(int64_t /*bytes*/) { return absl::OkStatus(); }
 

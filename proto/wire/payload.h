@@ -16,12 +16,13 @@ namespace tensorops::wire {
 
 using Bytes = absl::Span<const std::byte>;
 
-// Received bytes: unaligned, and in as many pieces as the transport liked.
+// Received bytes, which are unaligned and split wherever the transport split them.
 using Pieces = absl::InlinedVector<Bytes, 2>;
 
 int64_t TotalSize(const Pieces& pieces);
 
-// INVALID_ARGUMENT unless nothing is missing. A payload that is too long misses less than that.
+// Returns INVALID_ARGUMENT unless `missing_bytes` is 0. It is negative for a payload that is too
+// long.
 absl::Status CheckPayloadLength(int64_t missing_bytes);
 
 // Bytes to send. gRPC reads them, and holds `owner`, until it has written them to the socket.

@@ -21,7 +21,8 @@ Tensor EveryPattern(Dtype half) {
   return tensor;
 }
 
-// Each half, the tie between it and the next one, and the neighbours of that tie in `wide`.
+// Returns, in the dtype `wide`: each value of `half`, the midpoint between it and the next one, and
+// that midpoint's two neighbours.
 Array AroundEveryTie(Dtype half, Dtype wide) {
   const Array halves = ToArray(EveryPattern(half));
   Array array{wide};

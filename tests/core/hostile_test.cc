@@ -1,5 +1,5 @@
-// Valid steps with a few attributes or operands spoiled. The core may run them or refuse them, but
-// it must not crash, hang or change a tensor on the way to a refusal.
+// Valid steps with a few attributes or operands mutated at random. The core may run them or refuse
+// them, but it must not crash, hang or change a tensor on the way to a refusal.
 #include <algorithm>
 #include <functional>
 #include <type_traits>

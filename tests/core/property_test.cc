@@ -22,7 +22,8 @@ int64_t Setting(const char* name, int64_t fallback) {
   return text == nullptr ? fallback : std::stoll(text);
 }
 
-// Reports the smallest case that fails.
+// Runs each case with several thread counts and instruction sets, and reports the smallest one that
+// fails.
 void CheckRound(const std::vector<Case>& cases) {
   std::vector<Expectation> expectations;
   expectations.reserve(cases.size());

@@ -30,10 +30,10 @@ Dims Part(const Dims& values, int64_t begin, int64_t end = INT64_MAX);
 
 Dims Concatenate(Dims a, const Dims& b, const Dims& c = {});
 
-// An attribute list, or its meaning when it is left empty.
+// Returns `list` or, if it is empty, `rank` copies of the default `value`.
 Dims OrDefault(const Dims& list, int64_t rank, int64_t value);
 
-// An axis that may count from the end.
+// Returns the axis counted from the start. A negative one counts from the end.
 inline int64_t FromStart(int64_t axis, int64_t rank) { return axis < 0 ? axis + rank : axis; }
 
 struct Array {

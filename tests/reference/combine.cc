@@ -40,7 +40,8 @@ Scalar Combine(Combiner combiner, const Scalar& old_value, const Scalar& new_val
   return Compute(kOpcodes.at(combiner), old_value, new_value);
 }
 
-// A float sum starts from `zero`, which has a sign.
+// Returns the mean of `start`, if it is set, and the values. A float sum starts from `zero`, which
+// is +0 or -0.
 Scalar Mean(Dtype dtype, double zero, const std::optional<Scalar>& start, Scalars values) {
   if (start) values.insert(values.begin(), *start);
   const int64_t count = std::ssize(values);

@@ -1,4 +1,4 @@
-// Each operation, as its definition reads.
+// Each operation, written to follow its definition literally.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace tensorops::reference {
 
-// Unset for OUT_OF_RANGE.
+// An operation's results, or nothing if it fails with OUT_OF_RANGE.
 using Results = std::optional<std::vector<Array>>;
 
 inline Results One(Array result) { return std::vector<Array>{std::move(result)}; }

@@ -12,7 +12,7 @@ namespace tensorops::reference {
 using Start = std::vector<Integer>;
 
 struct Placement {
-  bool fails = false;    // With OUT_OF_RANGE.
+  bool fails = false;    // The operation fails with OUT_OF_RANGE.
   bool skipped = false;  // The window is dropped or filled as a whole.
   Start start;
   Dims shape;

@@ -111,7 +111,7 @@ Results Evaluate(const SelectAndScatter& op, const Values& values) {
     }
     source_values[PositionOf(window[current], operand.shape)].push_back(source[source_index]);
   }
-  // A mean is that of a scatter: its sum does not start from +0.
+  // select_and_scatter takes a mean as a scatter does, so its sum starts from -0 and not from +0.
   const auto reduce = op.combiner == Combiner::kMean ? Fold : Reduction;
   Array result{operand.dtype, operand.shape};
   for (const Scalars& list : source_values) {

@@ -19,7 +19,7 @@ namespace {
 constexpr std::array kPercentiles = {50.0, 90.0, 99.0, 99.9};
 constexpr absl::Duration kDefaultTimeout = absl::Seconds(10);
 
-// Each flag's own range is checked as it is parsed.
+// Checks the flags against each other. Each flag's own range is checked as it is parsed.
 absl::Status CheckArguments(const BenchArguments& bench) {
   constexpr int64_t kMostValues = 1 << 28;
   const int64_t values =
@@ -94,7 +94,7 @@ std::string FormatJson(const Measurement& run) {
       absl::StrJoin(run.latency.PowerOfTwoBins(), ", ", bin));
 }
 
-// Empty if every check passed.
+// Describes the first check that the run failed, or returns "" if it passed them all.
 std::string FailedCheck(const BenchArguments& arguments, const Measurement& run) {
   if (!run.first_wrong.ok()) return absl::StrCat("wrong answer: ", run.first_wrong.message());
   if (!run.first_error.ok())
@@ -113,7 +113,7 @@ absl::Status RunAtEachConcurrency(const GlobalArguments& global, const BenchArgu
   ASSIGN_OR_RETURN(const std::unique_ptr<Workload> workload,
                    built_in ? MakeBuiltInWorkload(arguments, scratch)
                             : MakeRequestWorkload(arguments.request, scratch));
-  // A retry would hide an error inside a latency.
+  // Retries are turned off, since a retried error would show only as a longer latency.
   GlobalArguments no_retries = global;
   no_retries.connect.retry_time = absl::ZeroDuration();
   ASSIGN_OR_RETURN(const auto server, Connect(no_retries));

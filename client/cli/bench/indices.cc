@@ -20,7 +20,8 @@ absl::StatusOr<IndexBatches> IndexBatches::Draw(const BenchArguments& arguments,
 
   std::mt19937_64 random(arguments.seed);
   std::uniform_int_distribution<int64_t> any_row(0, rows - 1);
-  // Popular rows lie all over a real table. The factor is a prime above any row count.
+  // Maps a popularity rank to a row, so that popular rows lie all over the table, as in a real one.
+  // The factor is a prime above any row count, so no two ranks share a row.
   const auto spread = [rows](int64_t rank) {
     return static_cast<int64_t>(absl::uint128(rank) * ((uint64_t{1} << 61) - 1) % rows);
   };

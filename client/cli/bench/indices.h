@@ -9,7 +9,7 @@
 
 namespace tensorops::cli {
 
-// Calls go round the batches, which hold enough indices to reach most rows.
+// Calls cycle through the batches, which together hold enough indices to reach most rows.
 class IndexBatches {
  public:
   static absl::StatusOr<IndexBatches> Draw(const BenchArguments& arguments, const Dims& shape);
@@ -17,7 +17,7 @@ class IndexBatches {
   int64_t count() const { return all_.shape()[0]; }
   int64_t BatchOf(uint64_t call) const { return static_cast<int64_t>(call % count()); }
 
-  // A view, of dtype i64.
+  // Returns one batch, as a view of dtype i64.
   Tensor operator[](int64_t batch) const;
 
  private:

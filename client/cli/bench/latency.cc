@@ -8,7 +8,8 @@
 namespace tensorops::cli {
 namespace {
 
-// A bucket holds the nanosecond counts that share their length and their first bits.
+// The buckets are log-linear, as in HdrHistogram: each power of two of nanoseconds is cut into
+// 2^kBits equal buckets.
 constexpr int kBits = 7;
 constexpr size_t kPerDoubling = 1 << kBits;
 

@@ -21,10 +21,10 @@ class LatencyHistogram {
   int64_t count() const { return count_; }
   absl::Duration max() const { return max_; }
 
-  // Never below the true value, and less than 1% above it.
+  // Returns an estimate that is never below the true percentile, and less than 1% above it.
   absl::Duration Percentile(double percent) const;
 
-  // One bin for each doubling, from the first that has a latency to the last.
+  // Returns a bin for each power of two of nanoseconds, from the lowest latency to the highest.
   std::vector<Bin> PowerOfTwoBins() const;
 
  private:

@@ -13,7 +13,8 @@
 namespace tensorops::cli {
 namespace {
 
-// For one caller in an open loop. Later calls wait here, with their clocks running.
+// The most calls that one caller has in flight in an open loop. Later calls wait in the client, and
+// that wait counts as latency.
 constexpr size_t kMostInFlight = 256;
 
 struct Schedule {
@@ -37,7 +38,8 @@ class Caller {
       const absl::Time now = absl::Now();
       const bool room = in_flight_.size() < schedule_.most_in_flight;
       const absl::Time due = Due(now);
-      // Waking a moment late must not cost the last calls of a schedule.
+      // A call that was due before the end is still sent after it, if there is room, so that waking
+      // a moment late does not lose the last calls.
       const bool open = due < schedule_.end && (room || now < schedule_.end) && !behind_;
       behind_ = behind_ || (!open && due < schedule_.end);
       const absl::Time wake =

@@ -20,15 +20,16 @@ struct Measurement {
   int64_t unsent = 0;
   LatencyHistogram latency;
 
-  // These also count the warm-up.
-  std::map<std::string, int64_t> errors;  // By code.
+  // The errors and wrong answers below include those of the warm-up.
+  std::map<std::string, int64_t> errors;  // Counts, by the status code's name.
   absl::Status first_error;
   int64_t wrong = 0;
   absl::Status first_wrong;
 };
 
-// With a rate, calls are sent on schedule whatever the server does, and timed from when they were
-// due. Otherwise each caller sends a call when it has an answer. A signal ends it early.
+// Runs the workload from `concurrency` callers. With a rate (an open loop), calls are sent on
+// schedule whatever the server does, and timed from when they were due. Otherwise (a closed loop),
+// each caller sends a call when it has an answer. A signal ends the run early.
 Measurement ApplyLoad(const BenchArguments& arguments, int concurrency, absl::Duration timeout,
                       client::Client& server, Workload& workload);
 

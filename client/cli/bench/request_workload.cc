@@ -15,7 +15,8 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-// Inside a step, every string that starts with "@" names a stored tensor.
+// Replaces the names of stored tensors in a message and its submessages. Any string field may be
+// matched, since in a step only such names start with "@".
 void Rename(const std::map<Name, Name>& renamed, Message& message) {
   const google::protobuf::Reflection& reflection = *message.GetReflection();
   const auto name_for = [&](const Name& name) {
@@ -48,11 +49,12 @@ absl::Status RedirectWrites(const Names& written, v1::ExecuteRequest& message,
     v1::Step& step = *copy.message.add_steps();
     step.mutable_copy()->set_operand(name);
     step.add_results(renamed[name]);
-    // The request may be one that creates the tensor.
+    // A tensor that is not found is no error, since the request may be one that creates it.
     const absl::Status copied = scratch.Create(std::move(copy)).status();
     if (!absl::IsNotFound(copied)) RETURN_IF_ERROR(copied);
   }
-  // Neither can hold for a request that is sent many times.
+  // The request is sent many times: an id would make every later call a replay, and its versions
+  // would go stale.
   message.clear_request_id();
   message.clear_if_versions();
   for (v1::Step& step : *message.mutable_steps()) Rename(renamed, step);
@@ -75,7 +77,8 @@ class RequestWorkload final : public Workload {
 
   absl::Status CheckCall(uint64_t, const absl::StatusOr<client::Reply>& reply) override {
     if (!reply.ok() || reply->replayed) return absl::OkStatus();
-    // Shards give no versions, so there a stored tensor may have changed unseen.
+    // A sharded server returns no versions, so there a stored tensor must be assumed to have
+    // changed.
     const bool unchanged =
         !uses_stored_ || (!reply->versions.empty() && reply->versions == first_.versions);
     if (reply->outputs.size() != first_.outputs.size() ||
@@ -98,7 +101,7 @@ class RequestWorkload final : public Workload {
 absl::StatusOr<std::unique_ptr<Workload>> MakeRequestWorkload(const RequestFile& file,
                                                               ScratchTensors& scratch) {
   ASSIGN_OR_RETURN(client::Request request, ReadRequest(file));
-  // Reading files is not what is being timed.
+  // Load the inputs now, so that reading files is not timed.
   for (client::Input& input : request.inputs) {
     ASSIGN_OR_RETURN(input.tensor, client::Load(input, input.tensor));
     input.load = nullptr;

@@ -103,7 +103,8 @@ class TableWorkload final : public Workload {
       const absl::Span<const float> row = all.subspan(i * width_, width_);
       int64_t first = 0;
       for (const int64_t id : ids.subspan(i * per_row, per_row)) first += Base(id);
-      // Beside writers, a row may have had any number of pushes, but each of them whole.
+      // With concurrent writers, a row may have had any number of pushes. Each is atomic, so the
+      // row's first value tells what the rest must be.
       if (write_fraction_ > 0 && row[0] > static_cast<float>(first) && row[0] <= kLargestExact) {
         first = static_cast<int64_t>(row[0]);
       }
@@ -114,7 +115,8 @@ class TableWorkload final : public Workload {
 
   absl::Status CheckStored() override {
     if (write_fraction_ == 0) return absl::OkStatus();
-    // A write that failed may have been applied all the same.
+    // The least and the most pushes that each row may hold: a write that failed may have been
+    // applied all the same.
     std::vector<Range> pushes(rows_);
     for (int64_t batch = 0; batch < batches_.count(); ++batch) {
       const Tensor ids = batches_[batch];
@@ -131,7 +133,8 @@ class TableWorkload final : public Workload {
     return histogram_ ? TensorType{Dtype::kI64, {rows}} : TensorType{Dtype::kF32, {rows, width_}};
   }
 
-  // Whether a row starts at `first` and rises as it should, as far as f32 can count.
+  // Whether row[i] is first + column_offsets_[i] for every i, capped at the greatest count that f32
+  // can reach.
   bool RowIs(absl::Span<const float> row, int64_t first) const {
     const auto start = static_cast<float>(std::min(first, kLargestExact));
     int wrong = 0;
@@ -152,7 +155,7 @@ class TableWorkload final : public Workload {
     return Wrong("an answer is not one ", ToString(TypeOfRows(rows)));
   }
 
-  // The table may be larger than this machine's memory.
+  // Visits the table's rows in parts, since the table may be larger than this machine's memory.
   absl::Status ForEachPart(absl::FunctionRef<absl::Status(Range)> visit) const {
     const int64_t step = std::max<int64_t>(kPartBytes / *ByteSize(TypeOfRows(1)), 1);
     for (int64_t row = 0; row < rows_; row += step) {
@@ -221,9 +224,9 @@ class TableWorkload final : public Workload {
   const int64_t width_;
   const int64_t batch_;
   const IndexBatches batches_;
-  std::vector<float> column_offsets_;  // Of each column in an answer, above the first.
+  std::vector<float> column_offsets_;  // How far each column of an answer is above its first.
   Tensor ones_;
-  // The writes of each batch.
+  // For each batch of indices, how many of its writes were acknowledged, and how many failed.
   std::vector<std::atomic<int64_t>> acknowledged_;
   std::vector<std::atomic<int64_t>> failed_;
 };

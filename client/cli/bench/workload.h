@@ -9,7 +9,7 @@
 
 namespace tensorops::cli {
 
-// Stored tensors under names that nobody else has.
+// The temporary tensors that a benchmark stores on the server, under unique names.
 class ScratchTensors {
  public:
   ScratchTensors(client::Client& server, client::CallOptions options, bool durable);
@@ -19,10 +19,11 @@ class ScratchTensors {
 
   Name NewName();
 
-  // Runs a request that creates tensors with such names.
+  // Runs a request that writes tensors named by NewName. They are ephemeral unless `durable` was
+  // set.
   absl::StatusOr<client::Reply> Create(client::Request request);
 
-  // Even after a signal.
+  // Deletes every tensor that NewName has named. A signal does not interrupt it.
   absl::Status RemoveAll();
 
  private:
@@ -40,7 +41,7 @@ class Workload {
 
   virtual client::Request MakeCall(uint64_t number) = 0;
 
-  // OK for a call that failed.
+  // Checks the answer to a call. A call that failed is not a wrong answer, and gives OK.
   virtual absl::Status CheckCall(uint64_t number, const absl::StatusOr<client::Reply>& reply) = 0;
 
   // Checks the stored tensors against the writes so far, once no call is in flight.
@@ -50,7 +51,8 @@ class Workload {
 absl::StatusOr<std::unique_ptr<Workload>> MakeBuiltInWorkload(const BenchArguments& arguments,
                                                               ScratchTensors& scratch);
 
-// The user's request. The stored tensors that it writes are replaced by scratch copies.
+// Makes a workload that repeats the user's request. The stored tensors that it writes are replaced
+// by scratch copies.
 absl::StatusOr<std::unique_ptr<Workload>> MakeRequestWorkload(const RequestFile& file,
                                                               ScratchTensors& scratch);
 

@@ -15,6 +15,7 @@ namespace {
 
 constexpr int64_t kBlock = 2048;
 
+// A mask cut into chunks, with the position in the result at which each chunk's elements start.
 class CountedMask {
  public:
   static absl::StatusOr<CountedMask> Of(const Tensor& mask, const Context& context) {
@@ -69,7 +70,7 @@ class CountedMask {
   absl::InlinedVector<int64_t, 8> starts_;
 };
 
-// For a block of positions, which it spoils.
+// Turns up to kBlock row-major positions in `shape` into coordinates. Overwrites `positions`.
 void Unravel(int64_t* coordinates, int64_t* positions, int64_t count, DimSpan shape) {
   const auto rank = static_cast<int64_t>(shape.size());
   alignas(kCacheLine) int64_t spare[kBlock];
@@ -141,7 +142,8 @@ absl::StatusOr<Tensor> FilterBy(const Tensor& operand, const Tensor& mask, int a
     return result;
   }
 
-  // Larger slices are gathered: by position, if strides can join the masked dimensions.
+  // Other operands go through a gather. If the masked dimensions can be viewed as one, it needs a
+  // single index for each slice in place of a vector of coordinates.
   const std::optional<Layout> joined = operand.layout().Reshaped(shape);
   const std::optional<Layout> flat_mask = mask.layout().Reshaped({mask.element_count()});
   const bool by_position = joined && flat_mask;

@@ -1,5 +1,5 @@
-// The compact engine: keeps what a mask selects. It counts each chunk of the mask first, so that
-// every chunk then knows where its elements go.
+// The compact engine: keeps the elements that a mask selects. It first counts the non-zeros in each
+// chunk of the mask, so that threads can then write their chunks' elements independently.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -9,17 +9,19 @@
 
 namespace tensorops {
 
-// A mask is bool or u8. These results' sizes depend on its values, so none is for a dry run.
+// A mask is bool or u8. The size of each result below depends on the mask's values, so none of
+// these functions may be called in a dry run.
 
-// The operand's slices where `mask` is non-zero. Its dimensions from `axis` on match the mask's.
+// Returns the operand's slices where `mask` is non-zero. The operand's dimensions from `axis` on
+// must match the mask's.
 absl::StatusOr<Tensor> FilterBy(const Tensor& operand, const Tensor& mask, int axis,
                                 const Context& context);
 
-// The same slices, as a gather.
+// Returns the addressing of a gather that reads the slices that FilterBy would keep.
 absl::StatusOr<Addressing> AtNonZeros(DimSpan table_shape, const Tensor& mask, int axis,
                                       const Context& context);
 
-// The non-zeros' coordinates in row-major order: i64, n by rank.
+// Returns the coordinates of the n non-zeros in row-major order, as i64[n, rank].
 absl::StatusOr<Tensor> NonZeroCoordinates(const Tensor& mask, const Context& context);
 
 }  // namespace tensorops

@@ -1,5 +1,6 @@
-// After merging, a copy is a nest of loops over runs. Two of its axes form the tile that the inner
-// loops see: the `line`, which MoveRuns walks, and the `rows`.
+// Once its dimensions are merged, a copy is a nest of loops over runs of adjacent bytes. It is done
+// in 2-D tiles: the `line` is the innermost axis, which MoveRuns walks, and the `rows` are the next
+// one out.
 #include "core/engines/copy/copy.h"
 
 #include <algorithm>
@@ -18,11 +19,12 @@ namespace {
 
 constexpr int kTo = 0;
 constexpr int kFrom = 1;
-constexpr int64_t kShortLine = 16;  // Too short to be worth a call.
+constexpr int64_t kShortLine = 16;  // A line with fewer runs is not worth a call of its own.
 constexpr int64_t kStageBytes = 16 << 10;
 constexpr int64_t kLongestLineBytes = 256 << 10;
 
-// In the order that the target lies in memory, with strides in bytes.
+// Returns the merged axes of a copy, ordered so that the target is written in memory order. The
+// strides are in bytes.
 Axes MergedAxes(const Tensor& target, const Layout& source, int64_t source_size) {
   const auto axis_of = [&](int64_t d) {
     return Axis{target.shape()[d], {target.byte_stride(d), source.strides[d] * source_size}};
@@ -46,7 +48,7 @@ struct Source {
   Dtype dtype;
   std::byte* data;
   const Layout& layout;
-  int64_t bytes;  // That are read.
+  int64_t bytes;  // How many bytes the copy reads.
   bool cold = false;
   bool read_once = false;
 
@@ -136,7 +138,8 @@ class StridedCopy {
     }
     tile_line_ = std::clamp<int64_t>(tile_line_, 1, line_.size);
     tile_rows_ = std::clamp<int64_t>(staged / tile_line_, 1, rows_.size);
-    // Lines that are near each other share cache lines, which are read once without help.
+    // Packing pays only if the source's runs are far apart. Near ones share cache lines, which stay
+    // cached while the tile is read.
     packs_ = transposes && adjacent && std::abs(line_.strides[kFrom]) > 4 * kCacheLine;
   }
 
@@ -153,13 +156,15 @@ class StridedCopy {
     const int64_t row_step = rows_.strides[kFrom];
     alignas(kCacheLine) std::byte stage[kStageBytes];
     if (packs_) {
-      // Far-apart lines evict each other, so the tile is first packed together.
+      // Runs that are far apart evict each other from the cache, so the tile is first packed into
+      // one buffer.
       const Runs packed{stage, rows * row_step};
       MoveRuns(packed, from, count, packed.step);
       from = packed;
     }
     if (shuffles_ && CanTranspose(rows, count, run_bytes_)) {
-      // Rows that are near each other, or few, do not evict each other.
+      // Write straight to the target if its rows are near each other or few, since they then do not
+      // evict each other from the cache.
       const bool near = std::abs(rows_.strides[kTo]) <= 4 * kCacheLine;
       const bool streams = stream_ && (near || rows_.strides[kTo] % kCacheLine == 0);
       if (!streams && (near || rows <= 32))
@@ -201,7 +206,7 @@ class StridedCopy {
   int64_t run_bytes_;
   int64_t tile_rows_ = 1;
   int64_t tile_line_ = 1;
-  bool packs_ = false;     // The source's tile is first copied together.
+  bool packs_ = false;     // Each tile of the source is first packed into a buffer.
   bool shuffles_ = false;  // The tile is transposed in registers.
   bool stream_;
 };

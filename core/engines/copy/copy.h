@@ -1,4 +1,4 @@
-// The strided copy engine.
+// The strided copy engine: copies, fills and converts tensors of any layout.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -14,11 +14,11 @@ absl::Status CopyInto(const Tensor& target, const Tensor& source, const Context&
 // Sets every element to a rank-0 `value` of the same dtype, or to zero if `value` is unset.
 absl::Status FillWith(const Tensor& target, const Tensor& value, const Context& context = {});
 
-// A row-major copy in a buffer of its own.
+// Returns a row-major copy in a buffer of its own.
 absl::StatusOr<Tensor> Clone(const Tensor& source, const Context& context = {});
 absl::StatusOr<Tensor> CloneAs(Dtype dtype, const Tensor& source, const Context& context = {});
 
-// `source` itself if it is contiguous, or else a clone.
+// Returns `source` itself if it is contiguous, or else a clone.
 absl::StatusOr<Tensor> Contiguous(const Tensor& source, const Context& context = {});
 
 }  // namespace tensorops

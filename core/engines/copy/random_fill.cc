@@ -15,7 +15,8 @@ namespace {
 
 constexpr int64_t kBlock = 1024;
 
-// Calls make(values, position, count) for blocks of T, which is `from`, and converts them.
+// Fills `target` a block at a time: make(values, position, count) writes values of type T, whose
+// dtype is `from`, and these are converted to the target's dtype.
 template <typename T, typename Make>
 absl::Status Generate(const Tensor& target, Dtype from, RandomSequence sequence,
                       const Context& context, Make make) {
@@ -30,7 +31,8 @@ absl::Status Generate(const Tensor& target, Dtype from, RandomSequence sequence,
   });
 }
 
-// The least value of a float dtype that is `bound` or more; or else the greatest that is less.
+// With `at_least`, returns the least value of a float dtype that is >= `bound`. Without, returns
+// the greatest that is < `bound`.
 double NearestInside(Dtype dtype, double bound, bool at_least) {
   uint64_t bits = 0;
   double value = 0;

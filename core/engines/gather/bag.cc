@@ -12,14 +12,15 @@
 namespace tensorops {
 namespace {
 
-constexpr int64_t kSumBytes = 32 << 10;  // The accumulators of the bags in hand.
+constexpr int64_t kSumBytes = 32 << 10;  // Room for the accumulators of one group of bags.
 
 absl::StatusOr<Tensor> Flattened(const Tensor& tensor, const Context& context) {
   ASSIGN_OR_RETURN(const Tensor flat, Contiguous(tensor, context));
   return flat.View({{flat.element_count()}, {1}, flat.layout().offset});
 }
 
-// As i64.
+// Returns the bags' offsets as i64, if they start at 0, never decrease, and stay within the `total`
+// indices.
 absl::StatusOr<Tensor> CheckedOffsets(const Tensor& offsets, int64_t total,
                                       const Context& context) {
   ASSIGN_OR_RETURN(Tensor starts,
@@ -46,14 +47,15 @@ absl::StatusOr<Tensor> CheckedOffsets(const Tensor& offsets, int64_t total,
 
 constexpr int64_t kElementsBetweenPolls = 1 << 24;
 
+// The state that the threads of one ReduceBags call share.
 struct BagReduction {
   const Tensor& table;
   const Bags& bags;
   const Reducer& reducer;
   const Tensor& result;
-  const IndexWalk& walk;  // Over the indices, giving each row's offset.
+  const IndexWalk& walk;  // Walks the indices, and gives each row's offset in the table.
   const Tensor& weights;
-  const int64_t* starts;  // Null if all bags have `bag_size`.
+  const int64_t* starts;  // Each bag's first index, or null if all have `bag_size`.
   int64_t bag_size;
   bool cold;
   bool streams;
@@ -61,9 +63,10 @@ struct BagReduction {
   SumLoop sum_loop = reducer.FindSumLoop();
   std::atomic<bool> refused = false;
   std::atomic<bool> stopped = false;
-  absl::Status cause;  // Of the stop.
+  absl::Status cause;  // The interrupt's error, once `stopped` is set.
 
-  // One bag is one task, however long. `unpolled` counts the elements since the task last asked.
+  // Returns false once the call has been interrupted. A bag is never split into tasks, however long
+  // it is, so a task must poll for itself. `unpolled` counts its elements since it last did.
   bool ShouldContinue(int64_t& unpolled, int64_t elements) {
     if ((unpolled += elements) < kElementsBetweenPolls) return true;
     absl::Status status = stopped ? absl::OkStatus() : context.CheckInterrupt();
@@ -81,16 +84,17 @@ struct BagReduction {
     return !reducer.widens() && !streams && result.byte_stride(0) == length * reducer.size();
   }
 
-  // Some bags, and `length` adjacent elements of their rows.
+  // Consecutive bags that are reduced together, over `length` adjacent elements of their rows.
   struct Group {
     Range bags;
     int64_t length;
     Runs sums;
-    int64_t begun = 0;  // The bags before this one have their sums set.
+    int64_t begun = 0;  // How many of the bags have had their sums initialised.
     int64_t counts[kBatchSize];
   };
 
-  // `origin` is that of the elements in a row, on each side.
+  // Reduces `length` adjacent columns of these bags. `origin` is the first column's offset within a
+  // row, in the table and in the result.
   void Reduce(Range bag_range, const Offsets& origin, int64_t length, int64_t& unpolled) {
     if (!ShouldContinue(unpolled, 0)) return;
     alignas(kCacheLine) std::byte tile[kSumBytes];
@@ -126,7 +130,7 @@ struct BagReduction {
   }
 
   void AddBatch(Group& group, const IndexBatch& batch, const Runs& rows) {
-    // The last bag that was begun may go on.
+    // The last bag of the previous batch may continue in this one.
     const int64_t first = std::max<int64_t>(group.begun - 1, 0);
     int64_t ends[kBatchSize];
     int64_t count = 0;

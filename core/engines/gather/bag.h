@@ -12,12 +12,12 @@ namespace tensorops {
 struct Bags {
   Tensor indices;  // 2-D, or 1-D with `offsets`.
   Tensor offsets;
-  Tensor weights;  // Optional, of the indices' shape.
+  Tensor weights;  // Optional. It has the shape of `indices`.
   IndexRule rule;
   Tensor fill_value;
 };
 
-// One result row for each bag, combined in index order.
+// Returns one row for each bag: the table's rows that the bag names, combined in index order.
 absl::StatusOr<Tensor> ReduceBags(const Tensor& table, const Bags& bags, const Reducer& reducer,
                                   const Context& context);
 

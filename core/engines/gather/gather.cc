@@ -13,8 +13,9 @@
 namespace tensorops {
 namespace {
 
-// The elements that are moved for each position. Besides a run, that may be a row of every second
-// or third element, which is then taken out of the space.
+// Returns the axis of elements that is copied for each position of the walk. Usually that is the
+// space's run of adjacent elements. If the innermost axis reads every second or third element,
+// vector code can copy it too, so it is removed from `space` and returned instead.
 Axis TakeRow(IndexSpace& space) {
   if (space.run_length == 1 && !space.axes.empty()) {
     const Axis& last = space.axes.back();

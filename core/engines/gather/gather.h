@@ -1,4 +1,4 @@
-// The gather engine.
+// The gather engine: reads a table's elements at indices.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -8,8 +8,8 @@
 
 namespace tensorops {
 
-// The dense tensor that `addressing` describes, read from `table`. `fill_value` may be unset, for
-// 0.
+// Returns the dense tensor that `addressing` describes, read from `table`. An unset `fill_value`
+// stands for 0.
 absl::StatusOr<Tensor> GatherFrom(const Tensor& table, const Addressing& addressing,
                                   const Tensor& fill_value, const Context& context);
 

@@ -12,7 +12,7 @@
 namespace tensorops {
 namespace {
 
-// Each index vector once, in row-major order.
+// Returns a space that visits each index vector once, in row-major order.
 IndexSpace VectorSpace(const Addressing& addressing, const Layout& table) {
   IndexSpace space = IndexSpace::Of(addressing, table, Dims(addressing.dims.size(), 0));
   space.axes.clear();
@@ -25,7 +25,7 @@ IndexSpace VectorSpace(const Addressing& addressing, const Layout& table) {
   return space;
 }
 
-// The position of the first vector that is outside.
+// Returns the position of the first index vector whose window is outside the table, if any is.
 absl::StatusOr<std::optional<int64_t>> FindOutside(IndexSpace space, const Context& context) {
   if (space.components.empty() || PositionCount(space.axes) == 0) return std::nullopt;
   const IndexWalk walk(std::move(space));
@@ -45,7 +45,8 @@ absl::StatusOr<std::optional<int64_t>> FindOutside(IndexSpace space, const Conte
   return first.load();
 }
 
-// A quick test of adjacent indices, against the tightest limit of any component.
+// A quick, conservative bounds check: true only if the indices are contiguous and all within the
+// tightest limit of any component. On false, the caller must check each one.
 absl::StatusOr<bool> AllSurelyInside(const Addressing& addressing, DimSpan table_shape,
                                      const Context& context) {
   const Tensor& indices = addressing.indices;
@@ -56,7 +57,8 @@ absl::StatusOr<bool> AllSurelyInside(const Addressing& addressing, DimSpan table
     size = std::min(size, table_shape[d]);
     scale.limit = std::min(scale.limit, table_shape[d] - addressing.WindowSize(d));
   }
-  // A negative index wraps to inside only if its window has one element there.
+  // The check may accept negative indices only if wrapping puts each one's whole window inside,
+  // which holds when the window has size 1.
   const bool wraps = addressing.rule.wrap_negative && addressing.index_map.size() < 2;
   if (wraps && scale.limit == size - 1) scale.wrap = size;
   std::atomic<bool> inside = true;

@@ -15,8 +15,9 @@ namespace tensorops {
 
 inline constexpr int kNoDim = -1;
 
-// A dimension of the dense tensor. It runs along a window in the table, along the indices or, as a
-// batching dimension, along both. Those along the indices keep the indices' order.
+// A dimension of the dense tensor. It runs along a window in the table (`table_dim` is set), along
+// the indices (`index_dim` is set) or, as a batching dimension, along both. Dimensions along the
+// indices must be in the order that the indices have them.
 struct DenseDim {
   int64_t size = 1;
   int table_dim = kNoDim;
@@ -26,17 +27,19 @@ struct DenseDim {
 struct Addressing {
   absl::InlinedVector<DenseDim, 6> dims;
 
-  absl::string_view field;  // What messages call the indices.
+  absl::string_view field;  // The name of the indices in error messages.
   Tensor indices;           // Unset if the window is simply at the table's origin.
   int vector_dim = kNoDim;  // The indices' dimension that holds index vectors.
   Dims index_map;           // The table dimension that each entry of a vector addresses.
-  bool linear = false;      // Instead, each index is a row-major position in the whole table.
+  // If set, each index is a row-major position in the whole table, and `index_map` is unused.
+  bool linear = false;
   IndexRule rule;
 
-  // One window of this shape.
+  // Returns the addressing of a single window of this shape, at the table's origin.
   static Addressing OfWindow(DimSpan shape);
 
-  // Adds dense dimensions that run along these of the table, or along all of the indices.
+  // These append dense dimensions: one for each of the table's from `begin` to `end`, or one for
+  // each of the indices' except `vector_dim`.
   void AddWindowDims(DimSpan table_shape, int begin, int end);
   void AddIndexDims();
 
@@ -48,11 +51,12 @@ struct Addressing {
 absl::StatusOr<bool> AnyIndexOutside(const Addressing& addressing, DimSpan table_shape,
                                      const Context& context);
 
-// OUT_OF_RANGE for the first index that the rule refuses.
+// Returns OUT_OF_RANGE, naming the first index that the addressing's rule refuses, if there is one.
 absl::Status CheckIndices(const Addressing& addressing, DimSpan table_shape,
                           const Context& context);
 
-// For one index vector: the view of its window. The rule is kError or kClamp.
+// Returns the layout of the window that an addressing with a single index vector selects in
+// `table`. Its rule must be kError or kClamp.
 absl::StatusOr<Layout> LocateWindow(const Addressing& addressing, const Layout& table,
                                     const Context& context);
 

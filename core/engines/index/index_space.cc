@@ -30,7 +30,8 @@ void AddComponents(IndexSpace& space, const Addressing& addressing, const Layout
 int KindOfAxis(const IndexSpace& space, const Addressing& addressing, const DenseDim& dim) {
   if (dim.table_dim == kNoDim) return kOrderedAxis;
   for (size_t k = 0; k < addressing.index_map.size(); ++k) {
-    // A window that fills its dimension can be moved only out of the table.
+    // A window that fills its dimension has only one valid start there, so two such windows never
+    // partly overlap.
     const bool moves = space.clips || space.components[k].scale.limit > 0;
     if (addressing.index_map[k] == dim.table_dim && moves) return kWindowAxis + static_cast<int>(k);
   }
@@ -58,7 +59,8 @@ IndexSpace IndexSpace::Of(const Addressing& addressing, const Layout& table, Dim
                     {dim.table_dim == kNoDim ? 0 : table.strides[dim.table_dim], dense_strides[d],
                      dim.index_dim == kNoDim ? 0 : addressing.indices.byte_stride(dim.index_dim)},
                     order == Order::kDense ? kDisjointAxis : KindOfAxis(space, addressing, dim)};
-    // Windows that overlap must be applied one after another, so their axes go inside the indices'.
+    // Windows that may overlap must be applied one after another, so their axes are nested inside
+    // the axes along the indices.
     const bool inside = axis.kind >= kWindowAxis ||
                         (axis.kind == kDisjointAxis && !moved.empty() && dim.index_dim == kNoDim);
     AppendAxis(inside ? moved : space.axes, axis);

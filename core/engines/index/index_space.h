@@ -18,15 +18,18 @@ inline constexpr int kTable = 0;
 inline constexpr int kDense = 1;
 inline constexpr int kIndex = 2;
 
-// The kinds of a scatter's axes.
+// The values of Axis::kind in a scatter, which say how an axis may be reordered or split among
+// threads.
 inline constexpr int kDisjointAxis = 0;  // Different positions never share a table element.
-inline constexpr int kOrderedAxis = 1;   // Along the indices: positions must keep their order.
-inline constexpr int kWindowAxis = 2;    // Plus k: along a window that component k moves.
+// Runs along the indices, so its positions must keep their order.
+inline constexpr int kOrderedAxis = 1;
+// kWindowAxis + k runs along a window that index component k moves.
+inline constexpr int kWindowAxis = 2;
 
 // One entry of the index vectors.
 struct IndexComponent {
   int64_t byte_offset = 0;
-  int64_t size = 0;  // Of the table's dimension.
+  int64_t size = 0;  // The size of the table dimension that it addresses.
   IndexScale scale;
 
   bool Admits(int64_t index) const {
@@ -35,18 +38,20 @@ struct IndexComponent {
 };
 
 struct IndexSpace {
+  // The order in which a walk visits the positions, and what it guarantees about their runs.
   enum class Order : uint8_t {
-    kDense,          // That of the dense tensor, for reading.
-    kIndices,        // Each table element meets its updates in index order. Runs may overlap.
-    kIndicesWhole,   // Also, any two runs are the same or disjoint.
-    kIndicesClipped  // Also, a window that is partly outside keeps the elements that are inside.
+    kDense,         // The dense tensor's order, for a gather.
+    kIndices,       // Each table element gets its updates in index order. Runs may overlap.
+    kIndicesWhole,  // As kIndices, but any two runs are the same or disjoint.
+    // As kIndicesWhole, but a window that is partly outside keeps the elements that are inside.
+    kIndicesClipped
   };
 
   // The dense tensor must not be empty.
   static IndexSpace Of(const Addressing& addressing, const Layout& table, DimSpan dense_strides,
                        Order order = Order::kDense);
 
-  // With `axis` cut down to `part`. An axis past the last one is the run.
+  // Returns this space with `axis` cut down to `part`. An `axis` of axes.size() means the run.
   IndexSpace Narrowed(size_t axis, Range part) const;
 
   // Moves the innermost axes into the run, for as long as both sides are adjacent along them.
@@ -57,14 +62,17 @@ struct IndexSpace {
   Axes axes;
   Offsets origin = {};
   int64_t run_length = 1;
-  // If not 0, runs may partly overlap, but only within an aligned stretch of this many elements.
+  // If not 0, two runs may partly overlap, but only if both lie in the same aligned block of this
+  // many table elements.
   int64_t overlap_stretch = 0;
 
   std::byte* indices = nullptr;
   Dtype index_dtype = Dtype::kI64;
   int64_t index_bytes = 0;
   absl::InlinedVector<IndexComponent, 2> components;
-  Axes unravel;  // For linear indices into a table that is not evenly spaced.
+  // The table's axes, if linear indices must be unravelled because it is not evenly spaced.
+  Axes unravel;
+  // Whether a walk reports which pairs are outside the table, rather than just clamping them.
   bool marks_outside = false;
   bool clips = false;
 };

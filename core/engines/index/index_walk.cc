@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kLargestUnit = 256;
 constexpr int64_t kElementsBetweenPolls = 1 << 20;
 
-// The spacing of an operand's positions, if it is even throughout.
+// Returns the step between an operand's consecutive positions, if it is the same throughout.
 std::optional<int64_t> EvenStep(absl::Span<const Axis> axes, int operand) {
   if (axes.empty()) return 0;
   for (size_t d = 1; d < axes.size(); ++d) {
@@ -162,7 +162,9 @@ bool IndexWalk::Decode(const Offsets& start, int64_t units, Buffers& buffers, in
   return outside && space_.marks_outside;
 }
 
-// Returns whether any index needed clamping or, without `clamps`, wrapping.
+// Writes the table offsets of `units` along a line. With `clamps`, returns whether any index was
+// clamped. Without, it takes a faster path, and returns true if an index needs wrapping or
+// clamping: the caller must then repeat the call with `clamps`.
 bool IndexWalk::DecodeTable(const Offsets& start, int64_t units, bool clamps,
                             int64_t* table) const {
   bool moved = false;
@@ -223,7 +225,8 @@ void IndexWalk::MarkInside(int64_t start, int64_t position, int64_t count, Buffe
       for (int64_t i = 0; i < count; ++i) inside[i] &= component.Admits(values[i]) ? 1 : 0;
       continue;
     }
-    // Each element of a clipped window is tested, and moved back from where clamping put it.
+    // A clipped window may be partly inside, so each element is tested by itself. Clamping has
+    // shifted the whole window, and that is undone for the elements that are kept.
     const int64_t inner =
         PositionCount({window + 1, static_cast<size_t>(space_.axes.end() - window - 1)});
     for (int64_t i = 0; i < count; ++i) {

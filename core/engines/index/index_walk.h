@@ -12,18 +12,20 @@
 
 namespace tensorops {
 
-// Pairs of runs, as element offsets from the two tensors' origins.
+// A batch of pairs. A pair is a run of the table and the run of the dense tensor that goes with it,
+// each given as an element offset from its tensor's origin.
 struct IndexBatch {
   int64_t count = 0;
-  int64_t length = 1;  // Of each run.
+  int64_t length = 1;  // The elements in each run.
   const int64_t* table = nullptr;
-  const int64_t* dense = nullptr;  // If null: dense_origin + i * dense_step.
+  const int64_t* dense = nullptr;  // If null, offset i is dense_origin + i * dense_step.
   int64_t dense_origin = 0;
   int64_t dense_step = 0;
-  // Null if all are inside the table. The offset of one that is not is that of its clamped window.
+  // For each pair, whether it is inside the table; null if all are. A pair that is outside has the
+  // table offset of its clamped window.
   const uint8_t* inside = nullptr;
-  int64_t position = 0;         // Of the first pair, in the walk's order.
-  PrefetchStream next_indices;  // Those that the next batch is likely to have.
+  int64_t position = 0;         // The first pair's position in the walk.
+  PrefetchStream next_indices;  // Where the next batch's indices are likely to be.
 
   Runs TableRuns(const Tensor& tensor, bool cold) const {
     return {tensor.data(), tensor.element_size(), table, cold, false, {next_indices}};
@@ -36,12 +38,12 @@ struct IndexBatch {
   int64_t DenseAt(int64_t i) const { return dense ? dense[i] : dense_origin + i * dense_step; }
 };
 
-// Room for some of a batch's pairs.
+// Storage for a filtered copy of a batch.
 struct IndexBatchStorage {
-  // Those whose `mask` byte is set. `batch` may lie in this storage.
+  // Returns the pairs whose `mask` byte is set. `batch` may itself lie in this storage.
   IndexBatch Keep(const IndexBatch& batch, const uint8_t* mask);
 
-  // Those inside the table.
+  // Returns the pairs that are inside the table.
   IndexBatch KeepInside(const IndexBatch& batch) {
     return batch.inside ? Keep(batch, batch.inside) : batch;
   }
@@ -50,8 +52,10 @@ struct IndexBatchStorage {
   alignas(kCacheLine) int64_t dense[kBatchSize];
 };
 
-// The innermost axis is decoded a vector at a time. Where it is short, it and its like are unrolled
-// into a pattern of offsets, one `unit`, and the next axis out takes its place.
+// Visits the pairs of an IndexSpace in batches. The innermost axis, the `line`, is decoded with
+// vector instructions. Short inner axes would waste those, so they are unrolled into a fixed
+// pattern of offsets, a `unit`, and the next axis out becomes the line. Callers divide a walk among
+// threads by ranges of units.
 class IndexWalk {
  public:
   explicit IndexWalk(IndexSpace&& space);
@@ -63,17 +67,17 @@ class IndexWalk {
   // Visits the positions of `units` in order. Thread-safe.
   void ForEachBatch(Range units, absl::FunctionRef<void(const IndexBatch&)> visit) const;
 
-  // The same for a long stretch, which an interrupt stops.
+  // As ForEachBatch, but polls the context's interrupt on the way and returns its error.
   absl::Status Traverse(Range units, const Context& context,
                         absl::FunctionRef<void(const IndexBatch&)> visit) const;
 
  private:
   struct Buffers;
 
-  // Which of a line's positions have indices of their own.
+  // How the positions along a line share indices, which then need decoding only once.
   enum class IndexReuse : uint8_t {
     kNone,
-    kFirstUnit,  // The other units repeat it.
+    kFirstUnit,  // Every unit has the indices of the first.
     kOnePerUnit,
     kOnePerLine,
   };
@@ -81,7 +85,8 @@ class IndexWalk {
   absl::Span<const Axis> outer() const { return {space_.axes.data(), outer_count_}; }
   void MakePattern(int operand);
 
-  // Decodes `units` along one line into the buffers, from `at` on. Returns whether any is outside.
+  // Decodes `units` along one line into the buffers, from entry `at` on. Returns whether any pair
+  // is outside the table.
   bool Decode(const Offsets& start, int64_t units, Buffers& buffers, int64_t at) const;
   bool DecodeTable(const Offsets& start, int64_t units, bool clamps, int64_t* table) const;
   void WriteOffsets(int operand, int64_t start, int64_t count, int64_t* offsets) const;
@@ -90,12 +95,13 @@ class IndexWalk {
                   int64_t at) const;
 
   IndexSpace space_;
-  size_t outer_count_ = 0;  // Of the axes outside the line.
+  size_t outer_count_ = 0;  // How many axes are outside the line.
   Axis line_;
   int64_t units_ = 1;
   int64_t unit_positions_ = 1;
   int64_t batch_units_ = kBatchSize;
-  // For each operand, the offsets of a batch's positions along a line; or, if null, their spacing.
+  // For each of kTable, kDense and kIndex: the offsets of a batch's positions along a line. Where
+  // that is null, the positions are evenly spaced, `steps_` apart.
   std::array<std::unique_ptr<int64_t[]>, 3> patterns_;
   Offsets steps_ = {};
   IndexReuse index_reuse_ = IndexReuse::kNone;

@@ -95,7 +95,8 @@ SumLoop Reducer::FindSumLoop() const {
 
 bool Reducer::is_exact() const {
   const bool picks = combiner_ == Combiner::kMin || combiner_ == Combiner::kMax;
-  // Of two complex NaNs the first wins, and their other parts may differ.
+  // Order matters to a complex min or max: of two NaNs the first wins, and they may differ in their
+  // other part.
   return IsInteger(dtype_) || dtype_ == Dtype::kBool ||
          (picks && KindOf(dtype_) != DtypeKind::kComplex);
 }
@@ -117,7 +118,7 @@ void Reducer::Widen(std::byte* sums, const std::byte* source, int64_t count) con
 
 void Reducer::Narrow(std::byte* target, const std::byte* sums, int64_t count) const {
   if (wide_) return ConvertElements(dtype_, target, *wide_, sums, count);
-  // The low bytes come first.
+  // On a little-endian machine, an Int128 is truncated by copying its first bytes.
   MoveRuns({target, SizeOf(dtype_)}, {const_cast<std::byte*>(sums), size()}, count, SizeOf(dtype_));
 }
 
@@ -172,7 +173,8 @@ void Reducer::Store(const Runs& target, std::byte* sums, int64_t count, int64_t 
 
 void Reducer::Accumulate(const Runs& sums, const Runs& source, int64_t count, int64_t length,
                          const Runs* weights) const {
-  // Scattered single elements are read faster by themselves than between dependent additions.
+  // Single elements at scattered addresses are first gathered into a tile. That is faster than
+  // loading each between additions that depend on one another.
   const bool gathers = length == 1 && source.cold && source.offsets != nullptr && !sums.cold;
   if (!widens() && weights == nullptr && !gathers) return loops_.runs(sums, source, count, length);
   alignas(kCacheLine) std::byte tile[kTileBytes];

@@ -18,44 +18,47 @@ absl::string_view NameOf(Combiner combiner);
 // Arithmetic on halves accumulates in f32. A mean is summed in a type wide enough not to overflow.
 class Reducer {
  public:
-  // INVALID_ARGUMENT if the combiner has no meaning for the dtype. Not for kReplace.
+  // INVALID_ARGUMENT if the combiner has no meaning for the dtype. `combiner` must not be kReplace.
   static absl::StatusOr<Reducer> Of(Combiner combiner, Dtype dtype);
 
-  // The same, but able to take weights: halves are multiplied in f32 whatever the combiner.
+  // Returns this reducer in a form that can take weights: halves then accumulate in f32 whatever
+  // the combiner.
   Reducer ForWeights() const;
 
   Combiner combiner() const { return combiner_; }
   Dtype dtype() const { return dtype_; }
   bool is_mean() const { return combiner_ == Combiner::kMean; }
   bool widens() const { return wide_ != dtype_; }
-  // Of an accumulator, in bytes.
+  // The size of one accumulator, in bytes.
   int64_t size() const { return wide_ ? SizeOf(*wide_) : static_cast<int64_t>(sizeof(Int128)); }
   const CombineLoops& loops() const { return loops_; }
 
-  // Null unless it adds up a common float dtype.
+  // Returns the fast loop for sums of bags, or null unless this reducer adds a common float dtype.
   SumLoop FindSumLoop() const;
 
   // Whether any order and grouping of the updates gives the same bits.
   bool is_exact() const;
 
-  // Accumulators: one that leaves any value as it is, and what a reduction starts from. They differ
-  // for float sums, as -0 and +0.
+  // neutral() is the accumulator that leaves any value unchanged, and identity() the one that a
+  // reduction starts from. They differ only for float sums, where they are -0 and +0.
   Scalar neutral() const;
   Scalar identity() const;
 
   Scalar Widened(const std::byte* element) const;
   void Fill(std::byte* sums, const Scalar& value, int64_t count) const;
 
-  // Between runs of `length` elements, and as many runs of accumulators. Those stored are packed.
+  // Load widens `count` runs of `length` elements into accumulators. Store narrows as many back
+  // from `sums`, where they must be contiguous.
   void Load(const Runs& sums, const Runs& source, int64_t count, int64_t length) const;
   void Store(const Runs& target, std::byte* sums, int64_t count, int64_t length) const;
 
   // Combines each run of elements into its run of accumulators, in order. With `weights`, run i is
-  // first multiplied by the element weights[i]; see ForWeights. A mean of integers takes none.
+  // first multiplied by the element weights[i]; the reducer must then come from ForWeights, and
+  // must not be a mean of integers.
   void Accumulate(const Runs& sums, const Runs& source, int64_t count, int64_t length,
                   const Runs* weights = nullptr) const;
 
-  // Turns adjacent rows of sums into means. A count of 0 gives 0.
+  // Turns contiguous rows of sums into means, dividing row i by counts[i]. A count of 0 gives 0.
   void Divide(std::byte* sums, const int64_t* counts, int64_t rows, int64_t length) const;
 
  private:
@@ -66,7 +69,7 @@ class Reducer {
 
   Combiner combiner_;
   Dtype dtype_;
-  std::optional<Dtype> wide_;  // Unset for Int128.
+  std::optional<Dtype> wide_;  // The accumulators' dtype, or unset if they are Int128.
   CombineLoops loops_;
 };
 

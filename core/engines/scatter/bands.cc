@@ -10,7 +10,8 @@
 namespace tensorops {
 namespace {
 
-constexpr int64_t kChunksPerBand = 16;  // The one at a band's edge is read twice.
+// A chunk that straddles two bands is read by both, so chunks should be small.
+constexpr int64_t kChunksPerBand = 16;
 constexpr Range kNothing{INT64_MAX, INT64_MIN + 1};
 
 }  // namespace

@@ -1,5 +1,6 @@
-// Divides a table into bands, for a walk that moves steadily through it, as one over sorted indices
-// does. The owner of a band then reads little but its own part of the walk.
+// Divides a scatter's table into bands of consecutive offsets, one for each thread. This suits a
+// walk that moves steadily through the table, as one over sorted indices does: a band's thread then
+// reads little but its own part of the walk.
 #pragma once
 
 #include <cstdint>
@@ -14,16 +15,16 @@ namespace tensorops {
 
 class Bands {
  public:
-  // From a few samples.
+  // Guesses, from a few samples, whether the walk's table offsets ascend.
   static bool LooksSorted(const IndexWalk& walk);
 
-  // Reads the whole walk, which must outlive the result.
+  // Reads the whole walk to choose the bands' edges. The walk must outlive the result.
   static absl::StatusOr<Bands> Build(const IndexWalk& walk, int64_t bands, const Context& context);
 
   int64_t count() const { return static_cast<int64_t>(edges_.size()) - 1; }
   bool any_outside() const { return any_outside_; }
 
-  // Whether the owners together would read the walk less than twice.
+  // Whether the bands' threads together would read the walk less than twice.
   bool IsWorthwhile() const;
 
   // Visits a band's pairs that are inside the table, in the walk's order.
@@ -37,7 +38,7 @@ class Bands {
   bool Overlaps(int64_t band, Range extent) const;
 
   const IndexWalk* walk_;
-  std::vector<Range> extents_;  // Of the table offsets in each chunk of the walk.
+  std::vector<Range> extents_;  // The range of table offsets in each chunk of the walk.
   std::vector<int64_t> edges_;  // Band b has the runs that start from edges_[b] to edges_[b + 1].
   bool any_outside_ = false;
 };

@@ -52,7 +52,7 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
   const int64_t unit_cost = walk.unit_positions() * 2 * kRunCost;
   const int64_t work = SaturatingProduct(units.size(), unit_cost);
   const int64_t chunks = context.Parallelism(units.size(), unit_cost);
-  const int64_t row = CeilDiv(buckets(), 16) * 16;  // Whole cache lines for each chunk.
+  const int64_t row = CeilDiv(buckets(), 16) * 16;  // Each chunk's counters fill whole cache lines.
   std::vector<int64_t> places(chunks * row);
   std::atomic<bool> dropped = false;
   // Calls place(batch, its pairs' buckets, each bucket's next place) for each batch of each chunk.
@@ -75,7 +75,7 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
             work);
       };
 
-  // One bucket holds the pairs as they come.
+  // With one bucket and one chunk there is nothing to count: the pairs stay in their order.
   if (buckets() > 1 || chunks > 1) {
     RETURN_IF_ERROR(pass([](const IndexBatch& batch, const uint16_t* assigned, int64_t* counts) {
       for (const uint16_t bucket : absl::MakeSpan(assigned, batch.count)) ++counts[bucket];
@@ -90,7 +90,8 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
     starts_.push_back(total);
   }
   RETURN_IF_ERROR(pass([this](const IndexBatch& given, const uint16_t* assigned, int64_t* next) {
-    // In one loop, each count would wait for the addresses of the stores before it.
+    // The places are computed in a loop of their own. In the loop below, each increment would wait
+    // for the addresses of the stores before it.
     const IndexBatch batch = given;
     int64_t places[kBatchSize];
     for (int64_t i = 0; i < batch.count; ++i) places[i] = next[assigned[i]]++;
@@ -98,7 +99,8 @@ absl::StatusOr<bool> Partition::Fill(const IndexWalk& walk, Range units, const C
     int64_t* const denses = dense();
     const int64_t bytes = inlined_ ? batch.length * inlined_.element_size() : 8;
     for (int64_t i = 0; i < batch.count; ++i) {
-      // The hardware does not follow this many streams.
+      // Each bucket is a stream of writes, and there are more than the hardware prefetcher can
+      // follow.
       Prefetch(AsBytes(tables + places[i]) + 2 * kCacheLine);
       Prefetch(AsBytes(denses) + places[i] * bytes + kCacheLine);
       tables[places[i]] = batch.table[i];

@@ -11,13 +11,13 @@
 
 namespace tensorops {
 
-// Which of several owners has each run of the table.
+// Assigns each run of the table to one of several owners, by a hash of its offset.
 class Ownership {
  public:
   static constexpr int kMostOwners = 4096;
 
-  // An owner has stretches of about `granule` elements, to keep threads off each other's cache
-  // lines.
+  // An owner gets blocks of about `granule` adjacent elements, to keep threads off each other's
+  // cache lines.
   Ownership(const IndexSpace& space, int64_t granule, int owners);
 
   int owners() const { return owners_; }
@@ -34,21 +34,23 @@ class Ownership {
 
 class Partition {
  public:
-  // With room for `capacity` pairs.
+  // Returns an empty partition with room for `capacity` pairs.
   static absl::StatusOr<Partition> Allocate(int64_t capacity, const Ownership& ownership,
                                             const Context& context);
 
-  // If runs of the dense tensor are no larger than their offsets, the buckets hold copies of them
-  // instead, which are then read in order. Returns the tensor that their dense offsets refer to.
+  // If a run of `dense` is no larger than its 8-byte offset, makes the buckets hold copies of the
+  // runs in place of the offsets, so that they are later read in order. Returns the tensor that the
+  // buckets' dense offsets refer to: those copies, or else `dense`.
   Tensor InlineUpdates(const Tensor& dense, int64_t run_length);
 
-  // Takes the pairs of `units` that are inside the table. Returns whether any was not.
+  // Replaces the buckets' contents with the pairs of `units` that are inside the table. Returns
+  // whether any pair was outside.
   absl::StatusOr<bool> Fill(const IndexWalk& walk, Range units, const Context& context);
 
   int buckets() const { return ownership_.owners(); }
   IndexBatch Bucket(int64_t bucket) const;
 
-  // A bucket's table offsets, for a caller that has no more need of them.
+  // A bucket's table offsets, for a caller that overwrites them.
   int64_t* MutableTable(int64_t bucket) const { return table() + starts_[bucket]; }
 
  private:

@@ -10,10 +10,11 @@
 namespace tensorops {
 namespace {
 
+// Up to this many threads each read every index. With more, partitioning the indices is cheaper.
 constexpr int kMostScanningThreads = 4;
 constexpr int64_t kTasksPerThread = 4;
 
-// The least of a table that a thread should have in one piece.
+// The smallest contiguous part of a table that one thread should own.
 int64_t GranuleBytes(const Tuning& tuning) { return tuning.task_bytes / 64; }
 
 }  // namespace
@@ -35,7 +36,8 @@ Router::Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Co
   }
   tries_bands_ = context.IsWorthWakingThreads(work_);
   const int64_t granule = GranuleBytes(tuning) / table.element_size();
-  // Choosing among short runs in a cached table costs as much as applying them.
+  // For short runs in a cached table, filtering out a thread's own pairs costs as much as applying
+  // them all.
   const bool choosing_costs_more = !cold && run_effort < kCacheLine / 2;
   if (!tries_bands_) {
     workers_ = 1;
@@ -75,11 +77,13 @@ void Router::ChooseSplit(int64_t element_size, const Tuning& tuning) {
     if (axis.kind != kDisjointAxis) continue;
     const int64_t bytes = axis.size * std::abs(axis.strides[kTable]) * element_size;
     const int64_t most = std::min(axis.size, bytes / std::max<int64_t>(GranuleBytes(tuning), 1));
-    // Narrow parts of an inner axis would each walk all of the outer ones.
+    // Only an outermost axis is cut into more tasks than there are workers, since each part of an
+    // inner axis walks all of the outer ones.
     const int64_t each = outermost ? work_ / workers_ / (16 * tuning.task_bytes) : 1;
     const int64_t tasks = std::min(most, workers_ * std::clamp<int64_t>(each, 1, kTasksPerThread));
     const int64_t longest = tasks == 0 ? 0 : CeilDiv(tasks, workers_) * CeilDiv(axis.size, tasks);
-    // Idle threads must cost less than the other ways do: partitioning costs the most.
+    // An uneven split leaves threads idle. Accept one whose longest share is 1.5 times the average,
+    // or 2.5 times where the alternative is the costlier partitioning.
     const int64_t tolerance = workers_ <= kMostScanningThreads ? 3 : 5;
     if (tasks > 1 && 2 * longest * workers_ <= tolerance * axis.size) {
       split_axis_ = d;

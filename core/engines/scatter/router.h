@@ -21,17 +21,18 @@ namespace tensorops {
 
 class Router {
  public:
-  // Takes pairs that are inside the table, and the worker that is calling.
+  // Applies a batch of pairs, all inside the table. The int is the number of the calling worker.
   using Sink = absl::FunctionRef<void(const IndexBatch&, int)>;
 
-  // `effort` is a sink's work on an element, in bytes moved.
+  // `effort` estimates the sink's work on one element, as a number of bytes copied.
   Router(IndexSpace&& space, const Tensor& table, int64_t effort, const Context& context);
 
-  // Does all that may fail before Run. Returns whether it has found every pair inside the table.
+  // Does the work that may fail, such as allocating, before Run writes anything. Returns true if
+  // that work has also shown every pair to be inside the table.
   absl::StatusOr<bool> Prepare(const Context& context);
 
-  // Optional, after Prepare: what a sink must read in place of `updates`, which the router may then
-  // bring into order for it.
+  // Optional, after Prepare. Returns the tensor that the sink must read in place of `updates`: when
+  // the router partitions, it copies small updates into the buckets, where they are read in order.
   Tensor InlineUpdates(const Tensor& updates) {
     return partition_ ? partition_->InlineUpdates(updates, run_length()) : updates;
   }
@@ -39,7 +40,7 @@ class Router {
   int workers() const { return workers_; }
   int64_t run_length() const { return walk_.space().run_length; }
 
-  // Returns whether any pair was outside the table.
+  // Passes every pair that is inside the table to `sink`. Returns whether any pair was outside.
   absl::StatusOr<bool> Run(Sink sink, const Context& context);
 
  private:

@@ -15,8 +15,9 @@ namespace {
 constexpr int64_t kShortestWidenedRow = 4;
 constexpr int64_t kMostWidenedElements = 1 << 16;
 
-// Updates that repeat along a window's rows would be applied an element at a time. If few values
-// are given, those rows are written out.
+// Returns `updates`, or a copy with whole rows written out. Updates that are broadcast along a
+// window's rows would otherwise be applied an element at a time. The copy is made only if it is
+// small.
 absl::StatusOr<Tensor> WithWholeRows(const Tensor& updates, const Addressing& addressing,
                                      const Context& context) {
   Layout given = updates.layout();
@@ -46,7 +47,8 @@ bool MayClip(const Addressing& addressing) {
          std::ranges::any_of(addressing.dims, is_moved_window);
 }
 
-// Copies of the updates, if the engine cannot take them as they are.
+// Returns copies of the updates if their strides differ or are broadcast. Otherwise returns an
+// empty list, and the updates are used as they are.
 absl::StatusOr<std::vector<Tensor>> Rearranged(absl::Span<const Tensor> updates,
                                                const Addressing& addressing,
                                                const Context& context) {
@@ -103,7 +105,8 @@ absl::Status ScatterInto(absl::Span<const Destination> targets, absl::Span<const
     }
     return ScatterDirectly(call, reducer ? &*reducer : nullptr);
   };
-  // Clipping breaks up the runs, so it is done only if some window needs it. A dry run sizes both.
+  // Clipping windows at the table's edge breaks up the runs, so it is done only if some window
+  // needs it. A dry run cannot know that, and plans memory for both cases.
   if (MayClip(addressing) && context.dry_run) {
     RETURN_IF_ERROR(run());
     call.clips = true;

@@ -14,7 +14,8 @@
 namespace tensorops {
 namespace {
 
-// Applies the call to `sums`, which holds the reducer's accumulators.
+// Applies the call's updates to `sums`, which is the target or a copy of it in the reducer's
+// accumulators. A null `reducer` replaces.
 absl::Status Route(const ScatterCall& call, const Reducer* reducer, const Tensor& sums,
                    Router& router, const Context& context) {
   const Tensor updates = router.InlineUpdates(call.updates.front());
@@ -45,13 +46,14 @@ absl::Status Route(const ScatterCall& call, const Reducer* reducer, const Tensor
   return call.Finish(router.Run(combine, context));
 }
 
-// Each thread takes a share of the updates into a table of its own, and those are then merged.
+// Each thread accumulates a share of the updates into a private copy of the target, and the copies
+// are then merged. The reducer must be one for which order does not matter.
 absl::Status ScatterIntoCopies(const ScatterCall& call, const Reducer& reducer, IndexSpace&& space,
                                int64_t run_cost, int workers) {
   const Tensor& target = call.target();
   const Tensor& updates = call.updates.front();
-  // With a large target, one copy fewer is worth a pass to check the indices before the first
-  // write.
+  // For a large target, one thread writes to the target itself. That saves a copy, at the price of
+  // a pass to check the indices before the first write.
   const bool cold = call.context.IsCold(target);
   const int copy_count = cold ? workers - 1 : workers;
   ASSIGN_OR_RETURN(const Scratch copies,
@@ -107,7 +109,8 @@ absl::Status ScatterIntoWideCopy(const ScatterCall& call, const Reducer& reducer
   return call.targets.front().Assign(sums, call.context);
 }
 
-// For one window, whose elements have one update each.
+// Scatters a single window. Each element has one update, so it is widened, combined and narrowed a
+// tile at a time.
 absl::Status CombineOnce(const ScatterCall& call, const Reducer& reducer) {
   const Tensor& target = call.target();
   Router router(call.Space(target.layout(), /*runs_may_overlap=*/false), target, 4 * reducer.size(),
@@ -131,7 +134,8 @@ absl::Status CombineOnce(const ScatterCall& call, const Reducer& reducer) {
   return router.Run(combine, writing).status();
 }
 
-// Gives each distinct run of a group a row of accumulators, for as many columns as fit the cache.
+// Applies one group of pairs. Each distinct target run gets a row of accumulators, and the columns
+// are taken in as many passes as those need to fit the cache.
 void AccumulateGroup(const ScatterCall& call, const Reducer& reducer, const IndexBatch& group,
                      TargetSlots& slots, std::vector<Scalar>& storage) {
   const Tensor& target = call.target();

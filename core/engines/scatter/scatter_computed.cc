@@ -50,7 +50,8 @@ void ApplyDistinct(const ScatterCall& call, const Function& function, std::byte*
   });
 }
 
-// `targets`, if given, maps the batch's table entries to offsets.
+// Applies a batch whose targets may repeat, as several rounds of distinct targets. If `targets` is
+// not null, the batch's table entries are indices into it rather than offsets.
 void ApplyInRounds(const ScatterCall& call, const Function& function, std::byte* registers,
                    const IndexBatch& batch, const int64_t* targets, TargetSlots& slots) {
   IndexBatchStorage sorted;

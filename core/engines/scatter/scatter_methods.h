@@ -13,7 +13,7 @@
 
 namespace tensorops {
 
-// A scatter whose tensors are not empty.
+// The arguments of one scatter. None of its tensors is empty.
 struct ScatterCall {
   absl::Span<const Destination> targets;
   absl::Span<const Tensor> updates;  // All with the same strides.
@@ -27,27 +27,31 @@ struct ScatterCall {
 
   IndexSpace Space(const Layout& table, bool runs_may_overlap) const;
 
-  // The last step before a first write. Returns the context to write with. `checked` says that
-  // Finish has already seen every index.
+  // Must be called just before the first write. It checks the indices if a failure could not be
+  // undone later, calls the targets' before_write, and returns the context to write with. `checked`
+  // says that the indices have been checked already.
   absl::StatusOr<Context> Begin(bool checked = false) const;
 
-  // Prepares the router, and begins.
+  // Prepares the router, and then calls Begin.
   absl::StatusOr<Context> Begin(Router& router) const;
 
-  // Given whether any pair was outside the table: the error, if the rule makes that one.
+  // Turns `dropped`, whether any pair was outside the table, into the call's status: OUT_OF_RANGE
+  // if the index rule refuses such a pair.
   absl::Status Finish(absl::StatusOr<bool> dropped) const;
 
-  // Begins, and calls visit(bucket, slots, worker) for groups of pairs that share no table element.
-  // In `bucket`, the table offsets have been replaced by their slots' numbers.
+  // Calls Begin, and then visit(bucket, slots, worker) for each of several groups of pairs. No two
+  // groups share a table element. In `bucket`, each table offset has been replaced by its slot
+  // number in `slots`.
   absl::Status ForEachGroup(
       int64_t accumulator_size,
       absl::FunctionRef<void(const IndexBatch&, TargetSlots&, int)> visit) const;
 };
 
-// kReplace, for a null `reducer`, and the combiners that need only the target to accumulate in.
+// Scatters with a combiner that can accumulate in the target itself. A null `reducer` means
+// kReplace.
 absl::Status ScatterDirectly(const ScatterCall& call, const Reducer* reducer);
 
-// Those that need wider accumulators, counts, or to know an element's first update.
+// Scatters with a combiner that needs wider accumulators, a count of updates, or an init value.
 absl::Status ScatterThroughAccumulators(const ScatterCall& call, const Reducer& reducer);
 
 absl::Status ScatterWithFunction(const ScatterCall& call, const Function& function);

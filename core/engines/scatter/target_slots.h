@@ -8,7 +8,8 @@
 
 namespace tensorops {
 
-// A table of its own: it is cleared for every batch, which a general hash map does by freeing.
+// An open-addressing hash table. A general hash map would free its memory when cleared, which
+// happens for every batch.
 class TargetSlots {
  public:
   void Reset(int64_t expected) {

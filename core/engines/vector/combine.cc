@@ -11,13 +11,13 @@
 #define HWY_TARGET_INCLUDE "core/engines/vector/combine.cc"
 #include "hwy/foreach_target.h"  // Must come before highway.h.
 #include "hwy/highway.h"
-// Must come after it.
+// This must come after highway.h.
 #include "core/engines/vector/combiners-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
 
-// As many of Op's lanes as fit both kMostBytes and a vector.
+// Loads and stores as many of Op's lanes as fit both kMostBytes and a vector.
 template <typename Op, int64_t kMostBytes,
           bool = kMostBytes == 1 ? Op::kScalarIfSingle : Op::kScalarOnly>
 struct Chunk {
@@ -42,7 +42,7 @@ struct Chunk<Op, kMostBytes, true> {
   static HWY_INLINE void Store(Lane value, std::byte* at) { *reinterpret_cast<Lane*>(at) = value; }
 };
 
-// Combines kBytes, if those hold a lane.
+// Combines kBytes of `from` into `to`. Does nothing if kBytes is less than one lane.
 template <typename Op, int64_t kBytes>
 HWY_INLINE void CombineFixed(std::byte* to, const std::byte* from) {
   using C = Chunk<Op, kBytes == sizeof(typename Op::Lane) ? 1 : kBytes>;
@@ -51,8 +51,8 @@ HWY_INLINE void CombineFixed(std::byte* to, const std::byte* from) {
   }
 }
 
-// Combines the last `bytes % (2 * kBytes)` of a run. The pieces do not overlap, so that the next
-// update of this run reads each straight from the store before it.
+// Combines the last `bytes % (2 * kBytes)` bytes of a run. The stores do not overlap, so that the
+// processor can forward each one to the load of the run's next update.
 template <typename Op, int64_t kBytes>
 HWY_INLINE void CombineRest(std::byte* to, const std::byte* from, int64_t bytes) {
   if constexpr (kBytes >= static_cast<int64_t>(sizeof(typename Op::Lane))) {
@@ -81,7 +81,7 @@ HWY_INLINE void CombineRun(std::byte* to, const std::byte* from, int64_t bytes, 
   }
 }
 
-// Whether targets seem to come in long stretches, from a few samples.
+// Guesses, from a few samples, whether the same target offset comes many times in a row.
 HWY_INLINE bool RepeatsOften(const int64_t* offsets, int64_t count) {
   constexpr int64_t kStretch = 8;
   if (count < 8 * kStretch) return false;
@@ -92,7 +92,8 @@ HWY_INLINE bool RepeatsOften(const int64_t* offsets, int64_t count) {
   return repeats >= 5;
 }
 
-// `target` has its lanes side by side. Everything is copied, as a store of bytes might change it.
+// Combines single elements into a contiguous table. The Runs' fields are copied to locals, since
+// the compiler must assume that a store through std::byte* changes them.
 template <typename Op>
 HWY_NOINLINE void CombineElements(const Runs& target, const Runs& source, int64_t count) {
   using C = Chunk<Op, 1>;
@@ -106,7 +107,7 @@ HWY_NOINLINE void CombineElements(const Runs& target, const Runs& source, int64_
     std::byte* const to = target_at(i);
     C::Store(Op::Apply(C::Load(to), C::Load(values + place * step)), to);
   };
-  // Updates that come in order go on in the next batch.
+  // Updates that are read in order continue in the next batch, so they are prefetched as a stream.
   Runs scattered = target.cold || !source.cold || places == nullptr ? target : source;
   const int64_t end = (places ? places[count - 1] + 1 : count) * step;
   const int64_t spacing = places ? (end - places[0] * step) / count + 1 : step;
@@ -114,7 +115,8 @@ HWY_NOINLINE void CombineElements(const Runs& target, const Runs& source, int64_
       spacing <= 16)
     scattered.prefetch_streams[1] = {values + end, spacing};
   if (RepeatsOften(offsets, count)) {
-    // Going through memory would treble the wait for each result.
+    // Keep a repeated target in a register. Storing and reloading it would treble each update's
+    // latency.
     for (int64_t i = 0; i < count;) {
       std::byte* const to = target_at(i);
       auto sum = C::Load(to);
@@ -166,7 +168,8 @@ HWY_INLINE void FoldOne(const FoldRow& row) {
     if (at == row.bytes) return;
     at = FoldChunks<Op, HWY_MAX_BYTES, 0>(row, at);
     if (at == row.bytes) return;
-    // A last vector may overlap the one before, unless that has changed what it reads.
+    // Finish with a vector that overlaps the previous one, unless the fold is in place and has
+    // overwritten that input.
     constexpr int64_t kVector = Chunk<Op, HWY_MAX_BYTES>::kBytes;
     if (at > 0 && row.first != row.to && row.from != row.to) {
       FoldChunks<Op, HWY_MAX_BYTES, 0>(row, row.bytes - kVector);
@@ -177,7 +180,8 @@ HWY_INLINE void FoldOne(const FoldRow& row) {
   FoldChunks<Op, 1, 0>(row, at);
 }
 
-// Rows of one lane, four at a time so that their latencies overlap. Returns how many it has done.
+// Folds rows of one element, four at a time so that their latencies overlap. Returns how many rows
+// it has done.
 template <typename Op, int64_t... kSlot>
 HWY_INLINE int64_t FoldLanes(const Fold fold) {
   using C = Chunk<Op, 1>;
@@ -210,7 +214,8 @@ HWY_NOINLINE void FoldRows(const Fold& fold) {
   }
 }
 
-// For runs of under a cache line that need no prefetching, from a source that is evenly spaced.
+// Combines runs that are shorter than a cache line and need no prefetching, from an evenly spaced
+// source.
 template <typename Op>
 HWY_NOINLINE void CombineShortRuns(const Runs target, const Runs source, int64_t count,
                                    int64_t bytes) {
@@ -234,7 +239,7 @@ void CombineRuns(const Runs& target, const Runs& source, int64_t count, int64_t 
                             [=](std::byte* to, const std::byte* from, auto fetch)
                                 HWY_ATTR { CombineRun<Op>(to, from, bytes, fetch); });
   }
-  // A few updates of one run at a time, in registers.
+  // Targets repeat, so fold a few consecutive updates of one run at a time, in registers.
   constexpr int64_t kMostTaps = 16;
   for (int64_t i = 0, taps = 0; i < count; i += taps) {
     const int64_t most = std::min(count - i, kMostTaps);
@@ -245,7 +250,8 @@ void CombineRuns(const Runs& target, const Runs& source, int64_t count, int64_t 
   }
 }
 
-// Combines the halves of `bytes`, a power of two up to twice kBytes, until one lane is left.
+// Combines the upper half of `sums` into the lower, repeatedly, until one lane is left. `bytes` is
+// a power of two, at most 2 * kBytes.
 template <typename Op, int64_t kBytes>
 HWY_INLINE void HalveFixed(std::byte* sums, int64_t bytes) {
   if constexpr (kBytes >= static_cast<int64_t>(sizeof(typename Op::Lane))) {
@@ -255,8 +261,9 @@ HWY_INLINE void HalveFixed(std::byte* sums, int64_t bytes) {
 }
 
 #if HWY_TARGET != HWY_SCALAR
-// Leaves one lane for each of `rows` adjacent rows of `bytes`, a power of two. Combining neighbours
-// keeps every vector full. It reads up to a multiple of two vectors.
+// Reduces each of `rows` adjacent rows to one lane; `bytes`, a row's size, is a power of two.
+// Combining neighbouring lanes keeps every vector full. It may read past the rows, up to a multiple
+// of two vectors.
 template <typename Op>
 HWY_INLINE void CombineNeighbours(std::byte* sums, int64_t rows, int64_t bytes) {
   using C = Chunk<Op, HWY_MAX_BYTES>;
@@ -270,8 +277,8 @@ HWY_INLINE void CombineNeighbours(std::byte* sums, int64_t rows, int64_t bytes) 
   }
 }
 
-// For short rows of single lanes, and kBytes or more. Meeting a value twice does not change what is
-// picked, so the last piece of a row overlaps the one before.
+// Takes the min or max of short rows of single elements, each of kBytes or more. Seeing a value
+// twice does not change a min or max, so a row's last vector overlaps the one before.
 template <typename Op, int64_t kBytes>
 HWY_NOINLINE void MinMaxOfRows(const LaneReduction reduction) {
   using C = Chunk<Op, kBytes>;
@@ -320,7 +327,8 @@ void ReduceInLanes(const LaneReduction& reduction) {
   const int64_t rest = (reduction.taps - rounds * reduction.lanes) * tap;
   const auto combine = [](std::byte* to, const std::byte* from, int64_t size)
                            HWY_ATTR { CombineRun<Op>(to, from, size, [](int64_t /*at*/) {}); };
-  // A vector that is read straight after narrower stores to it has to wait, so rows go in groups.
+  // Loading a vector straight after narrower stores to it stalls the processor. So a group of rows
+  // is accumulated before any of them is read back.
   const int64_t most_rows = std::min<int64_t>(LaneReduction::kMostBytes / bytes, 16);
   for (int64_t first = 0; first < reduction.rows; first += most_rows) {
     const int64_t rows = std::min(most_rows, reduction.rows - first);

@@ -10,8 +10,10 @@
 
 namespace tensorops {
 
-// For each row in order: target = ((first . source) . the next tap of source) . ..., element by
-// element. The lists are evenly spaced. `first` may be `target`, or its previous row.
+// The arguments of CombineLoops::fold. A tap is one of the inputs that are combined into an output,
+// as in a filter. For each row in order, and element by element, target =
+// combine(...combine(combine(first, tap 0), tap 1)..., last tap), where the taps lie `tap_step`
+// apart from `source`. None of the Runs has offsets. `first` may be `target`, or its previous row.
 struct Fold {
   Runs target;
   Runs first;
@@ -22,21 +24,23 @@ struct Fold {
   int64_t tap_step = 0;  // In bytes.
 };
 
-// For each row: deals its adjacent taps out to `lanes` accumulators in turn, and then combines
-// those in halves. The lists are evenly spaced.
+// The arguments of CombineLoops::reduce_in_lanes, which reduces each row's adjacent taps to one.
+// Tap i goes to accumulator i % lanes, and the accumulators are then combined as a tree, so that
+// even narrow taps fill a vector. Neither Runs has offsets.
 struct LaneReduction {
-  static constexpr int64_t kMostBytes = 16 << 10;  // Of the accumulators.
+  static constexpr int64_t kMostBytes = 16 << 10;  // The most that the accumulators may take.
 
   Runs target;
   Runs source;
   int64_t rows = 1;
-  int64_t length = 1;  // Of a tap, in elements.
+  int64_t length = 1;  // The elements in one tap.
   int64_t taps = 1;
   int64_t lanes = 1;  // A power of two, and at most `taps`.
 };
 
 struct CombineLoops {
-  // For each run in order: target = target . source. `target` has offsets, which may repeat.
+  // For each run in order: target = combine(target, source). `target` has offsets, which may
+  // repeat.
   void (*runs)(const Runs& target, const Runs& source, int64_t count, int64_t length) = nullptr;
   void (*fold)(const Fold& fold) = nullptr;
   void (*reduce_in_lanes)(const LaneReduction& reduction) = nullptr;
@@ -44,10 +48,11 @@ struct CombineLoops {
   explicit operator bool() const { return runs != nullptr; }
 };
 
-// Unset where a combiner has no meaning, for kReplace and kMean, and for arithmetic on halves.
+// The result is unset where the combiner has no meaning for the dtype, for kReplace and kMean, and
+// for arithmetic on halves.
 CombineLoops FindCombineLoops(Combiner combiner, Dtype dtype);
 
-// kAdd on Int128, in which means of integers are summed.
+// Returns the loops of kAdd on Int128, in which means of integers are summed.
 CombineLoops Int128AddLoops();
 
 }  // namespace tensorops

@@ -1,7 +1,7 @@
 // What each built-in combiner does to two values. Compiled once for each Highway target.
 //
-// A combiner has a `Lane` type and Apply(old, new), on Highway vectors or, if `kPlain`, on one
-// Lane.
+// A combiner has a `Lane` type and Apply(old, new), which takes Highway vectors or, if
+// `kScalarOnly`, single Lane values.
 #if defined(TENSOROPS_COMBINERS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSOROPS_COMBINERS_INL_H_
 #undef TENSOROPS_COMBINERS_INL_H_
@@ -25,9 +25,10 @@ template <typename T, bool kIsScalarOnly = false,
 struct CombinerTraits {
   using Lane = T;
   static constexpr bool kScalarOnly = kIsScalarOnly;
-  // A lone integer is quicker in an ordinary register.
+  // Whether a single element is combined as a scalar. For integers that is faster than a vector of
+  // one lane.
   static constexpr bool kScalarIfSingle = kIsScalarIfSingle;
-  // Whether it picks one of the two, so that order does not matter.
+  // Whether the result is one of the two values, so that neither order nor repetition matters.
   static constexpr bool kIsMinMax = false;
 };
 
@@ -88,10 +89,11 @@ struct MinMax : CombinerTraits<T> {
     } else if constexpr (std::is_integral_v<T>) {
       return kMax ? hn::Max(a, b) : hn::Min(a, b);
     } else {
-      // Each order gives `a` or `b` on a tie or a NaN, so between them they give both. The sign of
-      // a zero then follows from and or or, and setting a NaN's bits keeps it a NaN.
+      // On a tie or a NaN, `pick` gives its second operand, so calling it both ways gives both
+      // values. OR-ing their bits keeps a NaN a NaN, and gives -0 for the min of two zeros. For the
+      // max, the sign bits are AND-ed instead.
       const auto pick = [](auto first, auto second) HWY_ATTR {
-        // That is just what x86's own instructions do.
+        // x86's min and max instructions already give the second operand on a tie or a NaN.
         if constexpr ((HWY_TARGET & (HWY_AVX3 | HWY_AVX2)) != 0)
           return kMax ? hn::Max(first, second) : hn::Min(first, second);
         return hn::IfThenElse(kMax ? hn::Gt(first, second) : hn::Lt(first, second), first, second);

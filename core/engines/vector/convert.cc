@@ -1,5 +1,5 @@
-// Not every pair of dtypes has a loop. Halves go through f32, and complex values through their
-// part.
+// Not every pair of dtypes has a loop of its own. Halves are converted by way of f32, and complex
+// values by way of their parts' real dtype.
 #include "core/engines/vector/convert.h"
 
 #include <algorithm>
@@ -17,7 +17,7 @@
 #define HWY_TARGET_INCLUDE "core/engines/vector/convert.cc"
 #include "hwy/foreach_target.h"  // Must come before highway.h.
 #include "hwy/highway.h"
-// Must come after it.
+// This must come after highway.h.
 #include "core/engines/vector/widen-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -34,7 +34,8 @@ HWY_INLINE To Saturate(From value) {
   return value >= kPastGreatest ? Limits::max() : floored;
 }
 
-// Rounding to odd keeps what a second, narrower rounding needs in order to be correct.
+// Rounds to odd: an inexact result has its last bit set. Rounding that again to a narrower format
+// gives the same value as rounding once would.
 HWY_INLINE float RoundToOdd(double value) {
   const auto nearest = static_cast<float>(value);
   const auto bits = std::bit_cast<uint32_t>(nearest);
@@ -117,8 +118,8 @@ HWY_NOINLINE void RoundAllToOdd(float* HWY_RESTRICT to, const From* HWY_RESTRICT
   for (int64_t i = 0; i < count; ++i) to[i] = RoundToOdd(from[i]);
 }
 
-// For a range whose ends `From` holds exactly. The compiler's own code for this is three times as
-// long.
+// Converts floats to integers of To's range, with saturation, and stores them as i32. `From` must
+// hold both ends of that range exactly. The compiler's own code for this is three times as long.
 template <typename To, typename From>
 HWY_NOINLINE void SaturateAll(int32_t* HWY_RESTRICT to, const From* HWY_RESTRICT from,
                               int64_t count) {
@@ -131,7 +132,7 @@ HWY_NOINLINE void SaturateAll(int32_t* HWY_RESTRICT to, const From* HWY_RESTRICT
         hn::IfThenElseZero(value == value, value),  // NOLINT(misc-redundant-expression)
         hn::Set(d, std::numeric_limits<To>::min()), hn::Set(d, std::numeric_limits<To>::max()));
     if constexpr (sizeof(From) == 8) {
-      // Highway's plain code rounds down just above the least i32.
+      // Truncate first: Highway's scalar DemoteTo rounds down just above the least i32.
       hn::StoreU(hn::DemoteTo(whole, hn::Trunc(clamped)), whole, to + i);
     } else {
       hn::StoreU(hn::ConvertTo(whole, clamped), whole, to + i);
@@ -183,7 +184,7 @@ HWY_NOINLINE void Convert(To* to, const From* from, int64_t count) {
     ConvertThrough<int32_t>(to, from, count, SaturateAll<To, From>);
   } else if constexpr (HalfElement<To> &&
                        (sizeof(From) <= 2 || (std::is_same_v<To, F16> && IntegerElement<From>))) {
-    // An integer that a float would round is past the greatest f16.
+    // Nothing is rounded twice here: an integer that f32 would round overflows f16 anyway.
     ConvertThrough<float>(to, from, count, Convert<float, From>);
   } else if constexpr (HalfElement<To> && !kFromFloat) {
     ConvertThrough<float>(to, from, count, RoundAllToOdd<From>);
@@ -206,7 +207,7 @@ HWY_INLINE void ConvertBlock(To* HWY_RESTRICT to, const From* HWY_RESTRICT from)
   }
 }
 
-// The last block of a run overlaps the one before.
+// Converts runs of at least kBlock elements. The last block of a run overlaps the one before.
 template <typename To, typename From>
 void ConvertRuns(const Runs& target, const Runs& source, int64_t count, int64_t length) {
   ForEachRun<false>(target, source, count, length * 2,

@@ -13,8 +13,8 @@ namespace tensorops {
 void ConvertElements(Dtype to, std::byte* target, Dtype from, const std::byte* source,
                      int64_t count);
 
-// The same for `count` runs of `length` elements. It does nothing, and returns false, unless they
-// go between halves and f32 and fill a vector.
+// Converts `count` runs of `length` elements. It does nothing, and returns false, unless the
+// conversion is between a half dtype and f32 and a run fills a vector.
 bool TryConvertRuns(Dtype to, const Runs& target, Dtype from, const Runs& source, int64_t count,
                     int64_t length);
 

@@ -54,7 +54,8 @@ bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, Dtype dtype
 }
 
 #if HWY_TARGET != HWY_SCALAR
-// Every kStep-th value, without its sign extended. With a step of 2, it reads one value more.
+// Loads every kStep-th value, zero-extended to 64 bits. With a step of 2, it reads one value past
+// the last.
 template <int kStep, typename D, typename Index>
 HWY_INLINE auto LoadWidened(D d, const Index* values) {
   if constexpr (kStep == 1 && sizeof(Index) == 8) {
@@ -70,7 +71,8 @@ HWY_INLINE auto LoadWidened(D d, const Index* values) {
 }
 #endif
 
-// The limit and the stride fit 31 bits. Arithmetic is unsigned, as a bad index may overflow it.
+// The loop of AddOffsetsUnclamped. `limit` and `stride` must fit 31 bits. Arithmetic is unsigned,
+// as a bad index may overflow it.
 template <typename Index, int kStep>
 bool AddUnclamped(int64_t* to, uint64_t base, const int64_t* addends, const std::byte* indices,
                   uint64_t limit, uint32_t stride, int64_t count) {

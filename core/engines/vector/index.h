@@ -11,7 +11,7 @@ namespace tensorops {
 inline constexpr int64_t kBatchSize = 1024;
 inline constexpr int64_t kBatchSlack = 8;
 
-// Reads integers at their true value; a u64 past the greatest i64 becomes that.
+// Reads indices of any integer dtype as i64. A u64 past the greatest i64 saturates.
 void LoadIndices(int64_t* values, Dtype dtype, const Runs& indices, int64_t count);
 
 // How one entry of an index vector moves a window.
@@ -29,19 +29,19 @@ struct IndexScale {
 bool AddOffsets(int64_t* offsets, int64_t base, const int64_t* from, Dtype dtype,
                 const Runs& indices, const IndexScale& scale, int64_t count);
 
-// The same, for indices that turn out to need neither wrapping nor clamping. Otherwise it returns
-// true, and the offsets are of no use.
+// A faster AddOffsets for indices that need neither wrapping nor clamping. If any index does, it
+// returns true, and the offsets are garbage.
 bool AddOffsetsUnclamped(int64_t* offsets, int64_t base, const int64_t* from, Dtype dtype,
                          const Runs& indices, const IndexScale& scale, int64_t count);
 
-// Whether `count` adjacent indices are all from -scale.wrap to scale.limit. It is a quick test,
-// which says no for rare dtypes.
+// Whether `count` adjacent indices are all from -scale.wrap to scale.limit. The test is
+// conservative: it returns false for any dtype but i32 and i64.
 bool SurelyInside(Dtype dtype, const std::byte* indices, const IndexScale& scale, int64_t count);
 
 // Gives each offset one of `owners` owners, by a hash of offset >> shift.
 void AssignOwners(uint16_t* assigned, const int64_t* offsets, int shift, int owners, int64_t count);
 
-// The same, as a mask of the offsets that `owner` has.
+// Sets mask[i] to whether AssignOwners would give offset i to `owner`.
 void MarkOwned(uint8_t* mask, const int64_t* offsets, int shift, int owners, int owner,
                int64_t count);
 

@@ -18,7 +18,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int64_t kLongRun = 4096;  // From here on, it pays to align the stores.
+constexpr int64_t kLongRun = 4096;  // For a run of this many bytes, it pays to align the stores.
 constexpr int64_t kStageBytes = 16 << 10;
 
 // For each byte, the places of its set bits.
@@ -60,7 +60,8 @@ HWY_INLINE void MoveShort(std::byte* to, const std::byte* from, int64_t bytes) {
   MoveFixed<kBytes>(to + bytes - kBytes, from + bytes - kBytes);
 }
 
-// Covers the `bytes` before two ends with one move, which may begin earlier.
+// Copies the last `bytes` before `from_end` with one move, which may also copy some bytes before
+// them.
 template <int64_t kBytes>
 HWY_INLINE void MoveTail(std::byte* to_end, const std::byte* from_end, int64_t bytes) {
   if constexpr (kBytes > 8) {
@@ -69,7 +70,7 @@ HWY_INLINE void MoveTail(std::byte* to_end, const std::byte* from_end, int64_t b
   MoveFixed<kBytes>(to_end - kBytes, from_end - kBytes);
 }
 
-// For runs of more than 2 bytes, and up to twice kBytes.
+// Copies runs of more than 2 bytes, and at most 2 * kBytes.
 template <int64_t kBytes, bool kBothSides>
 HWY_NOINLINE void MoveShortRuns(const Runs& target, const Runs& source, int64_t count,
                                 int64_t bytes) {
@@ -94,14 +95,15 @@ HWY_NOINLINE void MoveShortRuns(const Runs& target, const Runs& source, int64_t 
       move(to.base + i * to.step, from_at(i), [](int64_t /*at*/) {});
     });
   }
-  // The hardware follows a source of which every line is read.
+  // Every cache line of the source is read, so the hardware prefetcher needs no help.
   HWY_UNROLL(4)
   for (int64_t i = 0; i < count; ++i)
     move(to.base + i * to.step, from.base + i * from.step, [](int64_t /*at*/) {});
 }
 
-// Stores whole cache lines. With kStream they bypass the cache, which spares reading them first.
-// Without, it stands in for memcpy, which takes up to three times as long at some alignments.
+// Copies one long run with aligned stores of whole cache lines. With kStream they are non-temporal,
+// which spares reading the lines first. Without, this stands in for memcpy, which takes up to three
+// times as long at some alignments.
 template <bool kStream>
 HWY_INLINE void MoveLongRun(std::byte* to, const std::byte* from, int64_t bytes) {
   int64_t at = std::min(bytes, (kCacheLine - Misalignment(to)) % kCacheLine);
@@ -111,7 +113,7 @@ HWY_INLINE void MoveLongRun(std::byte* to, const std::byte* from, int64_t bytes)
   if (at < bytes) MoveShort<kCacheLine / 2>(to + at, from + at, bytes - at);
 }
 
-// To stream, runs that are not long must be whole cache lines.
+// With kStream, runs shorter than kLongRun must be whole, aligned cache lines.
 template <bool kStream, bool kBothSides = false>
 HWY_NOINLINE void MoveAnyRuns(const Runs& target, const Runs& source, int64_t count,
                               int64_t bytes) {
@@ -131,7 +133,8 @@ HWY_NOINLINE void MoveAnyRuns(const Runs& target, const Runs& source, int64_t co
   } else {
     ForEachRun<kBothSides>(target, source, count, bytes,
                            [=](std::byte* to, const std::byte* from, auto fetch) HWY_ATTR {
-                             // A few lines set the hardware off.
+                             // Prefetching the first few lines is enough to start the hardware
+                             // prefetcher.
                              for (int64_t at = 0; at < 8 * kCacheLine; at += kCacheLine) fetch(at);
                              MoveLongRun<kStream>(to, from, bytes);
                            });
@@ -182,7 +185,8 @@ HWY_INLINE void Pick(D d, int64_t ahead, std::byte* target, const std::byte* sou
   }
 }
 
-// With the longest vector that a line fills. Returns false if that would have under four lanes.
+// Runs Pick with the longest vector that a line of `count` elements fills. Returns false if that
+// vector would have fewer than four lanes.
 template <int64_t kStride, typename D, typename EachLine>
 HWY_INLINE bool TryPick(D d, int64_t ahead, int64_t count, EachLine each_line) {
   if (count >= int64_t{hn::MaxLanes(d)} + kStride - 2) {
@@ -267,7 +271,7 @@ HWY_NOINLINE void MoveElements(Runs target, Runs source, int64_t count, const Li
 
 constexpr bool IsElement(int64_t bytes) { return bytes <= 16 && (bytes & (bytes - 1)) == 0; }
 
-// Only elements come in several lines.
+// Copies with ordinary, cached stores. `lines` is used only if IsElement(bytes).
 void MoveCached(const Runs& target, const Runs& source, int64_t count, int64_t bytes,
                 const Lines& lines = {}) {
   switch (bytes) {
@@ -299,7 +303,7 @@ void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t byt
   }
   if (packed && source.step == 0 && IsElement(bytes) && !target.cold && count * bytes >= kLongRun &&
       std::equal(source.base + 1, source.base + bytes, source.base)) {
-    // The processor's own fill does not read the lines that it writes.
+    // memset can fill cache lines without reading them first.
     return void(std::memset(target.base, static_cast<int>(*source.base), count * bytes));
   }
   if (!target.cold || target.offsets != nullptr) return MoveCached(target, source, count, bytes);
@@ -307,7 +311,7 @@ void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t byt
   if (whole_lines || bytes >= kLongRun) {
     MoveAnyRuns<true>(target, source, count, bytes);
   } else if (packed && count * bytes >= kLongRun / 4) {
-    // Short runs are joined into whole lines first.
+    // Non-temporal stores need whole cache lines, so short runs are first joined in a buffer.
     HWY_ALIGN_MAX std::byte stage[kStageBytes];
     for (int64_t first = 0, most = kStageBytes / bytes; first < count; first += most) {
       const int64_t runs = std::min(most, count - first);
@@ -321,7 +325,8 @@ void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t byt
 
 void MoveLines(const Runs& target, const Runs& source, int64_t count, int64_t bytes,
                const Lines& lines) {
-  // The hardware does not follow a source that is read in bursts, or from line to line.
+  // The hardware prefetcher does not follow a source that is read in bursts, or from line to line,
+  // so a large source is prefetched `lead` bytes ahead.
   const int64_t span = std::abs(source.step) * count;
   const int64_t lead = lines.source_step == 0
                            ? kBytesInFlight
@@ -379,8 +384,8 @@ int64_t CompressElements(std::byte* target, const std::byte* source, const uint8
         return hn::Ne(flags, hn::Zero(d));
       }
     }();
-    // A source that is not being compressed in place is read in bursts, which the hardware does not
-    // follow.
+    // Unless it is compressed in place, the source is read in bursts, which the hardware prefetcher
+    // does not follow.
     if (source != target) Prefetch(source + i * sizeof(T) + kBytesInFlight);
     const auto values = hn::LoadU(lanes, reinterpret_cast<const Lane*>(source) + i * kParts);
     Lane* const to = reinterpret_cast<Lane*>(target) + kept * kParts;

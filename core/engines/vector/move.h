@@ -8,13 +8,15 @@
 
 namespace tensorops {
 
-// From this many on, every second or third element is picked out of whole vectors.
+// A row that reads every second or third element is shuffled out of whole vectors if it has at
+// least this many.
 inline constexpr int64_t kFewestPicked = 5;
 
 // Copies `count` runs of `bytes` each, in order.
 void MoveRuns(const Runs& target, const Runs& source, int64_t count, int64_t bytes);
 
-// The same for several evenly spaced lists. With offsets, their sources lie as Runs' do.
+// Describes `count` repetitions of a MoveRuns, for MoveLines. Line i is written at i * target_step,
+// and read at source_step * (source_offsets ? source_offsets[i] : i).
 struct Lines {
   int64_t count = 1;
   int64_t target_step = 0;  // In bytes.

@@ -11,10 +11,11 @@
 
 namespace tensorops {
 
-// Enough to hide the latency of memory. The hardware follows longer runs by itself.
+// How far ahead to prefetch, to hide the latency of memory. The hardware prefetcher follows longer
+// runs by itself.
 inline constexpr int64_t kBytesInFlight = 160 * kCacheLine;
 
-// Into the second level of cache, which can wait for twice as many lines at once as the first.
+// Prefetches into the L2 cache, which can have twice as many misses outstanding as L1.
 [[gnu::always_inline]] inline void Prefetch(const std::byte* address) {
   __builtin_prefetch(address, 0, 2);
   // GCC takes a function that only prefetches to have no effect, and deletes its calls.
@@ -27,8 +28,8 @@ inline constexpr int64_t kBytesInFlight = 160 * kCacheLine;
   Prefetch(run + last);
 }
 
-// Calls use(byte offset) for each whole cache line of a run. A loop of a few turns costs more than
-// the work in it, so there is none for up to seven lines.
+// Calls use(byte offset) for each whole cache line of a run. A loop of a few iterations costs more
+// than the work in it, so the calls are unrolled by four.
 template <typename Use>
 [[gnu::always_inline]] inline void ForEachLine(int64_t bytes, Use use) {
   int64_t at = 0;
@@ -39,20 +40,20 @@ template <typename Use>
   if ((bytes & kCacheLine) != 0) use(at);
 }
 
-// For a cold list that sweeps through memory in short steps: fetches as much as lies between run
-// `i` and the next, further on.
+// For cold runs that step through memory in short, even steps: prefetches one step's worth of
+// bytes, kBytesInFlight ahead of run `i`.
 [[gnu::always_inline]] inline void PrefetchAhead(const Runs& runs, int64_t i) {
   if (!runs.cold || runs.step > kBytesInFlight / 4) return;
   const std::byte* const ahead = runs.base + i * runs.step + kBytesInFlight;
   for (int64_t at = 0; at < runs.step; at += kCacheLine) Prefetch(ahead + at);
 }
 
-// A list of runs that always has offsets, so that a loop over it has no branch.
+// A view of Runs that always has offsets, so that a loop over it has no branch.
 class IndexedRuns {
  public:
   static constexpr int64_t kMost = 1024;
 
-  // From run `first` on, for up to kMost.
+  // Covers up to kMost runs, from run `first` on.
   IndexedRuns(const Runs& runs, int64_t first)
       : base_(runs.offsets ? runs.base : runs.base + first * runs.step),
         step_(runs.step),
@@ -72,9 +73,9 @@ class IndexedRuns {
   const int64_t* offsets_;
 };
 
-// Calls use(target run, source run, fetch) for each pair in order. As it works through a run, `use`
-// calls fetch(byte offset) for each cache line, which prefetches that of a pair further on: on the
-// side that is cold, or on kBothSides.
+// Calls use(target run, source run, fetch) for each pair in order. As `use` works through a run, it
+// must call fetch(byte offset) for each cache line. That prefetches the same line of a later pair:
+// on the side that is cold or, with kBothSides, on both.
 template <bool kBothSides, typename Use>
 [[gnu::always_inline]] inline void ForEachRun(const Runs& target, const Runs& source, int64_t count,
                                               int64_t bytes, Use use) {
@@ -107,9 +108,10 @@ template <bool kBothSides, typename Use>
   }
 }
 
-// Short, cold runs that lie close together are a sweep through the table, which is fetched faster
-// in order. If a sample says so, they come back as not cold, with the stretch after theirs
-// upcoming.
+// Short, cold runs that lie close together amount to a sequential scan of the table, which is
+// faster to prefetch as a stream than run by run. If a sample shows that, returns the runs as not
+// cold, with the part of the table after them as a prefetch stream. Otherwise returns them as they
+// are.
 inline Runs AsSequentialIfClose(const Runs& runs, int64_t count, int64_t bytes) {
   constexpr int64_t kSamples = 32;
   if (!runs.cold || bytes >= kCacheLine || count < 2 * kSamples) return runs;
@@ -125,7 +127,8 @@ inline Runs AsSequentialIfClose(const Runs& runs, int64_t count, int64_t bytes) 
   return {runs.base, runs.step, runs.offsets, false, false, {runs.prefetch_streams[0], next}};
 }
 
-// Calls use(i) for single elements at address(i), which are those of `scattered`.
+// Calls use(i) for each of `count` single elements. If `scattered` is cold, it prefetches
+// address(i) ahead of time. It also prefetches the streams that `scattered` names.
 template <typename Address, typename Use>
 [[gnu::always_inline]] inline void ForEachElement(int64_t count, const Runs& scattered,
                                                   Address address, Use use) {

@@ -5,11 +5,11 @@
 
 namespace tensorops {
 
-// Uniform over all 64-bit values.
+// Writes values that are uniform over all 64-bit integers.
 void RandomBits(uint64_t* values, uint64_t seed, uint64_t first_position, int64_t count);
 
-// shift + scale * x, for x uniform in [0, 1) or standard normal. The same bits on every machine.
-// Uniform values are then clamped.
+// These write shift + scale * x, for x uniform in [0, 1) or standard normal, with the same bits on
+// every machine. Uniform values are then clamped to [least, most].
 void RandomUniform(double* values, uint64_t seed, uint64_t first_position, int64_t count,
                    double shift, double scale, double least, double most);
 void RandomNormal(double* values, uint64_t seed, uint64_t first_position, int64_t count,

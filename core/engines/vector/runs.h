@@ -10,11 +10,11 @@
 
 namespace tensorops {
 
-// Memory that will be read next, in order. A loop over single elements fetches it on the way, as
-// the hardware does not keep up with a stream that is read in bursts.
+// Memory that the next batch will read in order. A loop over single elements prefetches it as it
+// goes, since the hardware prefetcher does not keep up with a stream that is read in bursts.
 struct PrefetchStream {
   const std::byte* data = nullptr;
-  int64_t step = 0;  // For each element of the loop.
+  int64_t step = 0;  // The bytes to prefetch for each element of the loop.
 };
 
 // A list of runs of adjacent elements. Run i starts at base + step * (offsets ? offsets[i] : i).
@@ -24,17 +24,17 @@ struct Runs {
   const int64_t* offsets = nullptr;
   bool cold = false;  // Not likely to be in cache: prefetch when reading, bypass it when writing.
   bool read_once = false;  // Read once, and too large to keep in the cache.
-  std::array<PrefetchStream, 2>
-      prefetch_streams;  // The next batch's indices, and its part of a swept table.
+  // The next batch's indices, and the part of the table or of the updates that it will scan.
+  std::array<PrefetchStream, 2> prefetch_streams;
 
   std::byte* operator[](int64_t i) const { return base + step * (offsets ? offsets[i] : i); }
 
-  // Whether `count` runs of `bytes` each make one.
+  // Whether `count` runs of `bytes` each are contiguous in memory.
   bool IsPacked(int64_t count, int64_t bytes) const {
     return count == 1 || (offsets == nullptr && step == bytes);
   }
 
-  // The runs from `first` on, each without its first `bytes`.
+  // Returns the runs from `first` on, each without its first `bytes`.
   Runs From(int64_t first, int64_t bytes = 0) const {
     Runs rest = *this;
     rest.base += bytes + (offsets ? 0 : step * first);

@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "core/engines/vector/select.cc"
 #include "hwy/foreach_target.h"  // Must come before highway.h.
 #include "hwy/highway.h"
-// Must come after it.
+// This must come after highway.h.
 #include "core/engines/vector/widen-inl.h"
 
 HWY_BEFORE_NAMESPACE();

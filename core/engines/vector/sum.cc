@@ -11,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "core/engines/vector/sum.cc"
 #include "hwy/foreach_target.h"  // Must come before highway.h.
 #include "hwy/highway.h"
-// Must come after it.
+// This must come after highway.h.
 #include "core/engines/vector/widen-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -66,7 +66,7 @@ HWY_INLINE void SumInSlots(const BagSums args, int64_t column, int64_t length,
   }
 }
 
-// With the fewest vectors, up to kVectors, that cover the columns.
+// Runs SumInSlots with the fewest vectors, up to kVectors, that cover the columns.
 template <typename T, typename D, int64_t kVectors>
 HWY_NOINLINE void SumColumns(const BagSums& args, int64_t column, int64_t length) {
   if constexpr (kVectors > 1) {

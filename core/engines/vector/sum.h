@@ -15,16 +15,16 @@ struct BagSums {
   Runs rows;  // With offsets.
   const int64_t* ends = nullptr;
   int64_t bags = 0;
-  int64_t length = 0;  // Of a row, in elements.
+  int64_t length = 0;  // The elements in a row.
   const std::byte* partial_sum =
-      nullptr;  // Optional: the first bag's sum so far, apart from `sums`.
+      nullptr;  // Optional: the first bag's sum from earlier batches. It must not overlap `sums`.
   const std::byte* weights =
-      nullptr;  // Optional: one accumulator for each row to be multiplied by.
+      nullptr;  // Optional: a factor for each row, in the accumulators' dtype.
 };
 
 using SumLoop = void (*)(const BagSums& args);
 
-// Null but for the common float dtypes.
+// Returns null except for the common float dtypes.
 SumLoop FindSumLoop(Dtype dtype, Dtype accumulator);
 
 }  // namespace tensorops

@@ -3,7 +3,7 @@
 
 namespace tensorops {
 
-// Such as "AVX2".
+// Returns the name of the instruction set in use, such as "AVX2".
 const char* VectorTarget();
 
 }  // namespace tensorops

@@ -48,7 +48,8 @@ Segment WindowDim::At(int64_t output) const {
   Int128 first = std::max<Int128>(Ceiling(-start, window_dilation), 0);
   const Int128 last =
       std::min<Int128>(Floor(LastPosition(*this) - start, window_dilation), window - 1);
-  // Every period-th tap of the window meets an element, if any does.
+  // With base dilation, every period-th position of the window falls on an element, or else none
+  // does.
   const int64_t common = base_dilation == 1 ? 1 : std::gcd(window_dilation, base_dilation);
   const int64_t period = base_dilation / common;
   if (Modulo(start, common) != 0) return {output};
@@ -67,7 +68,7 @@ Segment WindowDim::At(int64_t output) const {
 void WindowDim::ForEachSegment(Range outputs, absl::FunctionRef<void(const Segment&)> visit) const {
   if (IsWhole() && size > 1 && outputs.size() > 0) return visit({.taps = size, .tap_step = 1});
   int64_t next = outputs.begin;
-  // The outputs from `next` whose windows start before `position`.
+  // Takes the outputs from `next` on whose windows start before `position`, and advances `next`.
   const auto starting_before = [&](Int128 position) {
     const Int128 end =
         std::clamp<Int128>(Ceiling(position + padding_low, stride), next, outputs.end);

@@ -10,7 +10,8 @@
 
 namespace tensorops {
 
-// Evenly spaced outputs whose windows read equally many real elements, or taps.
+// A tap is an element of the input, not padding or a hole, that a window reads. A segment is a set
+// of evenly spaced outputs whose windows have equally many taps.
 struct Segment {
   int64_t output = 0;
   int64_t output_step = 1;
@@ -22,21 +23,23 @@ struct Segment {
 };
 
 struct WindowDim {
-  int64_t size = 0;   // Of the input.
-  int64_t count = 0;  // Of the windows.
+  int64_t size = 0;   // The input's size along this dimension.
+  int64_t count = 0;  // The number of windows, which is the output's size.
   int64_t window = 1;
   int64_t stride = 1;
   int64_t base_dilation = 1;
   int64_t window_dilation = 1;
   int64_t padding_low = 0;
 
+  // A Plain dimension has a window for each element, and so is kept. A Whole one has a single
+  // window over all of it, and so is reduced away.
   static WindowDim Plain(int64_t size) { return {size, size}; }
   static WindowDim Whole(int64_t size) { return {size, 1, size > 0 ? size : 1}; }
 
-  // The same windows, without the taps that are padding in all of them.
+  // Returns the same windows, without the positions that are padding in all of them.
   WindowDim Trimmed() const;
 
-  // Covers `outputs`, in no particular order.
+  // Visits segments that together cover `outputs`, in no particular order.
   void ForEachSegment(Range outputs, absl::FunctionRef<void(const Segment&)> visit) const;
 
   Segment At(int64_t output) const;

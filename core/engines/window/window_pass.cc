@@ -17,7 +17,7 @@ constexpr int64_t kTileBytes = 16 << 10;
 constexpr int64_t kNarrowBytes = 32;  // Rows below this waste most of a vector.
 constexpr int64_t kLanesBytes = 256;  // Four vectors of the widest target.
 constexpr int64_t kLongWindow = 24;
-constexpr int64_t kMostStreams = 8;  // That the hardware prefetches well.
+constexpr int64_t kMostStreams = 8;  // The most streams that the hardware prefetches well.
 
 }  // namespace
 
@@ -31,7 +31,8 @@ WindowPass::WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& d
       row_step_(SaturatingProduct(inner, element_step_)),
       line_step_(SaturatingProduct(dim.size, row_step_)) {
   PlanSlide();
-  // Windows that are dealt out have their own order.
+  // Decide whether RunPadded may be used. Long windows are excluded, since FoldAcross combines
+  // those in another order, and the result must not depend on the path.
   const bool is_short = dim.window > 1 && dim.window < kLongWindow && dim.count >= 8;
   const bool has_edges = dim.padding_low > 0 || dim.stride > 1;
   if (!is_short || !has_edges || !HasNeutral() || row_step_ >= kNarrowBytes ||
@@ -55,7 +56,7 @@ bool WindowPass::ReadElements(const Layout& layout, bool cold) {
     strides[0] = outer_ > 1 ? lines->strides[0] : dim_.size * strides[1];
     const bool in_order = std::abs(strides[0]) >= std::abs(strides[1]) &&
                           std::abs(strides[1]) >= std::abs(strides[2]);
-    // A broadcast could make one task outlast any deadline.
+    // A broadcast operand is refused: it could make one task outlast any deadline.
     if (!in_order || strides[2] == 0) return false;
   }
   cold_ = cold;
@@ -67,14 +68,16 @@ bool WindowPass::ReadElements(const Layout& layout, bool cold) {
   return true;
 }
 
-// A complex 1 does not leave an infinity as it is, so it cannot stand in for padding.
+// Whether the reducer has a neutral value to stand in for padding. A complex product has none,
+// since multiplying an infinity by 1+0i changes it.
 bool WindowPass::HasNeutral() const {
   return reducer_->combiner() != Combiner::kMultiply ||
          KindOf(reducer_->dtype()) != DtypeKind::kComplex;
 }
 
-// Short lines of narrow rows are mostly edges. So several are padded and joined, their windows are
-// reduced at every position as one long row, and the wanted ones are picked out.
+// In short lines of narrow rows, most windows touch an edge, and those are slow one by one. So
+// several lines are padded and joined, a window is reduced at every position of that one long row,
+// and the wanted results are picked out.
 void WindowPass::RunPadded(std::byte* tile, std::byte* source, int64_t lines) const {
   alignas(kCacheLine) std::byte padded[kTileBytes / 2];
   alignas(kCacheLine) std::byte sums[kTileBytes / 2];
@@ -129,7 +132,7 @@ void WindowPass::Run(std::byte* tile, std::byte* source, Range rows, Range colum
 void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Range outputs,
                           int64_t width) const {
   const int64_t to_row = width * reducer_->size();
-  // Where order cannot matter, taps are dealt out wherever that is quicker.
+  // If the order of combining cannot change the result, FoldAcross is used wherever it is faster.
   const bool any_order = reducer_->is_exact() && width == inner_;
   const int64_t row_bytes = inner_ * reducer_->size();
   const bool narrow =
@@ -170,7 +173,7 @@ void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Ran
   });
 }
 
-// Turns rows of the source into rows of accumulators.
+// Copies rows of the source into rows of accumulators, widening them if needed.
 void WindowPass::Read(const Runs& to, const Runs& from, int64_t rows, int64_t length) const {
   if (element_step_ == source_size_ || length == 1) {
     return widens_ ? reducer_->Load(to, from, rows, length)
@@ -211,7 +214,8 @@ void WindowPass::FoldTaps(const Runs& to, const Taps& taps) const {
   }
 }
 
-// The same, with the rows of as many taps as fit first packed together, and widened.
+// As FoldTaps, but first copies the rows of as many taps as fit into a contiguous buffer, widening
+// them if needed.
 void WindowPass::FoldPacked(const Runs& to, const Taps& taps) const {
   alignas(kCacheLine) std::byte sums[kTileBytes / 2];
   alignas(kCacheLine) std::byte next[kTileBytes / 2];
@@ -238,7 +242,8 @@ void WindowPass::FoldPacked(const Runs& to, const Taps& taps) const {
   });
 }
 
-// For many adjacent taps of a narrow row, which would leave most of a vector idle.
+// Combines many adjacent taps of a narrow row. One tap would leave most of a vector idle, so
+// several go side by side, in lanes that are combined at the end.
 void WindowPass::FoldAcross(const Runs& to, const Taps& taps) const {
   const int64_t size = reducer_->size();
   const int64_t most_lanes = reducer_->is_exact() ? taps.taps : taps.taps / 2;
@@ -248,7 +253,8 @@ void WindowPass::FoldAcross(const Runs& to, const Taps& taps) const {
   if (RowsAreAccumulators() && RowsAdjoin())
     return loops.reduce_in_lanes({to, taps.from, taps.rows, taps.length, taps.taps, lanes});
 
-  // Rows are packed, several at a time or a part of one. The first round keeps the sums so far.
+  // The taps must first be packed into `tile`: several rows at a time, or a long row in parts.
+  // Between parts, the first `lanes` taps of the tile hold the sums so far.
   alignas(kCacheLine) std::byte tile[2 * LaneReduction::kMostBytes];
   const int64_t tap = taps.length * size;
   const int64_t round = lanes * tap;

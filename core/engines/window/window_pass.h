@@ -13,32 +13,36 @@
 
 namespace tensorops {
 
-// From [outer, dim.size, inner] to accumulators of [outer, dim.count, inner], whose first two
-// dimensions are the output's `rows`.
+// Reduces a source of shape [outer, dim.size, inner] to accumulators of shape [outer, dim.count,
+// inner]. A `row` is `inner` values, and a `line` is the rows at one index of `outer`.
 class WindowPass {
  public:
-  // The source holds accumulators, in row-major order.
+  // At first the pass expects a source of row-major accumulators, as an earlier pass writes.
   WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner);
 
-  // Makes the source elements instead, laid out like this. It declines, and returns false, unless
-  // three strides describe them and a tile can be read in the order of memory.
+  // Makes the pass read the operand's elements, in this layout, instead of accumulators. Returns
+  // false, and changes nothing, unless three strides describe the layout and a tile can be read in
+  // memory order.
   bool ReadElements(const Layout& layout, bool cold);
 
   int64_t inner() const { return inner_; }
   int64_t line_rows() const { return dim_.count; }
   int64_t rows() const { return outer_ * dim_.count; }
 
-  // A tile of fewer rows would repeat much of its neighbour's work.
+  // The fewest rows that a tile should have. A smaller one would repeat much of its neighbour's
+  // work.
   int64_t least_rows() const;
   // The work for one output, in taps.
   int64_t effort() const;
   int64_t ScratchBytes(int64_t rows, int64_t columns) const;
 
-  // Writes one packed tile. `source` is the whole array.
+  // Writes these rows and columns of the output to `tile`, contiguously. `source` is the whole
+  // array.
   void Run(std::byte* tile, std::byte* source, Range rows, Range columns, std::byte* scratch) const;
 
  private:
-  // Rows of `length` elements, each with `taps` more like it to combine.
+  // The inputs of `rows` outputs of `length` elements. Each output combines `taps` rows of the
+  // source, `tap_step` bytes apart, starting at its entry of `from`.
   struct Taps {
     Runs from;
     int64_t rows;
@@ -59,7 +63,7 @@ class WindowPass {
   void FoldPacked(const Runs& to, const Taps& taps) const;
   void FoldAcross(const Runs& to, const Taps& taps) const;
 
-  // In window_slide.cc.
+  // Van Herk's method for long windows, defined in window_slide.cc.
   void PlanSlide();
   int64_t SlideBufferBytes(int64_t rows, int64_t columns) const;
   void Slide(std::byte* tile, std::byte* line, Range outputs, int64_t width,
@@ -73,13 +77,15 @@ class WindowPass {
   bool cold_ = false;
   bool widens_ = false;
   int64_t source_size_;
-  int64_t element_step_;  // These three are the source's, in bytes.
+  int64_t element_step_;  // These three steps are the source's, in bytes.
   int64_t row_step_;
   int64_t line_step_;
 
-  int64_t padded_size_ = 0;  // Of a line, if RunPadded suits it.
+  int64_t padded_size_ = 0;  // The rows in a padded line, or 0 if RunPadded is not to be used.
   bool slides_ = false;
-  int64_t slide_spacing_ = 1;  // Of the taps that are left after regrouping.
+  // The spacing and the number of the taps that are left after Slide has combined near ones in
+  // fours.
+  int64_t slide_spacing_ = 1;
   int64_t slide_taps_ = 1;
 };
 

@@ -13,6 +13,7 @@
 namespace tensorops {
 namespace {
 
+// Returns the window with neighbouring Plain dimensions merged, and likewise Whole ones.
 Window Merged(const Window& window) {
   Window merged;
   for (const WindowDim& given : window) {
@@ -104,11 +105,12 @@ class Finisher {
     if (sums != to) reducer_.Store({to, 0, nullptr, stream_}, sums, 1, count);
   }
 
-  // The result, if accumulators may be written straight to it.
+  // Returns the result's memory if accumulators may be written straight to it, or else null.
   std::byte* direct() const { return reducer_.widens() || stream_ ? nullptr : result_.data(); }
 
  private:
-  // Divides as far as the end of a line at most, and returns how many elements that was.
+  // Turns sums into means, up to the end of a line at most. Returns how many elements it has
+  // divided.
   int64_t DivideSome(std::byte* sums, int64_t position, int64_t count) const {
     constexpr int64_t kMostRows = 512;
     const WindowDim& last = window_.back();
@@ -142,7 +144,8 @@ class Finisher {
   bool stream_;
 };
 
-// The most bytes that any of the stages makes of one row of the first.
+// Returns the size of the largest intermediate that any stage makes from one output row of the
+// first.
 int64_t SlabBytes(absl::Span<const Stage> stages, const Reducer& reducer) {
   int64_t most = 0;
   for (const Stage& stage : stages) {
@@ -158,7 +161,8 @@ bool CanFuse(absl::Span<const Stage> stages, const Reducer& reducer, const Tunin
              tuning.cache_bytes / 2;
 }
 
-// For a pass that runs alone. With few rows, threads share their columns.
+// Returns the columns in a tile of a pass that is not fused with others. If it has few rows, the
+// columns are divided among the threads.
 int64_t TileWidth(const WindowPass& pass, int64_t size, const Context& context) {
   constexpr int64_t kNarrowest = 512;
   constexpr int64_t kWidest = 16 << 10;
@@ -169,8 +173,9 @@ int64_t TileWidth(const WindowPass& pass, int64_t size, const Context& context) 
   return std::min(bytes, std::max(CeilDiv(share, kCacheLine) * kCacheLine, kNarrowest)) / size;
 }
 
-// Runs the stages a tile at a time, and passes sink(accumulators, position, count) what the last
-// gives. Where it can, the last writes to their position in `direct`, if that is set.
+// Runs the stages a tile at a time, and calls sink(accumulators, position, count) with the last
+// stage's output. If `direct` is not null, the last stage writes to that position in `direct` where
+// it can.
 absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, const Reducer& reducer,
                       std::byte* direct, absl::FunctionRef<void(std::byte*, int64_t, int64_t)> sink,
                       const Context& context) {
@@ -181,7 +186,7 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
   const int64_t row_cost = SaturatingProduct(slab, first.effort());
   const int64_t roomy =
       std::min(context.tuning.task_bytes / 4 / slab, 4 * context.tuning.task_bytes / row_cost);
-  // Whole lines have the fewest edges.
+  // Prefer tiles of whole lines, which have the fewest windows at an edge.
   const int64_t whole = roomy > first.line_rows() ? roomy - roomy % first.line_rows() : roomy;
   const int64_t height = std::clamp(whole, first.least_rows(), first.rows());
   int64_t pass_bytes = first.ScratchBytes(height, width);

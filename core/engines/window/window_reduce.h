@@ -9,7 +9,7 @@
 
 namespace tensorops {
 
-// One result for each window. `init_value`, if set, counts once in each.
+// Returns one result for each window. `init_value`, if set, is combined once into each.
 absl::StatusOr<Tensor> ReduceWindows(const Tensor& operand, const Window& window,
                                      const Reducer& reducer, const Tensor& init_value,
                                      const Context& context);

@@ -16,15 +16,16 @@ namespace {
 
 constexpr int64_t kLanes = Function::kLanes;
 
-// Windows whose taps have one shape: at most kLanes of them, as runs of adjacent ones.
+// Up to kLanes windows whose taps have the same offsets, so that they can be processed side by
+// side. They are given as runs of adjacent windows.
 struct WindowTile {
-  IndexBatch runs;  // Of their first taps in the input, and of their results.
+  IndexBatch runs;  // Pairs each window's first tap in the input with its place in the result.
   Range rows;
   Range columns;
   absl::Span<const Axis> taps;
   int64_t tap_count;
   const Context& context;
-  absl::Status& status;  // The task's.
+  absl::Status& status;  // The status of the task that visits this tile. An interrupt sets it.
 
   int64_t lanes() const { return rows.size() * columns.size(); }
 

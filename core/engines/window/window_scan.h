@@ -20,8 +20,8 @@ absl::StatusOr<std::vector<Tensor>> FoldWindows(absl::Span<const Tensor> inputs,
                                                 const Window& window, const Function& function,
                                                 const Context& context);
 
-// For each window: the row-major position of the element that `select` keeps, or -1 if the window
-// is all padding.
+// Returns, for each window, the row-major position of the element that `select` keeps, or -1 if the
+// window is all padding.
 absl::StatusOr<Tensor> SelectInWindows(const Tensor& operand, const Window& window, Select select,
                                        const Context& context);
 

@@ -1,6 +1,6 @@
-// Leading dimensions that the window does not cross are a batch of slabs, which share no element.
-// So a thread takes a few slabs at a time, or a band of one, and fills, selects in and scatters
-// into them while they are in its cache.
+// Leading dimensions that the window does not cross are a batch. A slab is one entry of that batch,
+// such as an image, and slabs share no element. So a thread takes a few slabs at a time, or a band
+// of rows in one, and does the fill, the selection and the scatter while they are in its cache.
 #include "core/engines/window/window_scatter.h"
 
 #include <algorithm>
@@ -19,7 +19,8 @@ Tensor Flat(const Tensor& tensor, Range elements) {
   return tensor.View({{elements.size()}, {1}, tensor.layout().offset + elements.begin});
 }
 
-// In a dry run, lets one worker stand for all.
+// Multiplies each allocation by the number of workers, so that a dry run of one worker plans memory
+// for all.
 class EveryWorkerAllocator final : public Allocator {
  public:
   EveryWorkerAllocator(Allocator& allocator, int workers)
@@ -41,8 +42,8 @@ struct SlabScatter {
   const Tensor& start;
   Select select;
   UpdateRule rule;
-  Window window;  // Over the slabs, and then over the dimensions of one.
-  int64_t band;   // How many windows go together, along a slab's first dimension.
+  Window window;  // Its first dimension is the batch of slabs, and the others are a slab's.
+  int64_t band;   // The windows in a band, along a slab's first dimension.
 
   absl::Status Run(Range slabs, const Context& context) const {
     const int64_t slab_size = input.element_count() / window[0].size;
@@ -132,13 +133,14 @@ absl::StatusOr<Tensor> SelectAndScatterWindows(const Tensor& operand, const Tens
   const int64_t cached_bytes = context.tuning.cache_bytes / 4 + 1;
   const int64_t group = std::clamp<int64_t>(cached_bytes / slab_bytes, 1, CeilDiv(batch, workers));
   const int64_t groups = CeilDiv(batch, group);
-  // With few slabs, the threads share each one instead.
+  // With too few slabs to keep the threads busy, they all work on one slab at a time.
   const bool shares =
       2 * batch <= context.threads->threads() && context.Parallelism(slab_cost, 1) > 1;
   Context each = context;
   each.tuning.stream_bytes = INT64_MAX;
   if (!shares) each.threads = &OneThread();
-  // Wider accumulators last for one scatter, so those must see all of an element's windows.
+  // A large slab is done in bands, unless the reducer widens or averages. Its accumulators last for
+  // only one scatter, which must then see all of an element's updates.
   if (!shares && slab_bytes > cached_bytes && !reducer.widens() && !reducer.is_mean()) {
     scatter.band = CeilDiv(scatter.band, CeilDiv(slab_bytes, cached_bytes));
   }
@@ -150,7 +152,7 @@ absl::StatusOr<Tensor> SelectAndScatterWindows(const Tensor& operand, const Tens
         *context.allocator,
         shares ? 1 : static_cast<int>(std::min<int64_t>(groups, context.threads->threads())));
     each.allocator = &allocator;
-    // The first group and the last stand for all.
+    // The groups have only two sizes, so the first and the last plan memory for all.
     RETURN_IF_ERROR(run(0, 0));
     RETURN_IF_ERROR(run(groups - 1, 0));
     return result;

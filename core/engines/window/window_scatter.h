@@ -9,8 +9,9 @@
 
 namespace tensorops {
 
-// A tensor of the operand's type that starts as `init_value`, or as the reducer's identity. Each
-// window's value of `source` is combined into the place that `select` keeps, in row-major order.
+// Returns a tensor of the operand's type that starts as `init_value`, or as the reducer's identity.
+// Each window's value in `source` is combined into the place that `select` keeps, in the windows'
+// row-major order.
 absl::StatusOr<Tensor> SelectAndScatterWindows(const Tensor& operand, const Tensor& source,
                                                const Tensor& init_value, const Window& window,
                                                Select select, const Reducer& reducer,

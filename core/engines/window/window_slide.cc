@@ -15,15 +15,17 @@ namespace tensorops {
 namespace {
 
 constexpr int64_t kRadix = 4;
-constexpr int64_t kScanBytes = 256;      // Taps this far apart fill four vectors.
-constexpr double kCostInTaps = 20;       // Of sliding over one position.
+constexpr int64_t kScanBytes = 256;  // Taps this far apart fill four vectors.
+constexpr double kCostInTaps = 20;   // The cost of this method for one position, in direct taps.
 constexpr double kLongestSpan = 0x1p40;  // Keeps the sizes below from overflowing.
 
-// windows[r] = the combination of rows[r], ..., rows[r + taps - 1], for r < count. Spoils `rows`.
+// windows[r] = the combination of rows[r], ..., rows[r + taps - 1], for r < count. Overwrites
+// `rows`.
 void ScanBlocks(const CombineLoops& loops, std::byte* windows, std::byte* rows, int64_t count,
                 int64_t taps, int64_t length, int64_t size) {
   const int64_t step = length * size;
-  // Backwards, as a block's prefixes overwrite what its own suffixes need.
+  // The blocks are taken last to first, since a block's prefixes are computed in place and
+  // overwrite the rows that its suffixes need.
   for (int64_t start = (count - 1) / taps * taps; start >= 0; start -= taps) {
     std::byte* const last = windows + (start + taps - 1) * step;
     std::byte* const next = rows + (start + taps) * step;
@@ -63,7 +65,7 @@ int64_t WindowPass::effort() const {
 }
 
 int64_t WindowPass::least_rows() const {
-  // Whole blocks, so that a tile starts where one does.
+  // A sliding tile covers several whole blocks, so that it starts where a block does.
   return slides_ ? std::min(dim_.count, CeilDiv(6 * slide_spacing_ * slide_taps_, dim_.stride)) : 1;
 }
 
@@ -89,7 +91,8 @@ void WindowPass::Slide(std::byte* tile, std::byte* line, Range outputs, int64_t 
   std::byte* current = scratch + buffer_bytes;
   std::byte* spare = current + buffer_bytes;
 
-  // Blocks lie at fixed places in the padded input, whichever tile this is.
+  // Blocks lie at fixed places in the padded input, so that the order of the arithmetic does not
+  // depend on the tiling.
   const bool scans = slide_taps_ > kRadix;
   const int64_t lead = scans ? outputs.begin * dim_.stride % (slide_spacing_ * slide_taps_) : 0;
   const int64_t wanted = lead + (outputs.size() - 1) * dim_.stride + 1;
@@ -100,7 +103,8 @@ void WindowPass::Slide(std::byte* tile, std::byte* line, Range outputs, int64_t 
   const Range real{std::clamp<int64_t>(-start, 0, held),
                    std::clamp<int64_t>(dim_.size - start, 0, held)};
   const Runs input{line, row_step_};
-  // Regrouping only reads, so it can start from the input itself where that needs no padding.
+  // Combining taps in fours only reads its input, so it can read the source directly if that needs
+  // no padding or packing.
   const bool in_place = real.size() == held && RowsAreAccumulators() && RowsAdjoin() &&
                         width == inner_ && slide_spacing_ > dim_.window_dilation;
   std::byte* from = in_place ? input[start] : current;

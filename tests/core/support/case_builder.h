@@ -14,7 +14,8 @@ struct Case {
   uint64_t seed = 0;
   Program program;
   reference::Values values;  // The inputs and the stored tensors.
-  // The program may choose the order of its float arithmetic, and so its rounding.
+  // Set if the core may reorder the program's float arithmetic, so that results may differ from the
+  // reference's by rounding.
   bool any_order = false;
 };
 
@@ -30,7 +31,8 @@ class CaseBuilder : public Draw {
   // Whether the program fails with the steps so far. Nothing can then be added.
   bool failed() const { return failed_; }
 
-  // From here on, operands may be views of other values, and steps must have exact results.
+  // Starts a chain of steps: from now on, operands may be views of other values, and steps must
+  // have exact results.
   void Chain() { chained_ = true; }
   bool chained() const { return chained_; }
 
@@ -40,7 +42,7 @@ class CaseBuilder : public Draw {
   // A shape that stays within the budget if each of its elements costs `cost`.
   Dims Shape(int64_t rank, int64_t cost = 1);
 
-  // From 0 to `most`: often all of it, and seldom nothing.
+  // Draws a size from 0 to `most`. It is often `most`, and seldom 0.
   int64_t SizeUpTo(int64_t most);
 
   const Array& operator[](const Name& name) const { return current_.at(name); }
@@ -48,15 +50,17 @@ class CaseBuilder : public Draw {
 
   Name Input(Array array, bool stored = false);
 
-  // Random elements; in a chain, sometimes a view of a value that exists.
+  // Adds an operand with random elements. In a chain, it is sometimes a view of an existing value
+  // instead.
   Name Operand(Dtype dtype, const Dims& shape, ValueKind value_kind = ValueKind::kAny);
   Name OptionalScalar(Dtype dtype, ValueKind value_kind = ValueKind::kAny);
 
-  // Gives an input new elements, on which the order of `combiner` matters by rounding at most.
+  // Redraws an input's elements, so that the order in which `combiner` reduces them changes the
+  // result by rounding at most.
   void RedrawForCombiner(const Name& name, Combiner combiner);
   ValueKind ValueKindFor(Combiner combiner, Dtype dtype);
 
-  // Names the results afresh, except where `results` names them.
+  // Adds a step, and returns its results' names: those in `results`, and new ones for the rest.
   Names AddStep(Operation operation, Names results = {});
 
   Program& program() { return case_.program; }

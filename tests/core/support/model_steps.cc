@@ -1,5 +1,5 @@
-// Steps as models have them, which have loops of their own: rows of any width up to several
-// vectors, short windows, and indices that repeat.
+// Steps that are common in models, and so have vector loops of their own: rows of any width up to
+// several vectors, short windows, and indices that repeat.
 #include <algorithm>
 
 #include "tests/core/support/random_operations.h"

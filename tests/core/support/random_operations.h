@@ -11,7 +11,7 @@ struct Generator {
   const char* name;
   // Draws the attributes and the other operands of an operation on `operand`.
   Operation (*draw)(CaseBuilder& builder, const Name& operand);
-  int64_t least_rank = 0;  // Of the operand.
+  int64_t least_rank = 0;  // The lowest rank that the operand may have.
   bool updates = false;    // Its result is its operand, changed.
 };
 
@@ -24,13 +24,13 @@ const std::vector<Generator>& Generators();
 // One step, on an input or on a stored tensor.
 Case RandomStep(const Generator& generator, uint64_t seed, Scale scale);
 
-// One step of a kind that has a vector loop of its own.
+// One step of a kind that is common in models, and so has a vector loop of its own.
 Case RandomModelStep(uint64_t seed);
 
 // Several steps on stored tensors, which read views of what they write.
 Case RandomProgram(uint64_t seed, Scale scale);
 
-// For the generators.
+// The rest are helpers for the generators.
 
 // A shape that broadcasts to `shape`.
 Dims BroadcastableTo(Draw& draw, const Dims& shape);
@@ -40,7 +40,7 @@ inline int64_t MaybeNegativeAxis(Draw& draw, int64_t axis, int64_t rank) {
   return draw.OneIn(3) ? axis - rank : axis;
 }
 
-// `operand`, and sometimes further tensors of its shape.
+// Returns `operand`, and sometimes further new tensors of its shape, for a variadic operation.
 Names WithExtraInputs(CaseBuilder& builder, const Name& operand);
 std::vector<Dtype> DtypesOf(const CaseBuilder& builder, const Names& names);
 

@@ -18,8 +18,8 @@ struct Addressed {
   int64_t window = 1;
 };
 
-// Indices whose `vector_dim` runs over `entries`. With one entry, `vector_dim` may be past the
-// rank.
+// Adds random indices whose dimension `vector_dim` has one index for each of `entries`. With one
+// entry, `vector_dim` may be past the rank.
 Name RandomIndices(CaseBuilder& builder, const Dims& shape, const std::vector<Addressed>& entries,
                    const IndexRule& rule, int64_t vector_dim = INT32_MAX);
 

@@ -1,4 +1,4 @@
-// Generators for the operations that take no indices: views, windows, masks and glue.
+// Generators for the operations that take no indices: views, windows, masks, fills and conversions.
 #include <algorithm>
 #include <cstdlib>
 
@@ -81,8 +81,8 @@ ReduceWindow RandomWindows(CaseBuilder& builder, const Dims& shape, bool dilated
   }
 }
 
-// A reducer for inputs whose values are then made to suit it. In a chain they cannot change, so
-// there it is one whose order cannot matter.
+// Draws a combiner, and redraws the inputs so that its order matters by rounding at most. In a
+// chain the inputs cannot change, so there floats get min or max.
 Combiner SuitableReducer(CaseBuilder& builder, const Names& inputs) {
   const Dtypes dtypes = DtypesOf(builder, inputs);
   if (builder.chained() && std::ranges::any_of(dtypes, reference::IsInexact)) {

@@ -6,8 +6,8 @@
 
 namespace tensorops::testing {
 
-// How the operation ends on operands of zeros. It is INTERNAL if CheckProgram and RunProgram
-// differ.
+// Checks and runs the operation on operands of zeros, and returns the status. It is INTERNAL if
+// CheckProgram and RunProgram disagree.
 absl::Status CheckAndRunOnZeros(const Operation& operation);
 
 }  // namespace tensorops::testing

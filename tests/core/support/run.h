@@ -25,7 +25,7 @@ inline Tensor RunStep(Operation operation, std::vector<NamedTensor> values = {},
   return RunSteps({{std::move(operation)}}, std::move(values), context);
 }
 
-// "i32[2] {3, 4}".
+// Formats a tensor as "i32[2] {3, 4}".
 inline std::string Text(const Tensor& tensor) { return ToString(ToArray(tensor)); }
 
 }  // namespace tensorops::testing

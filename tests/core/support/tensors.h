@@ -1,4 +1,4 @@
-// Between the reference's arrays and the core's tensors.
+// Conversions between the reference's arrays and the core's tensors.
 #pragma once
 
 #include <initializer_list>
@@ -8,15 +8,16 @@
 
 namespace tensorops::testing {
 
-// Row-major, and the whole of its buffer.
+// Returns a row-major tensor that fills its buffer.
 Tensor ToTensor(const Array& array);
 
-// In a random layout: permuted, with gaps, reversed, and broadcast where the values allow it.
+// Returns a tensor in a random layout: permuted, with gaps, reversed, and broadcast where the
+// values allow it.
 Tensor ToStridedTensor(const Array& array, Draw& draw);
 
 Array ToArray(const Tensor& tensor);
 
-// The values, converted to `dtype`; zeros if there are none.
+// Returns an array of the values, converted to `dtype`, or of zeros if none are given.
 Array MakeArray(Dtype dtype, const Dims& shape, std::initializer_list<long double> values = {});
 
 inline Tensor MakeTensor(Dtype dtype, const Dims& shape,

@@ -19,7 +19,8 @@ absl::Status Wrong(const Pieces&... pieces) {
   return absl::InternalError(absl::StrCat(pieces...));
 }
 
-// Hands out dirty memory, so that an element that is never written shows, and can run out.
+// Fills new buffers with garbage, so that an element that is never written shows. It fails once
+// `allocations_left` runs out.
 class FaultyAllocator final : public Allocator {
  public:
   absl::StatusOr<BufferPtr> Allocate(int64_t size) override {
@@ -63,7 +64,8 @@ class Original {
 bool WithinRounding(const Scalar& actual, const Scalar& expected) {
   if (!reference::IsInexact(expected.dtype)) return false;
   const reference::FloatFormat format = reference::FormatOf(expected.dtype);
-  // Thousands of roundings in the accumulator, or for halves one in the result.
+  // The tolerance allows for thousands of roundings in the accumulator. Halves accumulate in f32,
+  // so only their final rounding counts.
   const double relative = std::ldexp(IsHalf(expected.dtype) ? 2 : 1024, -format.fraction_bits);
   const double magnitude =
       std::max(std::hypot(expected.real, expected.imag), std::ldexp(1, 1 - format.bias()));
@@ -141,7 +143,7 @@ class Trial {
       Tensor tensor = strided ? ToStridedTensor(array, draw_) : ToTensor(array);
       if (strided)
         absl::StrAppend(&settings_, ", ", name, " strides ", ToString(tensor.layout().strides));
-      // An input that is not kept here is the program's to reuse.
+      // The test keeps only some inputs, so that the program may reuse the buffers of the others.
       if (IsStored(name) || (!as_planned_ && draw_.OneIn(2))) originals_.emplace(name, tensor);
       types_.push_back({name, array.type()});
       values_.push_back({name, std::move(tensor)});
@@ -281,7 +283,8 @@ class Trial {
   std::map<Name, std::vector<Footprint>> notified_;
   std::atomic<int64_t> polls_left_ = 0;
   bool notified_late_ = false;
-  bool as_planned_ = false;  // A plan assumes inputs that are row-major, and moved in.
+  // The inputs are row-major and moved in, as a plan's bound on memory assumes.
+  bool as_planned_ = false;
 };
 
 }  // namespace

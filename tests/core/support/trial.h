@@ -10,8 +10,9 @@
 namespace tensorops::testing {
 
 struct Expectation {
-  std::optional<reference::Trace> trace;  // Unset for OUT_OF_RANGE.
-  // What earlier trials gave. Where the reference allows for rounding, later ones must still match.
+  std::optional<reference::Trace> trace;  // Unset if the program must fail with OUT_OF_RANGE.
+  // The values that earlier trials gave. Even where the reference allows for rounding, later trials
+  // must match these exactly.
   reference::Values seen;
 };
 
