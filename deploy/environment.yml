@@ -23,10 +23,10 @@ dependencies:
   - tbb-devel=2023.1
   - xxhash=0.8
   - zlib=1.3
-  - python=3.14
+  - python=3.11  # The only one for which conda-forge has a grpcio on this gRPC.
   - distributed=2026
   - grpcio=1.83
   - hypothesis=6
-  - numpy=2.5
+  - numpy=2.4
   - protobuf=7.35
   - pytest=9

@@ -4,5 +4,5 @@ dependencies:
   - python>=3.11
   - numpy
   - ml_dtypes
-  - onnxruntime>=1.30=*cpu*
+  - onnxruntime>=1.26=*cpu*
   - onnx

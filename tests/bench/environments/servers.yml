@@ -1,8 +1,8 @@
 # A peer of the benchmarks. Each has its own environment, as their newest builds conflict.
 channels: [conda-forge]
 dependencies:
-  - python=3.12
+  - python=3.14
   - numpy
-  - grpcio
-  - pyarrow=25
-  - libarrow-flight=25
+  - grpcio=1.78
+  - pyarrow=23
+  - libarrow-flight=23
