@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 
 namespace tensorops {
@@ -12,9 +11,8 @@ std::string Cite(int constraint) {
   return constraint == 0 ? "" : absl::StrCat(" (C", constraint, ")");
 }
 
-absl::Status CiteIfComputation(absl::Status status, int constraint) {
-  if (!absl::StartsWith(status.message(), "computation: ")) return status;
-  return InvalidArgument(status.message(), Cite(constraint));
+absl::Status WithCitation(const absl::Status& status, int constraint) {
+  return status.ok() ? status : InvalidArgument(status.message(), Cite(constraint));
 }
 
 absl::Status CheckOnePerDim(ListAttribute list, int rank, int constraint) {

@@ -32,8 +32,8 @@ struct ListAttribute {
 // Returns " (C21)" for 21, and "" for 0.
 std::string Cite(int constraint);
 
-// Appends the citation to `status` if it is an error in a user's computation.
-absl::Status CiteIfComputation(absl::Status status, int constraint);
+// Adds the citation to an INVALID_ARGUMENT.
+absl::Status WithCitation(const absl::Status& status, int constraint);
 
 // Checks that the list has one entry for each of the operand's dimensions.
 absl::Status CheckOnePerDim(ListAttribute list, int rank, int constraint);

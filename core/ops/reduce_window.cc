@@ -35,7 +35,7 @@ absl::Status ReduceWindow::Apply(Frame& frame) const {
   REQUIRE(combiner == Combiner::kDefault,
           "a computation goes in place of combiner, but combiner is set too");
   const absl::StatusOr<Function> function = Function::Compile(*computation, dtypes);
-  RETURN_IF_ERROR(CiteIfComputation(function.status(), 13));
+  RETURN_IF_ERROR(WithCitation(function.status(), 13));
   ASSIGN_OR_RETURN(const std::vector<Tensor> results,
                    FoldWindows(sources, inits, window, *function, frame.context()));
   for (const Tensor& result : results) RETURN_IF_ERROR(frame.Return(result));

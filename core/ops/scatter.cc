@@ -1,6 +1,7 @@
 // StableHLO's scatter.
 #include "core/engines/scatter/scatter.h"
 
+#include "core/engines/map/function.h"
 #include "core/ops/checks.h"
 #include "core/ops/dimension_numbers.h"
 #include "core/ops/frame.h"
@@ -73,8 +74,14 @@ absl::Status Scatter::Apply(Frame& frame) const {
             ", but scatter_indices dimension ", dim.index_dim, " has size ", dim.size, Cite(4));
   }
   RETURN_IF_ERROR(CheckScatterIndices(addressing));
-  return CiteIfComputation(
-      ScatterInto(frame.destinations(), sources, addressing, update_rule, {}, frame.context()), 23);
+  const absl::Status status =
+      ScatterInto(frame.destinations(), sources, addressing, update_rule, {}, frame.context());
+  if (status.ok() || !update_rule.computation) return status;
+  // The engine knows no constraint's number, so a fault of the computation is found again here.
+  absl::InlinedVector<Dtype, 8> dtypes;
+  for (const Tensor& target : targets) dtypes.push_back(target.dtype());
+  RETURN_IF_ERROR(WithCitation(Function::Compile(*update_rule.computation, dtypes).status(), 23));
+  return status;
 }
 
 }  // namespace tensorops

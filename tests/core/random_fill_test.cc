@@ -22,8 +22,8 @@ std::vector<Fill> RandomFills() {
   for (const DtypeInfo& info : kDtypes) {
     const bool real = info.kind == DtypeKind::kFloat;
     if (real || IsInteger(info.dtype))
-      fills.push_back({"", info.dtype, {kCount}, Uniform{3, 100}, 7});
-    if (real) fills.push_back({"", info.dtype, {kCount}, Normal{1, 2}, 7});
+      fills.push_back({"", info.dtype, {kCount}, Uniform{3, 100}, {}, 7});
+    if (real) fills.push_back({"", info.dtype, {kCount}, {}, Normal{1, 2}, 7});
   }
   return fills;
 }
@@ -71,15 +71,15 @@ TEST(RandomFillTest, PartsMakeUpTheWhole) {
 
 TEST(RandomFillTest, AnotherSeedGivesAnotherSequence) {
   for (const uint64_t seed : {uint64_t{8}, 7 + (uint64_t{1} << 40)}) {
-    const std::string first = BytesOf({"", Dtype::kF64, {1000}, Uniform{}, 7});
-    const std::string other = BytesOf({"", Dtype::kF64, {1000}, Uniform{}, seed});
+    const std::string first = BytesOf({"", Dtype::kF64, {1000}, Uniform{}, {}, 7});
+    const std::string other = BytesOf({"", Dtype::kF64, {1000}, Uniform{}, {}, seed});
     EXPECT_EQ(first.find(other.substr(4000, 8)), std::string::npos);
   }
 }
 
 TEST(RandomFillTest, UniformValuesReachTheLowEndAndNeverTheHigh) {
   for (const Dtype dtype : {Dtype::kI8, Dtype::kI64, Dtype::kF16, Dtype::kBF16}) {
-    const Tensor values = RunStep(Fill{"", dtype, {kCount}, Uniform{-3, -1}, 1});
+    const Tensor values = RunStep(Fill{"", dtype, {kCount}, Uniform{-3, -1}, {}, 1});
     const auto extreme = [&](Combiner combiner) {
       const Tensor found = RunStep(Reduce{"x", {0}, combiner}, {{"x", values}});
       return reference::ConvertTo(Dtype::kF64, ToArray(found).values.at(0)).real;
@@ -94,10 +94,10 @@ TEST(RandomFillTest, UniformValuesReachTheLowEndAndNeverTheHigh) {
 TEST(RandomFillTest, FollowsItsDistribution) {
   for (const Dtype dtype : {Dtype::kF32, Dtype::kF64}) {
     EXPECT_LT(DistanceFrom([](double x) { return (x + 2) / 5; },
-                           {"", dtype, {kCount}, Uniform{-2, 3}, 1}),
+                           {"", dtype, {kCount}, Uniform{-2, 3}, {}, 1}),
               0.015);
     EXPECT_LT(DistanceFrom([](double x) { return std::erfc((1 - x) / (2 * std::sqrt(2))) / 2; },
-                           {"", dtype, {kCount}, Normal{1, 2}, 1}),
+                           {"", dtype, {kCount}, {}, Normal{1, 2}, 1}),
               0.015);
   }
 }

@@ -121,7 +121,7 @@ Results Evaluate(const Transpose& op, const Values& values) {
 Results Evaluate(const Convert& op, const Values& values) {
   Array result = values.at(op.operand);
   result.dtype = op.dtype.value();
-  for (Scalar& value : result.values) value = ConvertTo(op.dtype, value);
+  for (Scalar& value : result.values) value = ConvertTo(result.dtype, value);
   return One(result);
 }
 

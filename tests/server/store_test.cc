@@ -166,7 +166,7 @@ TEST_F(StoreTest, CreatesAndDeletesLeaveNoFileBehind) {
       const Dims shape = {thread % 2 == 0 ? 1000 : 100'000};
       EXPECT_TRUE(Run({.program = {.steps = {Zeros(name, shape)}, .overwrite = true}}).ok());
       for (const absl::Status& status :
-           {Add({name}, {5}).status(), store_->Delete(name, {}, {}).status()}) {
+           {Add({name}, {5}).status(), store_->Delete(name, {}, 0, {}).status()}) {
         EXPECT_TRUE(status.ok() || absl::IsNotFound(status)) << status;
       }
     }

@@ -112,6 +112,7 @@ Operation DrawGather(CaseBuilder& builder, const Name& operand) {
                 w.numbers.start_index_map,
                 w.numbers.index_vector_dim,
                 w.slice_sizes,
+                /*indices_are_sorted=*/builder.OneIn(2),
                 rule,
                 FillValue(builder, dtype, rule)};
 }
@@ -132,6 +133,8 @@ Operation DrawScatter(CaseBuilder& builder, const Name& operand) {
                  w.numbers.start_indices_batching_dims,
                  w.numbers.start_index_map,
                  w.numbers.index_vector_dim,
+                 /*indices_are_sorted=*/builder.OneIn(2),
+                 /*unique_indices=*/builder.OneIn(2),
                  rule,
                  RandomUpdateRule(builder, dtypes)};
 }
@@ -157,6 +160,7 @@ Operation DrawDenseScatter(CaseBuilder& builder, const Name& input) {
                       builder.Operand(dtype, src_shape),
                       builder.OneIn(2) ? builder.OptionalScalar(dtype) : "",
                       MaybeNegativeAxis(builder, dim, std::ssize(shape)),
+                      /*indices_are_unique=*/builder.OneIn(2),
                       rule,
                       RandomUpdateRule(builder, {dtype})};
 }
