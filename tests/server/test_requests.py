@@ -233,5 +233,5 @@ def test_reflection_gives_the_services_and_their_files(client, version):
     assert names == ["tensorops.v1.TensorOps", "grpc.health.v1.Health"]
     descriptors = files.file_descriptor_response.file_descriptor_proto
     assert b"ExecuteRequest" in descriptors[0]
-    assert len(descriptors) == 4
+    assert len(descriptors) == 5
     assert missing.error_response.error_code == 5
