@@ -12,6 +12,7 @@ option(TENSOROPS_UNITY_BUILD "Compile the files of a folder together, which is m
 set(TENSOROPS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Settings.cmake)
+include(cmake/StandardLibrary.cmake)
 
 add_subdirectory(core)
 if(TENSOROPS_BUILD_CLIENT OR TENSOROPS_BUILD_PROGRAMS)

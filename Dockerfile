@@ -1,5 +1,5 @@
 # The server and the command line, on the conda-forge stack of deploy/environment.yml.
-ARG BUILD_IMAGE=docker.io/mambaorg/micromamba:2.0.5
+ARG BUILD_IMAGE=docker.io/mambaorg/micromamba:2.9.0
 ARG RUNTIME_IMAGE=docker.io/library/debian:12-slim
 
 FROM ${BUILD_IMAGE} AS build
@@ -12,7 +12,7 @@ RUN --mount=type=secret,id=ca \
     micromamba clean --all --yes --quiet
 ENV PATH=/stack/bin:$PATH CMAKE_PREFIX_PATH=/stack CC=gcc CXX=g++ CCACHE_DIR=/ccache
 COPY . /source
-# The runtime layer gets only the libraries that the two programs load.
+# The runtime layer gets only the libraries that the two programs load, with GCC 16's libstdc++.
 RUN --mount=type=cache,target=/ccache \
     cmake -S /source -B /build -G Ninja -Wno-dev -DCMAKE_INSTALL_RPATH='$ORIGIN/../lib' && \
     cmake --build /build --parallel "$(nproc)" --target tensorops-server tensorops-cli && \
@@ -25,6 +25,7 @@ FROM ${RUNTIME_IMAGE}
 RUN useradd --uid 10001 --user-group --no-create-home tensorops && \
     install -d -o tensorops -g tensorops -m 700 /var/lib/tensorops /var/lib/tensorops-token
 COPY --from=build /opt/tensorops /opt/tensorops
+COPY deploy/libstdc++.copyright /opt/tensorops/share/doc/tensorops/
 COPY deploy/entrypoint.sh /opt/tensorops/bin/
 ENV PATH=/opt/tensorops/bin:$PATH \
     TENSOROPS_SERVER_LISTEN=0.0.0.0:50051 \
