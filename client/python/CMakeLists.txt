@@ -7,8 +7,19 @@ pybind11_add_module(tensorops-python NO_EXTRAS)
 tensorops_unit(tensorops-python native native/*.cc)
 target_link_libraries(tensorops-python PRIVATE tensorops::client)
 target_compile_definitions(tensorops-python PRIVATE TENSOROPS_VERSION="${PROJECT_VERSION}")
-# Our copy of the protocol's classes must not meet another in the same process.
-target_link_options(tensorops-python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+# Our copies of the protocol's classes and of libraries must not meet others in the same process.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
+target_link_options(tensorops-python PRIVATE LINKER:--version-script=${exports})
+set_property(TARGET tensorops-python APPEND PROPERTY LINK_DEPENDS ${exports})
+
+# A process loads one libstdc++.so.6, and NumPy may already have loaded an older one, so the module
+# holds its own. The sanitizers need the shared one, to intercept its functions.
+if(TENSOROPS_PRIVATE_LIBSTDCXX AND NOT TENSOROPS_SANITIZE)
+  target_link_options(tensorops-python PRIVATE -static-libstdc++)
+  set_target_properties(tensorops-python PROPERTIES BUILD_RPATH "")
+  # pybind11's modules with the same tag pass exceptions to each other, which needs one libstdc++.
+  target_compile_definitions(tensorops-python PRIVATE PYBIND11_COMPILER_TYPE="_tensorops")
+endif()
 
 # A shared gRPC holds symbols that the loader merges across a process, whatever their versions. It
 # crashes once JAX or Arrow has loaded another gRPC, so the module takes a private copy. conda-forge
