@@ -3,8 +3,10 @@
 # Debian 12 has versions that are too old.
 
 build_packages=(
+  binutils
   ccache
   libabsl-dev
+  libc6-dev
   libcli11-dev
   libeigen3-dev
   libgrpc++-dev
