@@ -3,13 +3,12 @@
 //   npm install && node client.js HOST:PORT [PROTO_FOLDER]
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import grpc from '@grpc/grpc-js';
 import protoLoader from '@grpc/proto-loader';
 
 const CHUNK_BYTES = 1 << 20;
-const [address, protos = fileURLToPath(new URL('../../proto', import.meta.url))] = process.argv.slice(2);
+const [address, protos = `${import.meta.dirname}/../../proto`] = process.argv.slice(2);
 
 const definition = protoLoader.loadSync('tensorops/v1/service.proto', {
   includeDirs: [protos],

@@ -1,4 +1,5 @@
-# The tools and libraries of `./dev interop`, which Debian does not package.
+# The tools and libraries of `./dev interop`, which Debian does not package. Python is the newest
+# that has both JAX and PyTorch.
 channels:
   - conda-forge
 dependencies:
@@ -6,10 +7,11 @@ dependencies:
   - jax
   - jaxlib=*=cpu*
   - ml_dtypes
-  - numpy
+  - numpy=2.5
   - pandas
   - pip
   - pyarrow
-  - python=3.11
+  - pybind11=3.1
+  - python=3.13
   - pytorch-cpu
-  - scikit-build-core
+  - scikit-build-core=1.1

@@ -8,6 +8,7 @@ from support.pages import blocks_of
 from support.server import ROOT
 
 EXAMPLES = ROOT / "examples/python"
+on_both_pythons = pytest.mark.parametrize("conda_environment", ["interop", "interop-newest"])
 
 INSTALLED = """
 import pathlib, sys, ml_dtypes, numpy, tensorops
@@ -22,11 +23,13 @@ def test_it_is_installed_with_its_types(python):
     assert python("-c", INSTALLED) == "512\n"
 
 
+@on_both_pythons
 def test_the_readmes_scatter_and_gather(python, server):
     script = "".join(blocks_of("README.md", "python")).replace("127.0.0.1:50051", server.address)
     assert python("-c", script).startswith("[[2. 2.]\n [1. 1.]]\n")
 
 
+@on_both_pythons
 def test_the_manual(python, server):
     script = "\n".join(blocks_of("docs/python.md", "python"))
     python("-c", script.replace("127.0.0.1:50051", server.address))
@@ -46,6 +49,7 @@ def test_two_workers_train_an_embedding(python):
     assert float(after) < float(before) / 2
 
 
+@on_both_pythons
 def test_a_histogram_is_exact_across_a_restart(python):
     at_restart, total = re.findall(r"\d+", python(EXAMPLES / "shared_histogram.py"))
     assert 0 < int(at_restart) < int(total)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from support.pages import shell_environment
 from support.server import ROOT
 
 # CMake options under which a build fails if it asks for what only the two programs should need.
@@ -27,3 +28,15 @@ def snapshot(folder: Path) -> Path:
     environment = {"PATH": os.environ["PATH"]}
     subprocess.run(script, shell=True, cwd=folder, env=environment, check=True)
     return folder
+
+
+def pip_on_checkout(python: Path, folder: Path, *arguments: str) -> None:
+    """Runs `pip install` or `pip wheel` in `folder`, on a git URL and with this Python's tools."""
+    # The system's libraries need its compiler, not the flags that conda's Python was built with.
+    environment = shell_environment(CC="cc", CXX="c++", PYTHONPATH="", TMPDIR=str(folder))
+    # With these, ccache sees the same relative paths as under ./dev, and reuses its objects.
+    environment |= {"CCACHE_BASEDIR": str(folder), "SKBUILD_BUILD_DIR": "build"}
+    environment["CMAKE_ARGS"] = " ".join(WITHOUT_PROGRAMS_LIBRARIES)
+    url = "git+" + snapshot(folder / "source").as_uri()
+    command = [str(python), "-m", "pip", *arguments, "--no-index", "--no-build-isolation", url]
+    subprocess.run(command, cwd=folder, env=environment, check=True, timeout=1800)
