@@ -3,7 +3,7 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/../common.sh"
 
-parts=(compose kubernetes install fetch_content deb image setup)
+parts=(compose kubernetes install toolchain fetch_content deb wheel image setup)
 (($#)) || set -- "${parts[@]}"
 tests=()
 for part; do
@@ -11,8 +11,9 @@ for part; do
   [[ -f ${tests[-1]} ]] || die "'$part' is not one of: ${parts[*]}"
   case $part in
     compose | kubernetes) conda_environment deploy "$root/tests/deploy/environment.yml" ;;
-    fetch_content) apt_install git ;;
-    deb | image | setup)
+    toolchain | fetch_content) apt_install git ;;
+    wheel) conda_environment wheel "$root/tests/deploy/wheel-environment.yml" ;;&
+    deb | wheel | image | setup)
       ((EUID == 0)) || die "the $part test makes a Debian root folder, and so needs root"
       apt_install buildah debootstrap dpkg-dev file git
       ;;

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -89,6 +90,18 @@ def inside(name, *options):
     return [*BUILDAH, "run", "--isolation", "chroot", *options, name, "--"]
 
 
+def apt_install(shell, *packages):
+    run(*shell, "apt-get", "update", "-qq")
+    run(*shell, "apt-get", "install", "-qq", "--no-install-recommends", *packages)
+
+
+def refusal(*command, **options):
+    """The message of a command that must fail, on one line, since CMake wraps its own."""
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 1, result.stderr
+    return " ".join(result.stderr.split())
+
+
 def base_image():
     """A bare Debian 12 with micromamba, which stands in for both of the Dockerfile's bases."""
     if BASE_IMAGE not in run(*BUILDAH, "images", "--format", "{{.Name}}").split():
@@ -121,11 +134,19 @@ def build_and_run_consumer(folder, library, server_address, *cmake_options):
     """Builds a program on "core" or "client", with no more packages than that one should need."""
     source = shutil.copytree(ROOT / "tests" / "consumer", folder / library)
     options = [*cmake_options, *WITHOUT_PROGRAMS_LIBRARIES, "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+    # A user's program must find its compiler's libstdc++ by itself.
+    options += [f"-DCMAKE_BUILD_RPATH={BUILD}/lib/tensorops"]
+    # Leaving members out of a designated initialiser is how our structs are meant to be used.
+    options += ["-DCMAKE_CXX_FLAGS=-Wall -Wextra -Wno-missing-field-initializers"]
     if library == "core":
         options += ["-DCORE_ONLY=ON"]
         options += [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("gRPC", "Protobuf")]
     environment = {**os.environ, "CCACHE_BASEDIR": source, "TENSOROPS_ADDRESS": server_address}
     build = source / "build"
-    run("cmake", "-S", source, "-B", build, "-G", "Ninja", "--no-warn-unused-cli", *options)
-    run("cmake", "--build", build, "--target", "consumer", env=environment)
+    for arguments in (
+        ["-S", source, "-B", build, "-G", "Ninja", "--no-warn-unused-cli", *options],
+        ["--build", build, "--target", "consumer"],
+    ):
+        output = run("cmake", *arguments, env=environment, stderr=subprocess.STDOUT)
+        assert not re.search(r"warning:|CMake .*Warning", output), output
     assert run(build / "consumer", env=environment) == "30 + 1 + 2 = 33"

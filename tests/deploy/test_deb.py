@@ -1,6 +1,6 @@
 """The Debian package, installed with apt in a bare Debian 12."""
 
-from deployed import BUILD, base_image, check_main_job, container, inside, run, serving
+from deployed import BUILD, apt_install, base_image, check_main_job, container, inside, run, serving
 
 from support.pages import blocks_of
 
@@ -10,13 +10,11 @@ def test_the_package_brings_its_dependencies_and_a_valid_unit(tmp_path):
     (package,) = tmp_path.glob("*.deb")
     with container(base_image()) as name:
         shell = inside(name, "--volume", f"{tmp_path}:/packages")
-        install = [*shell, "apt-get", "install", "-qq", "--no-install-recommends"]
-        run(*shell, "apt-get", "update", "-qq")
-        run(*install, f"/packages/{package.name}")
+        apt_install(shell, f"/packages/{package.name}")
         with serving(*shell, "tensorops-server", "--data-dir", "/tmp/data") as address:
             check_main_job(*shell, "tensorops", "--address", address)
 
-        run(*install, "systemd")
+        apt_install(shell, "systemd")
         (drop_in,) = blocks_of("docs/deployment.md", "ini")
         (tmp_path / "token.conf").write_text(drop_in)
         folder = "/etc/systemd/system/tensorops.service.d"

@@ -1,6 +1,15 @@
 """`cmake --install`, and a program that finds it with find_package."""
 
+import filecmp
+import re
+from pathlib import Path
+
 from deployed import BUILD, build_and_run_consumer, check_main_job, run, serving
+
+
+def libstdcxx_of(program):
+    (path,) = re.findall(r"libstdc\+\+\.so\.6 => (\S+)", run("ldd", program))
+    return Path(path)
 
 
 def test_installed_programs_and_libraries_work_after_a_move(tmp_path):
@@ -11,3 +20,12 @@ def test_installed_programs_and_libraries_work_after_a_move(tmp_path):
         check_main_job(prefix / "bin/tensorops", "--address", address)
         for library in "core", "client":
             build_and_run_consumer(tmp_path, library, address, f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_installed_programs_load_the_libstdcxx_that_they_were_built_with(tmp_path):
+    run("cmake", "--install", BUILD, "--component", "runtime", "--prefix", tmp_path)
+    for program in "bin/tensorops", "bin/tensorops-server":
+        assert filecmp.cmp(libstdcxx_of(tmp_path / program), libstdcxx_of(BUILD / program))
+        if libstdcxx_of(BUILD / program).is_relative_to(BUILD):
+            assert libstdcxx_of(tmp_path / program).is_relative_to(tmp_path)
+            assert (tmp_path / "share/doc/tensorops/libstdc++.copyright").is_file()
