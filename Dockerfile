@@ -14,7 +14,7 @@ ENV PATH=/stack/bin:$PATH CMAKE_PREFIX_PATH=/stack CC=gcc CXX=g++ CCACHE_DIR=/cc
 COPY . /source
 # The runtime layer gets only the libraries that the two programs load, with GCC 16's libstdc++.
 RUN --mount=type=cache,target=/ccache \
-    cmake -S /source -B /build -G Ninja -Wno-dev -DCMAKE_INSTALL_RPATH='$ORIGIN/../lib' && \
+    cmake -S /source -B /build -G Ninja -Wno-author -DCMAKE_INSTALL_RPATH='$ORIGIN/../lib' && \
     cmake --build /build --parallel "$(nproc)" --target tensorops-server tensorops-cli && \
     cmake --install /build --component runtime --strip --prefix /opt/tensorops && \
     mkdir /opt/tensorops/lib && \
