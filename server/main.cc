@@ -1,7 +1,7 @@
 // tensorops-server: puts the store or the gateway, the RPC layer and the metrics together.
 
 #include <algorithm>
-#include <csignal>
+#include <cstdlib>
 #include <iostream>
 
 #include "core/base/address.h"
@@ -18,6 +18,7 @@
 #include "server/metrics.h"
 #include "server/request_log.h"
 #include "server/rpc/rpc_server.h"
+#include "server/signals.h"
 #include "server/store/store.h"
 
 namespace tensorops::server {
@@ -84,15 +85,7 @@ absl::StatusOr<std::unique_ptr<MetricsEndpoint>> ExposeMetrics(const Flags& flag
 }
 
 absl::Status Serve(const Flags& flags) {
-  // Blocked before any thread starts, so that only sigwait sees them.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGTERM);
-  sigaddset(&stop_signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-  // A closed pipe or a file size limit is an error to report, not a reason to die.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  HandleSignals();
   RaiseFileLimit();
 
   ThreadPool threads(flags.threads);
@@ -117,15 +110,14 @@ absl::Status Serve(const Flags& flags) {
        {"memory_limit", absl::StrCat(flags.memory_limit)},
        {"threads", absl::StrCat(threads.threads())},
        {"vector_target", VectorTarget()}});
-  std::cout << "listening on " << server->address() << '\n' << std::flush;
-
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
+  AwaitStopSignal([&] { std::cout << "listening on " << server->address() << '\n' << std::flush; });
   Log(LogLevel::kInfo, "stopping");
-  // Ctrl-C now ends the process at once, which loses nothing that was acknowledged.
-  sigdelset(&stop_signals, SIGTERM);
-  pthread_sigmask(SIG_UNBLOCK, &stop_signals, nullptr);
-  server->Drain(flags.shutdown_delay, flags.drain_timeout);
+  if (!server->Drain(flags.shutdown_delay, flags.drain_timeout)) {
+    // Every acknowledged write is on disk, and an unfinished one is whole or absent at the next
+    // start.
+    Log(LogLevel::kWarning, "stopped with requests still running");
+    std::_Exit(0);
+  }
   return absl::OkStatus();
 }
 

@@ -130,6 +130,11 @@ class StepBuilder {
     for (const Name& name : arguments.in_place ? operands_ : arguments.results) {
       step_.add_results(name);
     }
+    // The server refuses to guess whether an update of a stored tensor is meant in place.
+    const bool copies = operation_.updates() && step_.results().empty();
+    for (size_t i = 0; copies && i < operands_.size(); ++i) {
+      step_.add_results(operands_.size() == 1 ? "result" : absl::StrCat("result", i));
+    }
     RETURN_IF_ERROR(AddDefaults(arguments));
     return std::move(request_);
   }

@@ -58,10 +58,9 @@ absl::StatusOr<Reply> Client::Upload(Input input, const UploadOptions& upload,
 
   (*request.message.mutable_if_versions())[name] = 0;
   absl::StatusOr<Reply> reply = Execute(std::move(request), options);
-  const bool conflict =
-      absl::IsFailedPrecondition(reply.status()) || absl::IsAlreadyExists(reply.status());
-  if (!conflict || !Describe(name, options).ok()) return reply;
-  return absl::AlreadyExistsError(absl::StrCat(Quoted(name), " exists already"));
+  if (CauseOf(reply.status()) != Cause::kVersionConflict) return reply;
+  return Reworded(WithCause(Cause::kNameTaken, reply.status()), absl::StatusCode::kAlreadyExists,
+                  absl::StrCat(Quoted(name), " exists already"));
 }
 
 absl::StatusOr<Tensor> Client::Download(const Name& name, const CallOptions& options) {

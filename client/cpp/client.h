@@ -21,6 +21,7 @@
 #include "client/cpp/input.h"
 #include "client/cpp/options.h"
 #include "client/cpp/reply.h"
+#include "core/base/failure.h"
 #include "core/program/program.h"
 #include "proto/wire/tensors.h"
 #include "tensorops/v1/service.pb.h"
@@ -34,6 +35,9 @@ struct Request {
   std::vector<Input> inputs;
   // Optional: takes the outputs, in place of Reply::outputs.
   OutputSink* sink = nullptr;
+  // Says that the message's own `request_id` has never been sent before. A refusal then means that
+  // the write was not applied, where it would otherwise leave that unknown.
+  bool first_try = false;
 };
 
 // A request's inputs, with those that its message holds. They are moved out of `request.inputs`.
@@ -56,7 +60,8 @@ class Pipeline {
   virtual std::optional<absl::StatusOr<Reply>> Receive(absl::Time until) = 0;
 };
 
-// The service's calls. Every method is thread-safe.
+// The service's calls. Every method is thread-safe. FailureOf(status) gives a failure's cause, and
+// says whether a write was applied.
 class Client {
  public:
   virtual ~Client() = default;

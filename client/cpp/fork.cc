@@ -5,6 +5,8 @@
 
 #include <atomic>
 
+#include "core/base/failure.h"
+
 namespace tensorops::client {
 namespace {
 
@@ -21,10 +23,12 @@ bool ForkedAfterUse() { return forked_after_use; }
 
 absl::Status CheckNotForked() {
   if (!forked_after_use) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      "this process was forked after its parent used gRPC, which cannot survive that: start "
-      "workers with \"spawn\" or \"forkserver\" (in PyTorch, "
-      "DataLoader(multiprocessing_context=\"spawn\")), or fork before the first call");
+  return WithFailure(
+      absl::FailedPreconditionError(
+          "this process was forked after its parent used gRPC, which cannot survive that: start "
+          "workers with \"spawn\" or \"forkserver\" (in PyTorch, "
+          "DataLoader(multiprocessing_context=\"spawn\")), or fork before the first call"),
+      {Cause::kForked, WriteOutcome::kNotApplied});
 }
 
 void NoticeOtherGrpcUsers() {

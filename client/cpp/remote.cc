@@ -5,18 +5,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "client/cpp/client.h"
+#include "client/cpp/idle_pool.h"
 #include "client/cpp/session.h"
 #include "core/base/status.h"
+#include "proto/wire/program.h"
 
 namespace tensorops::client {
 namespace {
 
 using google::protobuf::Message;
-
-constexpr size_t kMostIdleSessions = 64;
 
 absl::Status CheckInterrupt(const CallOptions& options) {
   return options.interrupt ? options.interrupt() : absl::OkStatus();
@@ -28,14 +27,15 @@ class RemoteClient final : public Client {
 
   absl::StatusOr<Reply> Execute(Request request, const CallOptions& options) override {
     RETURN_IF_ERROR(CheckNotForked());
-    std::unique_ptr<Pipeline> session = TakeSession();
+    std::unique_ptr<Session> session = TakeSession();
     session->Send(std::move(request), options.timeout);
     while (true) {
       if (auto outcome = session->Receive(absl::Now() + kInterruptPeriod)) {
-        KeepSession(session);
+        idle_.Give(std::move(session));
         return *std::move(outcome);
       }
-      RETURN_IF_ERROR(CheckInterrupt(options));
+      if (absl::Status status = CheckInterrupt(options); !status.ok())
+        return session->Abandon(status);
     }
   }
 
@@ -52,9 +52,17 @@ class RemoteClient final : public Client {
   }
 
   absl::Status Delete(v1::DeleteTensorRequest request, const CallOptions& options) override {
-    if (request.request_id().empty()) request.set_request_id(NewRequestId());
-    v1::DeleteTensorResponse response;
-    return Retry({wire::kDeleteTensorMethod, request, response, options, /*writes=*/true});
+    if (!request.request_id().empty()) return DeleteWithId(request, /*first_try=*/false, options);
+    RETURN_IF_ERROR(CheckNotForked());
+    std::unique_ptr<Session> session = TakeSession();
+    absl::Status status;
+    do {
+      request.set_request_id(session->ids().Next());
+      status = DeleteWithId(request, /*first_try=*/true, options);
+    } while (session->ids().Resynchronize(status));
+    session->ids().Finish(status);
+    idle_.Give(std::move(session));
+    return status;
   }
 
   absl::StatusOr<v1::GetServerInfoResponse> Info(const CallOptions& options) override {
@@ -74,44 +82,53 @@ class RemoteClient final : public Client {
   }
 
  private:
+  static constexpr auto kNothing = [] {};
+
   struct UnaryCall {
     const char* method;
     const Message& request;
     Message& response;
     const CallOptions& options;
-    bool writes = false;
+    absl::FunctionRef<void()> before_try = kNothing;
   };
 
-  std::unique_ptr<Pipeline> TakeSession() {
-    const absl::MutexLock lock(&mutex_);
-    if (idle_.empty()) return OpenPipeline();
-    std::unique_ptr<Pipeline> session = std::move(idle_.back());
-    idle_.pop_back();
-    return session;
+  std::unique_ptr<Session> TakeSession() {
+    std::unique_ptr<Session> session = idle_.Take();
+    return session ? std::move(session) : std::make_unique<Session>(*channel_);
   }
 
-  void KeepSession(std::unique_ptr<Pipeline>& session) {
-    const absl::MutexLock lock(&mutex_);
-    if (idle_.size() < kMostIdleSessions) idle_.push_back(std::move(session));
+  absl::Status DeleteWithId(v1::DeleteTensorRequest request, bool first_try,
+                            const CallOptions& options) {
+    RetryState retries(*channel_, options.timeout);
+    retries.MarkAsWrite(request.request_id(), first_try);
+    const absl::Duration given_age = wire::DecodeDuration(request.resent_after());
+    const auto set_age = [&] {
+      if (!retries.has_failed()) return;
+      wire::EncodeDuration(given_age + retries.ResentAfter(), *request.mutable_resent_after());
+    };
+    v1::DeleteTensorResponse response;
+    return Retry({wire::kDeleteTensorMethod, request, response, options, set_age}, retries);
   }
 
   template <typename Response>
   absl::StatusOr<Response> Call(const char* method, const Message& request,
                                 const CallOptions& options) {
     Response response;
-    RETURN_IF_ERROR(Retry({method, request, response, options}));
+    RetryState retries(*channel_, options.timeout);
+    RETURN_IF_ERROR(Retry({method, request, response, options}, retries));
     return response;
   }
 
-  absl::Status Retry(const UnaryCall& call) {
-    RetryState retries(*channel_, call.options.timeout);
+  absl::Status Retry(const UnaryCall& call, RetryState& retries) {
     while (true) {
+      call.before_try();
       absl::Status status = Try(call, retries);
-      if (status.ok() || absl::Now() >= retries.Limit(/*connected=*/false)) return status;
-      const std::optional<absl::Time> next = retries.After(status);
+      if (status.ok()) return status;
+      const bool expired = absl::Now() >= retries.Limit(/*connected=*/false);
+      const std::optional<absl::Time> next = expired ? std::nullopt : retries.After(status);
       if (!next) return retries.Final(status);
       absl::SleepFor(*next - absl::Now());
-      RETURN_IF_ERROR(CheckInterrupt(call.options));
+      if (status = CheckInterrupt(call.options); !status.ok()) return retries.Final(status);
     }
   }
 
@@ -122,7 +139,7 @@ class RemoteClient final : public Client {
     while (true) {
       if (stream.writable()) {
         stream.Write(call.request, {}, Stream::Then::kClose);
-        if (call.writes) retries.NoteWriteSent();
+        retries.NoteSent(/*whole=*/true);
       }
       const absl::Time limit = retries.Limit(stream.connected());
       const absl::Time now = absl::Now();
@@ -137,8 +154,7 @@ class RemoteClient final : public Client {
   }
 
   const std::unique_ptr<Channel> channel_;
-  absl::Mutex mutex_;
-  std::vector<std::unique_ptr<Pipeline>> idle_ ABSL_GUARDED_BY(mutex_);
+  IdlePool<Session> idle_;
 };
 
 }  // namespace

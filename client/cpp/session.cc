@@ -17,8 +17,10 @@ constexpr int64_t kSmallPayloadBytes = 16 << 10;
 // No server closes a stream that has been idle for less.
 constexpr absl::Duration kIdleTime = absl::Milliseconds(50);
 
-// Refuses what would leave the server waiting for more, and fills in the rest of the message.
-absl::Status Prepare(Request& request, absl::Duration timeout) {
+}  // namespace
+
+absl::Status Session::Prepare(Call& call, absl::Duration timeout) {
+  Request& request = call.request;
   RETURN_IF_ERROR(CheckNotForked());
   v1::ExecuteRequest& message = request.message;
   if (message.steps().empty() && message.outputs().empty()) {
@@ -29,19 +31,28 @@ absl::Status Prepare(Request& request, absl::Duration timeout) {
   }
   DeclareInputs(request);
   message.set_readable(false);
-  if (message.request_id().empty() && Writes(message)) message.set_request_id(NewRequestId());
+  if (Writes(message) && message.request_id().empty()) {
+    GiveNewId(call);
+  } else if (Writes(message)) {
+    call.retries.MarkAsWrite(message.request_id(), request.first_try);
+    call.resent_after = wire::DecodeDuration(message.resent_after());
+  }
   if (timeout != absl::InfiniteDuration() && !message.has_timeout()) {
     wire::EncodeDuration(std::max(timeout, absl::ZeroDuration()), *message.mutable_timeout());
   }
   return absl::OkStatus();
 }
 
-}  // namespace
+void Session::GiveNewId(Call& call) {
+  call.has_our_id = true;
+  call.request.message.set_request_id(ids_.Next());
+  call.retries.MarkAsWrite(call.request.message.request_id(), /*first_try=*/true);
+}
 
 void Session::Send(Request request, absl::Duration timeout) {
   if (calls_.empty()) stream_was_idle_ = stream_ && absl::Now() - last_outcome_ > kIdleTime;
   Call& call = calls_.emplace_back(std::move(request), RetryState(channel_, timeout));
-  call.fault = Prepare(call.request, timeout);
+  call.fault = Prepare(call, timeout);
   if (!ShouldDelayWrites()) Transmit();
 }
 
@@ -80,8 +91,14 @@ void Session::Transmit() {
     return;
   }
   Stream::Then then = Stream::Then::kFlush;
+  // Our own ids carry their age.
+  if (const absl::Duration age =
+          first && !call.has_our_id ? call.retries.ResentAfter() : absl::ZeroDuration();
+      age > absl::ZeroDuration()) {
+    wire::EncodeDuration(call.resent_after + age, *call.request.message.mutable_resent_after());
+  }
+  call.retries.NoteSent(/*whole=*/call.writer.finished(call.request));
   if (call.writer.finished(call.request)) {
-    if (!call.request.message.request_id().empty()) call.retries.NoteWriteSent();
     ++written_;
     if (written_ < calls_.size() && calls_[written_].fault.ok() &&
         wire::TotalSize(*payload) < kSmallPayloadBytes) {
@@ -138,7 +155,10 @@ void Session::OnMessage() {
   bool last = false;
   const absl::Status status = stream_->TakeResponse([&](const wire::ReceivedResponse& response) {
     last = response.message.last();
-    if (!response.message.has_error()) return call.reader.Add(response, call.request.sink);
+    if (!response.message.has_error()) {
+      if (!call.reader.started() && Writes(call.request.message)) call.retries.NoteApplied();
+      return call.reader.Add(response, call.request.sink);
+    }
     error = wire::FromError(response.message.error());
     return absl::OkStatus();
   });
@@ -154,9 +174,15 @@ void Session::OnMessage() {
 
 void Session::OnRefusal(const absl::Status& error) {
   // With later requests behind it, a repeat would be out of order.
-  const auto next = calls_.size() == 1 ? calls_.front().retries.After(error) : std::nullopt;
-  if (!next) return Complete(error);
-  paused_until_ = *next;
+  if (calls_.size() > 1) return Complete(error);
+  Call& call = calls_.front();
+  if (call.has_our_id && ids_.Resynchronize(call.retries.Final(error))) {
+    GiveNewId(call);
+  } else if (const std::optional<absl::Time> next = call.retries.After(error)) {
+    paused_until_ = *next;
+  } else {
+    return Complete(error);
+  }
   // The server drops the rest of a request that it has refused, so the stream is still good.
   Rewind();
 }
@@ -164,24 +190,25 @@ void Session::OnRefusal(const absl::Status& error) {
 void Session::OnEnd(const absl::Status& status) {
   // Servers close idle streams, which is no failure of the call that finds it out.
   const bool stale = stream_was_idle_;
-  CloseStream();
-  if (stale) return;
-  const absl::Status failure = status.ok() || absl::IsCancelled(status)
-                                   ? absl::UnavailableError("the server closed the stream")
-                                   : status;
+  CloseStream(status);
+  if (stale || CauseOf(status) == Cause::kIdleStream) return;
+  const absl::Status failure =
+      status.ok() ? absl::UnavailableError("the server closed the stream") : status;
   for (Call& call : calls_) {
     if (!call.fault.ok()) continue;
     if (const std::optional<absl::Time> next = call.retries.After(failure)) {
       paused_until_ = std::max(paused_until_, *next);
     } else {
-      call.fault = call.retries.Final(failure);
+      call.fault = failure;
     }
   }
 }
 
 void Session::Complete(absl::StatusOr<Reply> outcome) {
   last_outcome_ = absl::Now();
-  const Call& call = calls_.front();
+  Call& call = calls_.front();
+  if (!outcome.ok()) outcome = call.retries.Final(outcome.status());
+  if (call.has_our_id) ids_.Finish(outcome.status());
   if (call.in_doubt) {
     --writes_in_doubt_;
     FailOvertakenReads(outcome);
@@ -198,16 +225,19 @@ void Session::Complete(absl::StatusOr<Reply> outcome) {
 }
 
 void Session::FailOvertakenReads(const absl::StatusOr<Reply>& write) {
-  if (write.ok() ? !write->replayed : !LeavesWriteOpen(write.status())) return;
+  if (write.ok() ? !write->replayed : OutcomeOf(write.status()) == WriteOutcome::kNotApplied)
+    return;
   const auto was_written = [&](const auto& read) {
     return !write.ok() ||
            std::ranges::count(write->versions, read.first, &std::pair<Name, uint64_t>::first) > 0;
   };
   for (auto& [outcome, is_read] : held_) {
     if (!is_read || !outcome.ok() || std::ranges::none_of(outcome->versions, was_written)) continue;
-    outcome = absl::AbortedError(
-        "the connection dropped, and a write sent after this read may have been applied before "
-        "the read was repeated");
+    outcome = WithOutcome(
+        WriteOutcome::kNotApplied,
+        absl::AbortedError(
+            "the connection dropped, and a write sent after this read may have been applied before "
+            "the read was repeated"));
   }
 }
 
@@ -219,7 +249,8 @@ void Session::Rewind() {
   }
 }
 
-void Session::CloseStream() {
+void Session::CloseStream(const absl::Status& status) {
+  for (Call& call : calls_) call.retries.NoteTryEnded(status);
   for (size_t i = 0; i < written_; ++i) {
     Call& call = calls_[i];
     if (Writes(call.request.message) && !std::exchange(call.in_doubt, true)) ++writes_in_doubt_;

@@ -7,6 +7,7 @@
 
 #include "client/cpp/client.h"
 #include "client/cpp/exchange.h"
+#include "client/cpp/request_id_source.h"
 #include "client/cpp/retry.h"
 #include "client/cpp/transport.h"
 
@@ -19,6 +20,13 @@ class Session final : public Pipeline {
   void Send(Request request, absl::Duration timeout) override;
   std::optional<absl::StatusOr<Reply>> Receive(absl::Time until) override;
 
+  // The outcome of the oldest call, for a caller that stops waiting for it. The session must not be
+  // used again.
+  absl::Status Abandon(const absl::Status& reason) { return calls_.front().retries.Final(reason); }
+
+  // For other writes too, while no call is in flight.
+  RequestIdSource& ids() { return ids_; }
+
  private:
   struct Call {
     Call(Request&& request, RetryState retries)
@@ -29,10 +37,16 @@ class Session final : public Pipeline {
     absl::Status fault;  // Found on our side: it is the outcome, when the call's turn comes.
     RequestWriter writer;
     ReplyReader reader;
-    bool in_doubt = false;  // A write that went whole into a stream that then broke.
+    bool has_our_id = false;
+    absl::Duration resent_after;  // As the caller gave it.
+    bool in_doubt = false;        // A write that went whole into a stream that then broke.
   };
 
-  // Whether the unsent calls should wait for company.
+  // Fills in the rest of the message, or refuses what would leave the server waiting for more.
+  absl::Status Prepare(Call& call, absl::Duration timeout);
+  void GiveNewId(Call& call);
+
+  // Whether the unsent calls should wait, to share a write to the socket with later ones.
   bool ShouldDelayWrites() const;
   // Opens the stream if there is none, and writes the next message if it can.
   void Transmit();
@@ -48,9 +62,11 @@ class Session final : public Pipeline {
   void FailOvertakenReads(const absl::StatusOr<Reply>& write);
   // Makes every call start over.
   void Rewind();
-  void CloseStream();
+  // `status` is how the stream ended, if the server ended it.
+  void CloseStream(const absl::Status& status = absl::OkStatus());
 
   Channel& channel_;
+  RequestIdSource ids_;
   std::optional<Stream> stream_;
   bool stream_was_idle_ = false;  // Nothing has come since it lay unused, so it may be stale.
   absl::Time last_outcome_;

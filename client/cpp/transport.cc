@@ -230,10 +230,11 @@ absl::Status Stream::TakeMessage(google::protobuf::Message& message) {
 
 absl::Status Stream::status() const {
   const auto& trailers = grpc_->context.GetServerTrailingMetadata();
-  const auto reason = trailers.find(wire::kReasonKey);
-  absl::Status status = wire::FromGrpcStatus(
-      grpc_->status,
-      reason == trailers.end() ? "" : std::string(reason->second.begin(), reason->second.end()));
+  std::optional<std::string> error;
+  if (const auto found = trailers.find(wire::kErrorKey); found != trailers.end()) {
+    error.emplace(found->second.begin(), found->second.end());
+  }
+  absl::Status status = wire::FromGrpcStatus(grpc_->status, error);
   if (!absl::IsUnavailable(status)) return status;
   const ConnectOptions& options = channel_.options();
   return WithContext(absl::StrCat(grpc_->connected ? "lost the server at " : "cannot reach ",

@@ -46,10 +46,12 @@ absl::StatusOr<std::vector<ObservedLabel>> Catalog::ReadLabels(const Name& name,
                                               " is not a label that this version can read"));
     }
     if (label->shard != shard || label->count != connections_.count()) {
-      return absl::FailedPreconditionError(
-          absl::StrCat(connections_.NameOf(shard), " in this list of ", connections_.count(),
-                       " holds ", Quoted(name), " as shard ", label->shard, " of ", label->count,
-                       ": list the shards that it was created on, in the same order"));
+      return WithCause(
+          Cause::kShardList,
+          absl::FailedPreconditionError(absl::StrCat(
+              connections_.NameOf(shard), " in this list of ", connections_.count(), " holds ",
+              Quoted(name), " as shard ", label->shard, " of ", label->count,
+              ": list the shards that it was created on, in the same order")));
     }
     observed[shard] = {std::move(label), reply->versions[0].second};
   }
@@ -57,9 +59,12 @@ absl::StatusOr<std::vector<ObservedLabel>> Catalog::ReadLabels(const Name& name,
 }
 
 absl::Status Catalog::Incomplete(const Name& name, absl::string_view why) {
-  return RetryLater(absl::FailedPreconditionError(absl::StrCat(
-      Quoted(name), " is incomplete: ", why, ". That shard was emptied or replaced, or a create ",
-      "or a delete has not finished: restore it, or overwrite or delete the tensor")));
+  return RetryLater(WithCause(
+      Cause::kIncompleteTensor,
+      absl::FailedPreconditionError(absl::StrCat(
+          Quoted(name), " is incomplete: ", why,
+          ". That shard was emptied or replaced, or a create ",
+          "or a delete has not finished: restore it, or overwrite or delete the tensor"))));
 }
 
 absl::Status Catalog::CheckWhole(const Name& name,

@@ -5,6 +5,7 @@
 
 #include "client/shards/delete.h"
 #include "client/shards/split.h"
+#include "client/shards/write_progress.h"
 #include "core/base/status.h"
 
 namespace tensorops::shards {
@@ -42,8 +43,15 @@ absl::StatusOr<bool> Cluster::Delete(const Name& name, const RequestOptions& con
                                      const client::CallOptions& options) {
   RETURN_IF_ERROR(CheckStoredName("name", name));
   if (!conditions.if_versions.empty()) return RefuseVersions();
-  return shards::Delete(name, conditions.request_id, *connections_, catalog_,
-                        *connections_->BorrowStreams(), CallDeadline(options));
+  const BorrowedStreams streams = connections_->BorrowStreams();
+  const bool has_our_id = conditions.request_id.empty();
+  RequestOptions with_id = conditions;
+  if (has_our_id) with_id.request_id = streams->ids().Next();
+  absl::StatusOr<bool> replayed = shards::Delete(name, with_id, has_our_id, *connections_, catalog_,
+                                                 *streams, CallDeadline(options));
+  if (!replayed.ok()) replayed = ConcludeWrite(replayed.status(), has_our_id);
+  if (has_our_id) streams->ids().Finish(replayed.status());
+  return replayed;
 }
 
 absl::StatusOr<int64_t> Cluster::CountTensors(const client::CallOptions& options) {

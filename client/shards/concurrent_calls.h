@@ -20,7 +20,7 @@ using Answers = absl::InlinedVector<Answer, 4>;
 // The waiting thread drives every stream itself, so a reply crosses no other thread.
 class ConcurrentCalls {
  public:
-  // Sends at most one call to each shard. Flights that share streams must land in order.
+  // Sends at most one call to each shard. Calls that share streams must be finished in order.
   ConcurrentCalls(ShardStreams& streams, std::vector<ShardCall> calls, absl::Duration timeout);
 
   // Whether every call has its outcome.
@@ -42,33 +42,5 @@ inline Answers CallShards(ShardStreams& streams, std::vector<ShardCall> calls,
 
 // The first failure, with its shard's name.
 absl::Status FirstFailure(const Connections& connections, const Answers& answers);
-
-// Which shards have a write.
-class WriteProgress {
- public:
-  WriteProgress(std::string request_id, int shard_count)
-      : request_id_(std::move(request_id)), states_(shard_count, State::kNotMeant) {}
-
-  const std::string& request_id() const { return request_id_; }
-
-  // For a write that every shard is to have.
-  void ExpectAll() { states_.assign(states_.size(), State::kLacksIt); }
-
-  void Note(int shard, const absl::Status& outcome);
-  void Note(const Answers& answers);
-
-  bool is_applied_somewhere() const;
-  bool may_be_applied() const;
-
-  // `failure`, with the shards that have the write, and how to complete it. If any may have it, the
-  // code becomes one that tells a caller so.
-  absl::Status Explain(const absl::Status& failure) const;
-
- private:
-  enum class State : uint8_t { kNotMeant, kLacksIt, kMayHaveIt, kHasIt };
-
-  std::string request_id_;
-  absl::InlinedVector<State, 16> states_;
-};
 
 }  // namespace tensorops::shards

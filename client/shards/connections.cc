@@ -16,7 +16,6 @@
 namespace tensorops::shards {
 namespace {
 
-constexpr size_t kMostIdleStreams = 64;
 constexpr size_t kMostShards = 1024;
 
 absl::StatusOr<std::vector<std::string>> ParseAddresses(absl::string_view list) {
@@ -46,7 +45,8 @@ ShardStreams::ShardStreams(std::vector<std::unique_ptr<client::Pipeline>> pipeli
 ShardStreams::~ShardStreams() = default;
 
 void ShardStreams::Send(ShardCall call, absl::Duration timeout) {
-  client::Request request{.inputs = std::move(call.inputs), .sink = call.sink};
+  // WriteProgress accounts for the earlier tries of a write.
+  client::Request request{.inputs = std::move(call.inputs), .sink = call.sink, .first_try = true};
   wire::EncodeProgram(call.program, request.message);
   wire::EncodeOptions(call.options, request.message);
   ++in_flight_;
@@ -78,11 +78,7 @@ std::string Connections::NameOf(int shard) const {
 }
 
 BorrowedStreams Connections::BorrowStreams() {
-  if (const absl::MutexLock lock(&mutex_); !idle_.empty()) {
-    BorrowedStreams streams(idle_.back().release(), {this});
-    idle_.pop_back();
-    return streams;
-  }
+  if (std::unique_ptr<ShardStreams> idle = idle_.Take()) return {idle.release(), {this}};
   std::vector<std::unique_ptr<client::Pipeline>> pipelines;
   pipelines.reserve(servers_.size());
   for (const auto& server : servers_) pipelines.push_back(server->OpenPipeline());
@@ -91,10 +87,7 @@ BorrowedStreams Connections::BorrowStreams() {
 
 void ReturnStreams::operator()(ShardStreams* streams) const {
   std::unique_ptr<ShardStreams> owned(streams);
-  const absl::MutexLock lock(&connections->mutex_);
-  if (streams->idle() && connections->idle_.size() < kMostIdleStreams) {
-    connections->idle_.push_back(std::move(owned));
-  }
+  if (streams->idle()) connections->idle_.Give(std::move(owned));
 }
 
 std::vector<absl::Status> Connections::OnEach(
@@ -168,10 +161,6 @@ absl::StatusOr<int64_t> Connections::StoredBytes(int shard,
                                                  const client::CallOptions& options) const {
   ASSIGN_OR_RETURN(const v1::GetServerInfoResponse info, server(shard).Info(options));
   return info.stored_bytes();
-}
-
-std::string RequestIdOrNew(const std::string& given) {
-  return given.empty() ? client::NewRequestId() : given;
 }
 
 }  // namespace tensorops::shards

@@ -10,10 +10,11 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "client/cpp/idle_pool.h"
 #include "client/cpp/options.h"
 #include "client/cpp/reply.h"
+#include "client/cpp/request_id_source.h"
 #include "client/shards/request.h"
 
 namespace tensorops::client {
@@ -62,9 +63,13 @@ class ShardStreams {
 
   bool idle() const { return in_flight_ == 0; }
 
+  // For the writes that span shards, which need one id on them all.
+  client::RequestIdSource& ids() { return ids_; }
+
  private:
   std::vector<std::unique_ptr<client::Pipeline>> pipelines_;
   int64_t in_flight_ = 0;
+  client::RequestIdSource ids_;
 };
 
 class Connections;
@@ -115,11 +120,7 @@ class Connections {
 
   std::vector<std::string> addresses_;
   std::vector<std::unique_ptr<client::Client>> servers_;
-  absl::Mutex mutex_;
-  std::vector<std::unique_ptr<ShardStreams>> idle_ ABSL_GUARDED_BY(mutex_);
+  client::IdlePool<ShardStreams> idle_;
 };
-
-// `given`, or a new id if that is empty.
-std::string RequestIdOrNew(const std::string& given);
 
 }  // namespace tensorops::shards

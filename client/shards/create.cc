@@ -5,6 +5,7 @@
 
 #include "client/shards/concurrent_calls.h"
 #include "client/shards/view.h"
+#include "client/shards/write_progress.h"
 #include "core/base/status.h"
 
 namespace tensorops::shards {
@@ -20,7 +21,7 @@ class Creator {
         catalog_(catalog),
         streams_(streams),
         deadline_(deadline),
-        progress_(RequestIdOrNew(request.options.request_id), connections.count()),
+        progress_(request.options.request_id, connections.count()),
         label_{.count = connections.count(),
                .creation = Label::CreationOf(progress_.request_id()),
                .type = creation.type} {
@@ -30,6 +31,7 @@ class Creator {
   absl::StatusOr<client::Reply> Run() {
     ASSIGN_OR_RETURN(std::vector<ObservedLabel> observed, ReadLabels(connections_.count()));
     RETURN_IF_ERROR(CheckExisting(observed));
+    if (observed[0].label && !request_.program.overwrite) RETURN_IF_ERROR(KeepKind());
     ASSIGN_OR_RETURN(const bool replayed, Claim());
     wrote_ = !replayed;
     for (bool claim_is_newer = !replayed;; claim_is_newer = false) {
@@ -42,6 +44,15 @@ class Creator {
  private:
   absl::StatusOr<std::vector<ObservedLabel>> ReadLabels(int count) const {
     return catalog_.ReadLabels(creation_.name, count, streams_, deadline_);
+  }
+
+  // Shards are always told to overwrite, which would also choose the kind anew.
+  absl::Status KeepKind() {
+    const Name label = LabelName(creation_.name);
+    ASSIGN_OR_RETURN(const std::vector<Listing> found,
+                     connections_.List(0, label, "", 1, {deadline_.remaining()}));
+    if (!found.empty() && found[0].name == label) ephemeral_ = found[0].ephemeral;
+    return absl::OkStatus();
   }
 
   absl::Status NameIsTaken() const {
@@ -73,9 +84,8 @@ class Creator {
 
   absl::StatusOr<ShardCall> CallFor(int shard) {
     const Range rows = RowsOf(creation_.type.shape, shard, connections_.count());
-    ShardCall call{.shard = shard,
-                   .program = {.overwrite = true},
-                   .options = {.ephemeral = request_.options.ephemeral}};
+    ShardCall call{
+        .shard = shard, .program = {.overwrite = true}, .options = {.ephemeral = ephemeral_}};
     client::Input values = creation_.values;
     values.name = "values";
     if (creation_.fill) {
@@ -104,12 +114,13 @@ class Creator {
     std::vector<ShardCall> calls(1);
     ASSIGN_OR_RETURN(calls[0], CallFor(0));
     calls[0].options.request_id = progress_.request_id();
+    calls[0].options.resent_after = request_.options.resent_after;
     if (!request_.options.if_versions.empty())
       calls[0].options.if_versions = {{LabelName(creation_.name), 0}};
     const Answers answers = CallShards(streams_, std::move(calls), deadline_);
     progress_.Note(answers);
     const absl::StatusOr<client::Reply>& reply = answers[0].reply;
-    if (absl::IsFailedPrecondition(reply.status())) return NameIsTaken();
+    if (CauseOf(reply.status()) == Cause::kVersionConflict) return NameIsTaken();
     if (!reply.ok()) return progress_.Explain(FirstFailure(connections_, answers));
     for (const auto& [name, version] : reply->versions) {
       if (name == LabelName(creation_.name)) label_.first_version = version;
@@ -144,7 +155,7 @@ class Creator {
       wrote_ |=
           std::ranges::any_of(answers, [](const Answer& answer) { return answer.reply.ok(); });
       const absl::Status failure = FirstFailure(connections_, answers);
-      if (absl::IsFailedPrecondition(failure)) return false;
+      if (CauseOf(failure) == Cause::kVersionConflict) return false;
       RETURN_IF_ERROR(failure);
     }
     return true;
@@ -158,6 +169,7 @@ class Creator {
   const CallDeadline& deadline_;
   WriteProgress progress_;
   Label label_;
+  bool ephemeral_ = request_.options.ephemeral;
   bool wrote_ = false;
 };
 

@@ -12,7 +12,7 @@
 namespace tensorops::shards {
 
 // Whether an earlier try had done it.
-absl::StatusOr<bool> Delete(const Name& name, const std::string& request_id,
+absl::StatusOr<bool> Delete(const Name& name, const RequestOptions& options, bool first_try,
                             const Connections& connections, Catalog& catalog, ShardStreams& streams,
                             const CallDeadline& deadline);
 

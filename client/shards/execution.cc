@@ -15,6 +15,22 @@ bool EndsWith(const absl::StatusOr<StepKinds>& kinds, StepKind kind) {
   return kinds.ok() && !kinds->empty() && kinds->back() == kind;
 }
 
+// The update, made to leave all its tensors but `target` as they are. Only a scatter has several.
+Step OnlyInto(const Name& target, Step step) {
+  auto* scatter = std::get_if<Scatter>(&step.operation);
+  if (scatter == nullptr) return step;
+  const auto kept = std::ranges::find(scatter->inputs, target) - scatter->inputs.begin();
+  if (std::optional<Computation>& computation = scatter->update_rule.computation) {
+    for (int64_t i = 0; i < std::ssize(computation->results); ++i) {
+      if (i != kept) computation->results[i] = absl::StrCat("old", i);
+    }
+  } else {
+    scatter->updates = {Name(scatter->updates[kept])};
+    scatter->inputs = step.results = {target};
+  }
+  return step;
+}
+
 bool CallsShards(const Split& split) {
   return !split.update.empty() || std::ranges::any_of(split.outputs, [&](const auto& output) {
     return !split.reads[output.second].per_shard.empty();
@@ -29,10 +45,20 @@ Execution::Execution(Cluster& cluster, ShardStreams& streams, ShardedRequest req
       request_(std::move(request)),
       kinds_(StepKindsOf(request_)),
       names_(EndsWith(kinds_, StepKind::kCreate) ? StoredNamesOf(request_.program).read_only
-                                                 : AllStoredNames(request_.program)) {
-  if (EndsWith(kinds_, StepKind::kUpdate)) {
-    progress_.emplace(RequestIdOrNew(request_.options.request_id), cluster.connections().count());
-  }
+                                                 : AllStoredNames(request_.program)),
+      writes_(EndsWith(kinds_, StepKind::kUpdate) || EndsWith(kinds_, StepKind::kCreate)),
+      has_our_id_(writes_ && request_.options.request_id.empty()) {
+  if (writes_) StartWrite();
+}
+
+Execution::~Execution() {
+  if (has_our_id_) streams_.ids().Finish(result_);
+}
+
+void Execution::StartWrite() {
+  if (has_our_id_) request_.options.request_id = streams_.ids().Next();
+  if (!EndsWith(kinds_, StepKind::kUpdate)) return;
+  progress_.emplace(request_.options.request_id, cluster_.connections().count());
 }
 
 bool Execution::SplitByMemory() {
@@ -85,27 +111,56 @@ absl::Status Execution::Start(absl::Duration timeout) {
     ShardCall& call = calls.emplace_back(GuardedCall(piece.shard, tables_));
     call.program.steps = std::move(piece.steps);
     call.inputs = std::move(piece.inputs);
-    call.options.request_id = RequestIdFor(piece.shard);
+    call.options.request_id = request_.options.request_id;
+    call.options.resent_after = request_.options.resent_after;
   }
   calls_.emplace(streams_, std::move(calls), timeout);
   return absl::OkStatus();
 }
 
-std::string Execution::RequestIdFor(int shard) const {
-  if (!completing_ || std::ranges::count(refusers_, shard) == 0) return progress_->request_id();
-  return absl::StrCat(progress_->request_id(), "/", tables_[0]->creation);
-}
-
 // Only an id that the caller chose can have been used before. A share includes its labels'
 // versions, so a refusal may also mean that those are out of date.
 bool Execution::NoteRefusers(const Answers& answers) {
-  if (!progress_ || request_.options.request_id.empty() || !may_repeat_ || completing_)
-    return false;
   refusers_.clear();
+  if (!progress_ || has_our_id_ || !may_repeat_) return false;
   for (const auto& [shard, reply] : answers) {
-    if (absl::IsInvalidArgument(reply.status())) refusers_.push_back(shard);
+    const Failure failure = FailureOf(reply.status());
+    if (failure.cause == Cause::kRequestIdReused) {
+      refusers_[shard] = failure.applied_version;
+    } else if (!reply.ok()) {
+      // The write cannot be completed now, whatever becomes of the refused shares.
+      refusers_.clear();
+      return false;
+    }
   }
   return !refusers_.empty();
+}
+
+absl::StatusOr<client::Reply> Execution::CompleteReplaced(const absl::Status& refusal,
+                                                          const CallDeadline& deadline) {
+  // Every shard had the earlier try, so the write was whole before its tensors were replaced.
+  if (!progress_->is_applied_somewhere()) return refusal;
+  RETURN_IF_ERROR(SplitAfresh());
+  bool any_replaced = false;
+  for (const TablePtr& table : tables_) {
+    std::vector<ShardCall> calls;
+    for (const ShardSteps& share : split_->update) {
+      const auto refuser = refusers_.find(share.shard);
+      // A shard's versions only grow.
+      if (refuser == refusers_.end() || table->label_versions[share.shard] < refuser->second)
+        continue;
+      ShardCall& call = calls.emplace_back(GuardedCall(share.shard, {table}));
+      call.program.steps = {OnlyInto(RowsName(table->name), share.steps.back())};
+      call.inputs = share.inputs;
+      call.options.request_id = absl::StrCat(request_.options.request_id, "/", table->creation);
+    }
+    any_replaced |= !calls.empty();
+    const Answers answers = CallShards(streams_, std::move(calls), deadline);
+    progress_->Note(answers);
+    RETURN_IF_ERROR(FirstFailure(cluster_.connections(), answers));
+  }
+  if (!any_replaced) return refusal;
+  return client::Reply();
 }
 
 absl::StatusOr<client::Reply> Execution::Deliver(client::OutputSink* sink) {
@@ -149,7 +204,7 @@ Execution::Try Execution::TryOnce(const CallDeadline& deadline, client::OutputSi
   return {replayed ? client::Reply{.replayed = true} : Deliver(sink)};
 }
 
-absl::Status Execution::Renew(const absl::Status& refusal, const CallDeadline& deadline) {
+absl::StatusOr<bool> Execution::Renew(const absl::Status& refusal, const CallDeadline& deadline) {
   if (!may_repeat_) {
     for (const Name& name : names_) cluster_.catalog().Forget(name);
     return RetryLater(absl::AbortedError(absl::StrCat(
@@ -161,21 +216,24 @@ absl::Status Execution::Renew(const absl::Status& refusal, const CallDeadline& d
   const auto contents = [](const TablePtr& table) -> const Table& { return *table; };
   if (std::ranges::equal(old, tables_, {}, contents, contents)) {
     if (IsStale(refusal)) return Catalog::Incomplete(old[0]->name, refusal.message());
-    completing_ = progress_->is_applied_somewhere();
-    return completing_ ? SplitAfresh() : refusal;
+    return false;
   }
   if (progress_ && progress_->may_be_applied() &&
       !std::ranges::equal(old, tables_, {}, &Table::creation, &Table::creation)) {
+    // With several tensors, those that were not replaced have a part of the write.
+    if (old.size() > 1)
+      return absl::AbortedError("one of its tensors was replaced or deleted during the write");
     progress_.reset();
     return absl::AbortedError(absl::StrCat(
         Quoted(old[0]->name), " was replaced or deleted during the write, which is in none of the ",
         "new tensor's rows"));
   }
-  return SplitAfresh();
+  RETURN_IF_ERROR(SplitAfresh());
+  return true;
 }
 
-absl::StatusOr<client::Reply> Execution::Run(const CallDeadline& deadline,
-                                             client::OutputSink* sink) {
+absl::StatusOr<client::Reply> Execution::RunWithCurrentId(const CallDeadline& deadline,
+                                                          client::OutputSink* sink) {
   RETURN_IF_ERROR(Prepare(deadline));
   if (split_->creation) {
     return Create(request_, *split_->creation, cluster_.connections(), cluster_.catalog(), streams_,
@@ -183,10 +241,25 @@ absl::StatusOr<client::Reply> Execution::Run(const CallDeadline& deadline,
   }
   for (int tries = 1;; ++tries) {
     auto [reply, stale] = TryOnce(deadline, sink);
-    if (reply.ok()) return std::move(reply);
-    const absl::Status failure =
-        stale && tries < kMostTries ? Renew(reply.status(), deadline) : reply.status();
-    if (!failure.ok()) return progress_ ? progress_->Explain(failure) : failure;
+    if (!reply.ok() && stale && tries < kMostTries) {
+      const absl::StatusOr<bool> changed = Renew(reply.status(), deadline);
+      if (changed.value_or(false)) continue;
+      reply = changed.ok() ? CompleteReplaced(reply.status(), deadline) : changed.status();
+    }
+    if (reply.ok() || !progress_) return std::move(reply);
+    return progress_->Explain(reply.status());
+  }
+}
+
+absl::StatusOr<client::Reply> Execution::Run(const CallDeadline& deadline,
+                                             client::OutputSink* sink) {
+  for (int tries = 1;; ++tries) {
+    absl::StatusOr<client::Reply> reply = RunWithCurrentId(deadline, sink);
+    if (!reply.ok()) reply = ConcludeWrite(reply.status(), has_our_id_ || !writes_);
+    result_ = reply.status();
+    if (!has_our_id_ || tries == kMostTries || !streams_.ids().Resynchronize(result_)) return reply;
+    split_.reset();
+    StartWrite();
   }
 }
 

@@ -3,16 +3,20 @@
 // It is split by what the catalogue remembers. If a shard then finds its label changed, the labels
 // are read again, and the request is split anew.
 //
-// A write that was left on some shards may be retried after its tensor has been replaced. Those
-// shards refuse the id, while the others apply it. The refused shares are then sent under an id
-// that is the new tensor's own, so that it has the whole write, once.
+// A write that was left on some shards may be retried after one of its tensors has been replaced.
+// Those shards refuse the id, while the others apply it. For each tensor that is newer than the
+// earlier try, the refused shares are then sent under an id that is that tensor's own, and change
+// no other. So every tensor has the whole write, once.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "absl/status/statusor.h"
 #include "client/shards/cluster.h"
 #include "client/shards/reads.h"
+#include "client/shards/write_progress.h"
+#include "core/base/failure.h"
 
 namespace tensorops::shards {
 
@@ -22,6 +26,7 @@ class Execution {
   Execution(Cluster& cluster, ShardStreams& streams, ShardedRequest request);
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
+  ~Execution();
 
   // Checks and splits it. Run does that too, if it has not been done.
   absl::Status Prepare(const CallDeadline& deadline);
@@ -51,25 +56,35 @@ class Execution {
   absl::Status FetchTables(const CallDeadline& deadline);
   absl::Status SplitAfresh();
   absl::Status Start(absl::Duration timeout);
-  std::string RequestIdFor(int shard) const;
+  void StartWrite();
+  absl::StatusOr<client::Reply> RunWithCurrentId(const CallDeadline& deadline,
+                                                 client::OutputSink* sink);
   bool NoteRefusers(const Answers& answers);
+  // Sends the refused shares to the tensors that have been replaced since the earlier try.
+  absl::StatusOr<client::Reply> CompleteReplaced(const absl::Status& refusal,
+                                                 const CallDeadline& deadline);
   Try TryOnce(const CallDeadline& deadline, client::OutputSink* sink);
   absl::StatusOr<client::Reply> Deliver(client::OutputSink* sink);
-  absl::Status Renew(const absl::Status& refusal, const CallDeadline& deadline);
+  // Reads the labels again after a stale try. Returns whether they have changed.
+  absl::StatusOr<bool> Renew(const absl::Status& refusal, const CallDeadline& deadline);
 
   Cluster& cluster_;
   ShardStreams& streams_;
-  const ShardedRequest request_;
+  ShardedRequest request_;
   const absl::StatusOr<StepKinds> kinds_;
   const Names names_;  // Of the tensors that it reads or updates.
+  const bool writes_;
+  bool has_our_id_ = false;
+  absl::Status result_ =
+      WithOutcome(WriteOutcome::kUnknown, absl::CancelledError(""));  // Until Run returns.
   bool may_repeat_ = true;
 
   Tables tables_;
   std::optional<Split> split_;
   std::optional<WriteProgress> progress_;  // For an update.
-  std::vector<int> refusers_;              // The shards that had seen the id with another share.
-  bool completing_ = false;                // Those are sent the new tensor's id.
-  std::vector<size_t> wanted_;             // The reads that are outputs.
+  // The shards that had seen the id with another share, each with the version that it wrote then.
+  std::map<int, Version> refusers_;
+  std::vector<size_t> wanted_;  // The reads that are outputs.
   ReadAssembler assembler_;
   std::optional<ConcurrentCalls> calls_;
 };

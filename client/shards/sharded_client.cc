@@ -38,6 +38,19 @@ absl::StatusOr<ShardedRequest> ToShardedRequest(Request request, absl::Duration&
   return sharded;
 }
 
+// Only a gateway, which does not know of its caller's earlier tries, passes on kNotExamined.
+absl::Status ForCaller(const absl::Status& status, bool first_try) {
+  const WriteOutcome outcome = OutcomeOf(status);
+  if (outcome != WriteOutcome::kNotExamined)
+    return WithDefaultOutcome(WriteOutcome::kNotApplied, status);
+  return WithOutcome(first_try ? WriteOutcome::kNotApplied : WriteOutcome::kUnknown, status);
+}
+
+absl::StatusOr<Reply> ForCaller(absl::StatusOr<Reply> reply, bool first_try) {
+  if (reply.ok()) return reply;
+  return ForCaller(reply.status(), first_try);
+}
+
 class ShardedPipeline final : public client::Pipeline {
  public:
   explicit ShardedPipeline(Cluster& cluster)
@@ -46,6 +59,7 @@ class ShardedPipeline final : public client::Pipeline {
   void Send(Request request, absl::Duration timeout) override {
     Entry& entry = entries_.emplace_back();
     entry.sink = request.sink;
+    entry.first_try = request.first_try;
     absl::StatusOr<ShardedRequest> sharded = ToShardedRequest(std::move(request), timeout);
     entry.deadline = absl::Now() + timeout;
     entry.fault = sharded.status();
@@ -66,6 +80,7 @@ class ShardedPipeline final : public client::Pipeline {
       const CallOptions options{oldest.deadline - absl::Now()};
       outcome = oldest.execution->Run(CallDeadline(options), oldest.sink);
     }
+    outcome = ForCaller(std::move(outcome), oldest.first_try);
     entries_.pop_front();
     if (started_ > 0) --started_;
     if (started_ == 0) StartMore();
@@ -78,6 +93,7 @@ class ShardedPipeline final : public client::Pipeline {
     absl::Status fault;  // The outcome, if there is no execution.
     client::OutputSink* sink = nullptr;
     absl::Time deadline;
+    bool first_try = false;
   };
 
   void StartMore() {
@@ -91,9 +107,9 @@ class ShardedPipeline final : public client::Pipeline {
   }
 
   Cluster& cluster_;
+  const BorrowedStreams streams_;
   std::deque<Entry> entries_;
   size_t started_ = 0;  // The first this many entries have been sent.
-  const BorrowedStreams streams_;
 };
 
 class ShardedClient final : public client::Client {
@@ -102,10 +118,14 @@ class ShardedClient final : public client::Client {
 
   absl::StatusOr<Reply> Execute(Request request, const CallOptions& options) override {
     client::OutputSink* const sink = request.sink;
+    const bool first_try = request.first_try;
     CallOptions limited = options;
-    ASSIGN_OR_RETURN(ShardedRequest sharded, ToShardedRequest(std::move(request), limited.timeout));
+    absl::StatusOr<ShardedRequest> sharded = ToShardedRequest(std::move(request), limited.timeout);
+    if (!sharded.ok()) return ForCaller(sharded.status(), first_try);
     const BorrowedStreams streams = cluster_->connections().BorrowStreams();
-    return Execution(*cluster_, *streams, std::move(sharded)).Run(CallDeadline(limited), sink);
+    return ForCaller(
+        Execution(*cluster_, *streams, *std::move(sharded)).Run(CallDeadline(limited), sink),
+        first_try);
   }
 
   std::unique_ptr<client::Pipeline> OpenPipeline() override {
@@ -129,7 +149,9 @@ class ShardedClient final : public client::Client {
 
   absl::Status Delete(v1::DeleteTensorRequest request, const CallOptions& options) override {
     RETURN_IF_ERROR(client::CheckNotForked());
-    return cluster_->Delete(request.name(), wire::DecodeOptions(request), options).status();
+    return ForCaller(
+        cluster_->Delete(request.name(), wire::DecodeOptions(request), options).status(),
+        /*first_try=*/false);
   }
 
   // The first shard's version and limits, with every shard's threads and memory.

@@ -10,10 +10,7 @@ constexpr absl::string_view kRetryLater = "tensorops/retry-later";
 }  // namespace
 
 absl::Status WithContext(absl::string_view context, const absl::Status& status) {
-  absl::Status result(status.code(), absl::StrCat(context, ": ", status.message()));
-  status.ForEachPayload(
-      [&](absl::string_view type, const absl::Cord& payload) { result.SetPayload(type, payload); });
-  return result;
+  return Reworded(status, status.code(), absl::StrCat(context, ": ", status.message()));
 }
 
 absl::Status RetryLater(absl::Status status) {

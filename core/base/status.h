@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "core/base/failure.h"
 #include "core/base/text.h"
 
 #define RETURN_IF_ERROR(expression)                                      \
@@ -32,6 +33,11 @@ namespace tensorops {
 template <typename... Pieces>
 [[gnu::cold, gnu::noinline]] absl::Status InvalidArgument(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
+}
+
+template <typename... Pieces>
+[[gnu::cold, gnu::noinline]] absl::Status OutOfMemory(const Pieces&... pieces) {
+  return WithCause(Cause::kMemory, absl::ResourceExhaustedError(absl::StrCat(pieces...)));
 }
 
 // Puts "context: " before the message, and keeps the code and payloads.

@@ -157,8 +157,16 @@ absl::Status Interpreter::CheckNames(const Linked& step) const {
     }
   }
   for (size_t i = 0; i < step.operands.size(); ++i) {
-    if (step.operands[i] != nullptr)
-      RETURN_IF_ERROR(step.operands[i]->CheckDefined(signature.operands[i].field));
+    const Operand& operand = signature.operands[i];
+    if (step.operands[i] != nullptr) RETURN_IF_ERROR(step.operands[i]->CheckDefined(operand.field));
+    if (operand.use == Use::kUpdate && IsStored(operand.name) &&
+        program_.steps[step.index].results.empty()) {
+      return InvalidArgument(
+          "it updates ", Quoted(operand.name),
+          ", but results is empty. To change the stored tensor, give results: [",
+          Quoted(operand.name),
+          "]; to get a changed copy back, give another name, such as results: [\"copy\"]");
+    }
   }
   return absl::OkStatus();
 }

@@ -8,6 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
 #include "core/base/text.h"
 #include "core/program/program.h"
 
@@ -23,6 +24,7 @@ struct RequestOptions {
   std::string request_id;
   Versions if_versions;
   bool ephemeral = false;
+  absl::Duration resent_after;
 };
 
 struct Listing {

@@ -46,8 +46,7 @@ class MemoryPool::Budget {
 
   [[gnu::noinline]] absl::Status AwaitCharge(int64_t size, absl::Time deadline) {
     if (size > limit_) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("needs ", size, " bytes of memory, but the limit is ", limit_));
+      return OutOfMemory("needs ", size, " bytes of memory, but the limit is ", limit_);
     }
     const absl::MutexLock lock(&mutex_);
     // Counting this waiter before the next try avoids a lost wake-up: a refund either comes before
@@ -59,9 +58,8 @@ class MemoryPool::Budget {
     }
     --waiters_;
     if (charged) return absl::OkStatus();
-    return RetryLater(
-        absl::ResourceExhaustedError(absl::StrCat("needs ", size, " bytes of memory, but ", used(),
-                                                  " of the limit of ", limit_, " are in use")));
+    return RetryLater(OutOfMemory("needs ", size, " bytes of memory, but ", used(),
+                                  " of the limit of ", limit_, " are in use"));
   }
 
   const int64_t limit_;
@@ -117,8 +115,7 @@ class MemoryPool::PooledBuffer final : public Buffer {
     const Block block = budget->cache().Acquire(size, budget->limit() - budget->used());
     BufferPtr buffer = std::make_shared<PooledBuffer>(block, size, budget, account);
     if (block.data == nullptr) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("the system could not supply ", size, " bytes of memory"));
+      return OutOfMemory("the system could not supply ", size, " bytes of memory");
     }
     return buffer;
   }

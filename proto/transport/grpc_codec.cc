@@ -69,15 +69,29 @@ absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::Message& m
   return Malformed(message);
 }
 
-grpc::Status ToGrpcStatus(const absl::Status& status) {
+grpc::Status ToGrpcStatus(
+    const absl::Status& status,
+    absl::FunctionRef<void(const char* key, const std::string& value)> add_trailer) {
   if (status.ok()) return grpc::Status::OK;
-  return {static_cast<grpc::StatusCode>(status.code()), ToError(status).message()};
+  v1::Error error = ToError(status);
+  const grpc::Status result(static_cast<grpc::StatusCode>(status.code()), error.message());
+  error.clear_message();
+  add_trailer(kReasonKey, v1::Reason_Name(error.reason()));
+  add_trailer(kErrorKey, error.SerializeAsString());
+  return result;
 }
 
-absl::Status FromGrpcStatus(const grpc::Status& status, absl::string_view reason_name) {
+absl::Status FromGrpcStatus(const grpc::Status& status,
+                            const std::optional<std::string>& error_trailer) {
   if (status.ok()) return absl::OkStatus();
-  absl::Status result(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
-  return reason_name == ReasonName(RetryLater(result)) ? RetryLater(result) : result;
+  if (v1::Error error; error_trailer && error.ParseFromString(*error_trailer)) {
+    error.set_message(status.error_message());
+    return FromError(error);
+  }
+  const grpc::StatusCode code = status.error_code();
+  const bool broken = code == grpc::INTERNAL || code == grpc::UNKNOWN || code == grpc::CANCELLED;
+  return {broken ? absl::StatusCode::kUnavailable : static_cast<absl::StatusCode>(code),
+          status.error_message()};
 }
 
 }  // namespace tensorops::wire

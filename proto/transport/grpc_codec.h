@@ -5,6 +5,8 @@
 #include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/status.h>
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -33,8 +35,13 @@ class ReceivedBytes {
 // Any other message.
 absl::Status Decode(const grpc::ByteBuffer& buffer, google::protobuf::Message& message);
 
-// The reason travels beside the status, as ReasonName under kReasonKey in the trailing metadata.
-grpc::Status ToGrpcStatus(const absl::Status& status);
-absl::Status FromGrpcStatus(const grpc::Status& status, absl::string_view reason_name);
+// Adds what a gRPC status cannot hold to the call's trailing metadata, and gives the rest.
+grpc::Status ToGrpcStatus(
+    const absl::Status& status,
+    absl::FunctionRef<void(const char* key, const std::string& value)> add_trailer);
+// `error_trailer` is the value under kErrorKey. Without one, the failure is gRPC's or a proxy's,
+// and any code that they give to a broken stream becomes UNAVAILABLE.
+absl::Status FromGrpcStatus(const grpc::Status& status,
+                            const std::optional<std::string>& error_trailer);
 
 }  // namespace tensorops::wire

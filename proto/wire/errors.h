@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "core/base/failure.h"
 #include "tensorops/v1/service.pb.h"
 
 namespace tensorops::wire {
@@ -15,7 +16,8 @@ v1::Error ToError(const absl::Status& status);
 // Never OK.
 absl::Status FromError(const v1::Error& error);
 
-// "REASON_NEVER" or "REASON_RETRY_LATER".
-const std::string& ReasonName(const absl::Status& status);
+// As Python and the command line show them: "version_conflict", "not_applied".
+std::string CauseName(Cause cause);
+std::string OutcomeName(WriteOutcome outcome);
 
 }  // namespace tensorops::wire

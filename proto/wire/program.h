@@ -17,10 +17,14 @@ absl::StatusOr<Program> DecodeProgram(const v1::ExecuteRequest& request);
 
 void EncodeProgram(const Program& program, v1::ExecuteRequest& request);
 
+absl::Duration DecodeDuration(const google::protobuf::Duration& message);
+void EncodeDuration(absl::Duration duration, google::protobuf::Duration& message);
+
 // For an ExecuteRequest or a DeleteTensorRequest.
 template <typename Message>
 RequestOptions DecodeOptions(const Message& message) {
-  RequestOptions options{.request_id = message.request_id()};
+  RequestOptions options{.request_id = message.request_id(),
+                         .resent_after = DecodeDuration(message.resent_after())};
   for (const auto& entry : message.if_versions()) {
     options.if_versions.emplace_back(entry.first, entry.second);
   }
@@ -31,6 +35,9 @@ RequestOptions DecodeOptions(const Message& message) {
 template <typename Message>
 void EncodeOptions(const RequestOptions& options, Message& message) {
   if (!options.request_id.empty()) message.set_request_id(options.request_id);
+  if (options.resent_after > absl::ZeroDuration()) {
+    EncodeDuration(options.resent_after, *message.mutable_resent_after());
+  }
   for (const auto& [name, version] : options.if_versions) {
     (*message.mutable_if_versions())[name] = version;
   }
@@ -39,9 +46,6 @@ void EncodeOptions(const RequestOptions& options, Message& message) {
 
 // Infinite if the request has no timeout.
 absl::StatusOr<absl::Duration> DecodeTimeout(const v1::ExecuteRequest& request);
-
-absl::Duration DecodeDuration(const google::protobuf::Duration& message);
-void EncodeDuration(absl::Duration duration, google::protobuf::Duration& message);
 
 // The name of the step's field, such as "take"; empty if it has no operation.
 absl::string_view OperationName(const v1::Step& step);

@@ -20,6 +20,7 @@ inline constexpr char kDefaultAddress[] = "127.0.0.1:50051";
 
 // Metadata keys. A token travels as "authorization: Bearer TOKEN".
 inline constexpr char kReasonKey[] = "tensorops-reason";
+inline constexpr char kErrorKey[] = "tensorops-error-bin";
 inline constexpr char kAuthorizationKey[] = "authorization";
 inline constexpr char kBearerPrefix[] = "Bearer ";
 
@@ -39,9 +40,5 @@ inline constexpr absl::Duration kKeepaliveTime = absl::Seconds(20);
 inline constexpr absl::Duration kKeepaliveTimeout = absl::Seconds(20);
 inline constexpr absl::Duration kMinPingInterval = absl::Seconds(1);
 static_assert(kMinPingInterval < kKeepaliveTime, "or the server would drop our own clients");
-
-// No client repeats a write later than this after its first try, so a server must remember request
-// ids for longer.
-inline constexpr absl::Duration kMaxRetryTime = absl::Minutes(5);
 
 }  // namespace tensorops::wire

@@ -14,6 +14,7 @@ namespace {
 // With `readable`: the most values in one output, and in all of them, which share one message.
 constexpr int64_t kMostReadableValues = 4096;
 constexpr int64_t kMostReadableValuesInReply = 65536;
+constexpr int kMostNotes = 16;
 
 bool IsComplex(Dtype dtype) { return KindOf(dtype) == DtypeKind::kComplex; }
 bool IsExact(Dtype dtype) { return IsInteger(dtype) || dtype == Dtype::kBool; }
@@ -129,6 +130,21 @@ absl::Status AddInputType(const v1::Tensor& input, InputTypes& inputs) {
 bool FitsInts(const Tensor& tensor) {
   return tensor.dtype() != Dtype::kU64 ||
          std::ranges::all_of(tensor.span<const int64_t>(), [](int64_t bits) { return bits >= 0; });
+}
+
+// Empty if the tensor can be sent as `ints` or `floats`, in a reply with `room` for more values.
+std::string WhyNotReadable(const Tensor& tensor, int64_t room) {
+  const int64_t count = ValueCount(tensor.type());
+  if (count > kMostReadableValues) {
+    return absl::StrCat("it has ", count, " values, and `readable` shows at most ",
+                        kMostReadableValues, ": take a slice of it");
+  }
+  // A tensor without a buffer is still on its way, behind a large output.
+  if (count > room || !tensor) {
+    return absl::StrCat("`readable` shows at most ", kMostReadableValuesInReply,
+                        " values in one reply: ask for fewer outputs");
+  }
+  return FitsInts(tensor) ? "" : "it has a u64 that `ints` cannot hold";
 }
 
 template <typename T>
@@ -251,8 +267,15 @@ absl::Status EncodeOutputs(absl::Span<const Output> outputs, bool readable,
     const TensorType type = tensor.type();
     v1::Tensor& message = *response.add_outputs();
     EncodeStreamed(output.name, type, message);
-    if (!readable || !tensor) continue;  // Without a buffer, its values are still to come.
-    if (ValueCount(type) > std::min(room, kMostReadableValues) || !FitsInts(tensor)) continue;
+    if (!readable) continue;
+    if (const std::string obstacle = WhyNotReadable(tensor, room); !obstacle.empty()) {
+      if (response.notes_size() < kMostNotes) {
+        response.add_notes(absl::StrCat("output ", Quoted(output.name),
+                                        " comes as bytes in `data`, since ", obstacle));
+      }
+      continue;
+    }
+
     room -= ValueCount(type);
     message.set_streamed(false);
     RETURN_IF_ERROR(IsExact(type.dtype) ? EncodeValues(tensor, *message.mutable_ints())

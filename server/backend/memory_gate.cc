@@ -19,9 +19,8 @@ absl::StatusOr<Reservation> MemoryGate::Reserve(int64_t size, const Caller& call
   absl::StatusOr<Reservation> reservation = pool_.Reserve(size);
   if (!IsRetryLater(reservation.status())) return reservation;
   if (const int64_t stored = holders_.stored_bytes(); size > pool_.limit() - stored) {
-    return absl::ResourceExhaustedError(absl::StrCat("needs ", size,
-                                                     " bytes of memory, but stored tensors take ",
-                                                     stored, " of the limit of ", pool_.limit()));
+    return OutOfMemory("needs ", size, " bytes of memory, but stored tensors take ", stored,
+                       " of the limit of ", pool_.limit());
   }
   const absl::Cleanup leave = [&] {
     --waiting_;

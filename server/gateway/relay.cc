@@ -69,7 +69,8 @@ absl::Status Relay::AwaitCaller() {
 
 absl::Status Relay::AwaitShards() {
   caller_.will_block();
-  return caller_.Wait(changed_, mutex_);
+  // The shards may take the write whether or not the caller still waits for it.
+  return WithOutcome(WriteOutcome::kUnknown, caller_.Wait(changed_, mutex_));
 }
 
 UploadRelay::UploadRelay(shards::Cluster& cluster, shards::ShardedRequest sharded,

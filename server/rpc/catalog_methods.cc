@@ -44,10 +44,12 @@ absl::StatusOr<grpc::ByteBuffer> ListTensors(grpc::ByteBuffer& buffer, Call& cal
 }
 
 absl::StatusOr<grpc::ByteBuffer> DeleteTensor(grpc::ByteBuffer& buffer, Call& call) {
-  ASSIGN_OR_RETURN(const auto request, DecodeKnown<v1::DeleteTensorRequest>(buffer));
+  ASSIGN_OR_RETURN(auto request, DecodeKnown<v1::DeleteTensorRequest>(buffer));
   if (!call.may_write()) return RefuseWrite(request.name());
+  const RequestOptions options = wire::DecodeOptions(request);
+  request.clear_resent_after();  // It differs from one try to the next.
   ASSIGN_OR_RETURN(const Reply reply,
-                   call.service().backend.Delete(request.name(), wire::DecodeOptions(request),
+                   call.service().backend.Delete(request.name(), options,
                                                  StartFingerprint(request).value(), call.caller()));
   v1::DeleteTensorResponse response;
   response.set_replayed(reply.replayed);

@@ -10,6 +10,28 @@
 
 namespace tensorops::server {
 
+namespace {
+
+// A stream that was used more recently than this is likely to have another request on its way.
+constexpr absl::Duration kLeastIdleTime = absl::Milliseconds(250);
+
+// Ends the stream that has been idle for the longest, and stops counting it. False if none is idle.
+bool EndIdlest(absl::flat_hash_set<Stream*>& open) {
+  const absl::Time cutoff = absl::Now() - kLeastIdleTime;
+  std::vector<std::pair<absl::Time, Stream*>> quiet;
+  for (Stream* stream : open) {
+    if (const absl::Time time = stream->last_active(); time < cutoff)
+      quiet.emplace_back(time, stream);
+  }
+  std::ranges::sort(quiet);
+  for (const auto& [time, stream] : quiet) {
+    if (stream->EndIfIdle()) return open.erase(stream) > 0;
+  }
+  return false;
+}
+
+}  // namespace
+
 const Method* Dispatcher::FindMethod(absl::string_view path) {
   for (const auto methods : {ExecuteMethods(), CatalogMethods(), StandardMethods()}) {
     for (const Method& method : methods) {
@@ -22,9 +44,11 @@ const Method* Dispatcher::FindMethod(absl::string_view path) {
 absl::Status Dispatcher::Add(Stream& stream, const Method& method) {
   const absl::MutexLock lock(&mutex_);
   auto& open = open_[static_cast<size_t>(method.access)];
-  if (std::ssize(open) >= service_.limits.max_streams) {
-    return RetryLater(absl::ResourceExhaustedError(
-        absl::StrCat("the server has its limit of ", service_.limits.max_streams, " open calls")));
+  if (std::ssize(open) >= service_.limits.max_streams && !EndIdlest(open)) {
+    return RetryLater(WithCause(
+        Cause::kTooManyCalls,
+        absl::ResourceExhaustedError(absl::StrCat("the server has its limit of ",
+                                                  service_.limits.max_streams, " open calls"))));
   }
   open.insert(&stream);
   service_.monitor.OnOpenCalls(+1);

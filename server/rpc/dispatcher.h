@@ -24,8 +24,8 @@ class Dispatcher {
   // Null if there is none.
   static const Method* FindMethod(absl::string_view path);
 
-  // RESOURCE_EXHAUSTED past the limit. Calls that need no token are counted apart, so that neither
-  // kind can shut the other out.
+  // At the limit, it ends an idle stream to make room, or else is RESOURCE_EXHAUSTED. Calls that
+  // need no token are counted apart, so that neither kind can shut the other out.
   absl::Status Add(Stream& stream, const Method& method);
   void Remove(Stream& stream, const Method& method);
 

@@ -32,6 +32,7 @@ struct ReplyContext {
   absl::string_view operation;
   absl::Time start;
   bool readable = false;
+  bool writes = false;
 };
 
 class ReplyMessages final : public Outgoing {
@@ -49,6 +50,9 @@ class ReplyMessages final : public Outgoing {
   absl::StatusOr<grpc::ByteBuffer> Next() override {
     absl::StatusOr<grpc::ByteBuffer> message = writer_.Next();
     done_ = !message.ok() || writer_.done();
+    if (!message.ok())
+      message = WithOutcome(context_.writes ? WriteOutcome::kApplied : WriteOutcome::kNotApplied,
+                            message.status());
     if (done_) status_ = message.status();
     if (!message.ok() && in_session_) message = ErrorMessage(status_);
     return message;
@@ -80,6 +84,7 @@ class RequestHandler : public Handler {
     context_.operation = OperationOf(first.message);
     context_.readable = first.message.readable();
     ASSIGN_OR_RETURN(const DecodedRequest* const decoded, reader_.Decode());
+    context_.writes = !decoded->request.stored.written.empty();
     ASSIGN_OR_RETURN(incoming_, IncomingRequest::Start(first, *decoded, call_.service(),
                                                        call_.may_write(), call_.caller()));
     return absl::OkStatus();
@@ -93,9 +98,13 @@ class RequestHandler : public Handler {
     return absl::OkStatus();
   }
 
-  void Abandon(const absl::Status& status) {
+  // Returns the failure, with its outcome.
+  absl::Status Abandon(const absl::Status& status) {
+    const bool started = incoming_ && incoming_->has_reached_backend();
     incoming_.reset();
     call_.Report(context_.operation, status, context_.start);
+    return WithDefaultOutcome(started ? WriteOutcome::kUnknown : WriteOutcome::kNotExamined,
+                              status);
   }
 
   Call& call_;
@@ -114,7 +123,7 @@ class ExecuteHandler final : public RequestHandler {
   void OnMessage(grpc::ByteBuffer& message) override {
     absl::Status status = Begin(reader_.Read(message));
     if (status.ok()) status = Run();
-    if (!status.ok()) Abandon(status);
+    if (!status.ok()) status = Abandon(status);
     reader_.Release();
     call_.Finish(status);
   }
@@ -149,6 +158,8 @@ class SessionHandler final : public RequestHandler {
     call_.Finish(absl::OkStatus());
   }
 
+  bool is_idle() const override { return !incoming_; }
+
   void OnTick() override {
     if (incoming_) Proceed(incoming_->Append({}));  // Its time may be up.
     if (!incoming_ && call_.service().draining) call_.Finish(Stopping());
@@ -161,15 +172,13 @@ class SessionHandler final : public RequestHandler {
   }
 
   void Fail(const absl::Status& status) {
-    Abandon(status);
     dropping_ = true;
-    call_.Send(ErrorMessage(status));
+    call_.Send(ErrorMessage(Abandon(status)));
   }
 
   void End(const absl::Status& status) {
-    incoming_.reset();
-    call_.Report("", status, absl::Now());
-    call_.Finish(status);
+    context_ = {.start = absl::Now()};
+    call_.Finish(Abandon(status));
   }
 
   bool dropping_ = false;  // The rest of a failed request's payload.

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "core/base/failure.h"
 #include "server/base/caller.h"
 #include "server/rpc/service.h"
 
@@ -61,6 +62,8 @@ class Handler {
 
   // Called now and then, and often while the server stops.
   virtual void OnTick() {}
+  // Whether the call is between requests, so that its peer loses nothing if it ends.
+  virtual bool is_idle() const { return false; }
 };
 
 enum class Access : uint8_t { kAnyone, kToken };
@@ -86,6 +89,8 @@ absl::Span<const Method> CatalogMethods();
 absl::Span<const Method> StandardMethods();
 
 inline absl::Status NoRequest() { return absl::InvalidArgumentError("the call has no request"); }
-inline absl::Status Stopping() { return absl::UnavailableError("the server is stopping"); }
+inline absl::Status Stopping() {
+  return WithCause(Cause::kStopping, absl::UnavailableError("the server is stopping"));
+}
 
 }  // namespace tensorops::server

@@ -26,7 +26,9 @@ absl::StatusOr<IncomingRequest> IncomingRequest::Start(wire::ReceivedRequest& fi
 
   IncomingRequest incoming(std::move(request), std::move(admission), caller);
   if (writes && !first.message.request_id().empty()) {
-    first.message.clear_timeout();  // A retry has less time left.
+    // These two differ from one try to the next.
+    first.message.clear_timeout();
+    first.message.clear_resent_after();
     first.encoded.clear();
     incoming.fingerprint_ = StartFingerprint(first.message);
     for (const wire::Pieces& data : first.input_data) {
@@ -66,6 +68,7 @@ absl::StatusOr<Reply> IncomingRequest::Run(Backend& backend) && {
     ASSIGN_OR_RETURN(request_.inputs, std::move(*inputs_).Finish());
   }
   if (fingerprint_) request_.fingerprint = fingerprint_->value();
+  has_run_ = true;
   return backend.Execute(std::move(request_), std::move(admission_), caller_);
 }
 

@@ -24,6 +24,8 @@ class IncomingRequest {
 
   int64_t missing_bytes() const { return missing_bytes_; }
 
+  // Whether a failure from now on may leave the write applied, unless the backend says otherwise.
+  bool has_reached_backend() const { return has_run_ || admission_.stream != nullptr; }
   absl::Status Append(const wire::Pieces& payload);
 
   // INVALID_ARGUMENT unless the payload has come, and no more.
@@ -41,6 +43,7 @@ class IncomingRequest {
   Admission admission_;
   Caller caller_;
   int64_t missing_bytes_ = 0;
+  bool has_run_ = false;
   std::optional<wire::InputAssembler> inputs_;  // Unset for a repeat.
   std::optional<Hasher> fingerprint_;           // Set for a write with an id.
 };

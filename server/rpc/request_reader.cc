@@ -30,7 +30,12 @@ absl::Status RequestReader::Read(grpc::ByteBuffer& message) {
 
 absl::StatusOr<const DecodedRequest*> RequestReader::Decode() {
   if (!decoded_) {
-    ASSIGN_OR_RETURN(decoded_, DecodeRequest(received_.message, call_.service().limits));
+    absl::StatusOr<DecodedRequest> decoded =
+        DecodeRequest(received_.message, call_.service().limits);
+    // No try of a malformed request can ever have been applied.
+    if (absl::IsInvalidArgument(decoded.status()))
+      return WithOutcome(WriteOutcome::kNotApplied, decoded.status());
+    ASSIGN_OR_RETURN(decoded_, std::move(decoded));
   }
   return &*decoded_;
 }

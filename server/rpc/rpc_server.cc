@@ -1,5 +1,6 @@
 #include "server/rpc/rpc_server.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -124,20 +125,33 @@ class GrpcServer final : public RpcServer {
     stopping_.Notify();
     ticker_.join();
     memory_watch_.reset();
-    server_->Shutdown(absl::ToChronoTime(absl::Now() + kCloseTime));
+    if (closer_.joinable()) {
+      closer_.join();
+    } else {
+      server_->Shutdown(absl::ToChronoTime(absl::Now() + kCloseTime));
+    }
     dispatcher_.AwaitAllDestroyed();
     loops_.clear();
   }
 
   const std::string& address() const override { return address_; }
 
-  void Drain(absl::Duration delay, absl::Duration timeout) override {
+  bool Drain(absl::Duration delay, absl::Duration timeout) override {
     dispatcher_.service().healthy = false;
     dispatcher_.Tick();
     absl::SleepFor(delay);
     dispatcher_.service().draining = true;
     const absl::Time deadline = absl::Now() + timeout;
-    while (dispatcher_.Tick() > 0 && absl::Now() < deadline) absl::SleepFor(kDrainTick);
+    // Shutdown sends GOAWAY at once, and cancels the calls that are open at its deadline.
+    closer_ = std::thread([this, deadline] { server_->Shutdown(absl::ToChronoTime(deadline)); });
+    while (dispatcher_.Tick() > 0) {
+      if (absl::Now() >= deadline + kCloseTime) return false;
+      absl::SleepFor(kDrainTick);
+    }
+    // A peer that has stalled would keep its connection, and so Shutdown, until the deadline.
+    absl::SleepFor(kDrainTick);
+    grpc_server_cancel_all_calls(server_->c_server());
+    return true;
   }
 
  private:
@@ -150,6 +164,7 @@ class GrpcServer final : public RpcServer {
   std::string address_;
   absl::Notification stopping_;
   std::thread ticker_;
+  std::thread closer_;
 };
 
 }  // namespace

@@ -35,9 +35,10 @@ class RpcServer {
 
   virtual const std::string& address() const = 0;
 
-  // Turns health to NOT_SERVING, and goes on serving for `delay`. Then refuses new requests, and
-  // waits up to `timeout` for those under way.
-  virtual void Drain(absl::Duration delay, absl::Duration timeout) = 0;
+  // Turns health to NOT_SERVING, and goes on serving for `delay`. Then stops listening, tells every
+  // peer to go elsewhere, and waits up to `timeout` for the requests under way. Returns false if
+  // some still run, and the destructor would wait for them.
+  virtual bool Drain(absl::Duration delay, absl::Duration timeout) = 0;
 };
 
 }  // namespace tensorops::server

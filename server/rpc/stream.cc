@@ -206,14 +206,41 @@ void Stream::Tick(absl::Time now) {
     if (!closed_ && now - last_active_ > limit && (writing_ || !peer_ended_)) {
       if (writing_) context_.TryCancel();
       if (!final_status_) {
-        final_status_ = absl::UnavailableError(
-            absl::StrCat("the stream was idle for more than ", absl::FormatDuration(limit)));
+        final_status_ =
+            WithCause(Cause::kIdleStream,
+                      absl::UnavailableError(absl::StrCat("the stream was idle for more than ",
+                                                          absl::FormatDuration(limit))));
       }
     }
     Pump();
     mutex_.Unlock();
   }
   handler_mutex_.Unlock();
+}
+
+absl::Time Stream::last_active() {
+  if (!mutex_.TryLock()) return absl::InfiniteFuture();
+  const absl::Time time = handling_ ? absl::InfiniteFuture() : last_active_;
+  mutex_.Unlock();
+  return time;
+}
+
+bool Stream::EndIfIdle() {
+  if (!handler_mutex_.TryLock()) return false;
+  bool idle = handler_->is_idle() && mutex_.TryLock();
+  if (idle) {
+    idle = !closed_ && !final_status_ && !writing_ && outgoing_.empty();
+    if (idle) {
+      final_status_ =
+          WithCause(Cause::kIdleStream,
+                    absl::UnavailableError(
+                        "the stream was idle, and the server needed it for another caller"));
+      Pump();
+    }
+    mutex_.Unlock();
+  }
+  handler_mutex_.Unlock();
+  return idle;
 }
 
 bool Stream::IsReceiving(bool even_if_replying) {
@@ -228,8 +255,7 @@ void Stream::Shed() {
   if (!reading_ || handling_ || closed_) return;
   // The status waits behind replies, which the peer is not reading.
   if (final_status_) return context_.TryCancel();
-  final_status_ = RetryLater(
-      absl::ResourceExhaustedError("the server is receiving more than it has memory for"));
+  final_status_ = RetryLater(OutOfMemory("the server is receiving more than it has memory for"));
   Report("", *final_status_, absl::Now());
   Pump();
 }
@@ -246,10 +272,12 @@ void Stream::Pump() {
   }
   if (!closed_ && !writing_ && outgoing_.empty() && final_status_) {
     closed_ = true;
-    if (!final_status_->ok()) {
-      context_.AddTrailingMetadata(wire::kReasonKey, wire::ReasonName(*final_status_));
-    }
-    stream_.Finish(wire::ToGrpcStatus(*final_status_), Hold(finish_tag_));
+    // Every request that has run has been answered by now, so the rest have changed nothing.
+    const absl::Status status = WithDefaultOutcome(WriteOutcome::kNotExamined, *final_status_);
+    const auto add_trailer = [&](const char* key, const std::string& value) {
+      context_.AddTrailingMetadata(key, value);
+    };
+    stream_.Finish(wire::ToGrpcStatus(status, add_trailer), Hold(finish_tag_));
   }
 }
 

@@ -27,6 +27,11 @@ class Stream final : public Call {
   // Lets the handler look at the time and the server's state, and ends a call that is idle.
   void Tick(absl::Time now);
 
+  // The infinite future while it is busy.
+  absl::Time last_active();
+  // Ends the call if it is between requests. Returns whether it has.
+  bool EndIfIdle();
+
   // Whether gRPC may be gathering a message for it. Unless `even_if_replying`, a reply must be
   // absent.
   bool IsReceiving(bool even_if_replying);

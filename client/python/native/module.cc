@@ -17,6 +17,7 @@
 #include "core/base/token_file.h"
 #include "proto/schema/schema.h"
 #include "proto/transport/process.h"
+#include "proto/wire/errors.h"
 
 namespace tensorops::python {
 namespace {
@@ -25,21 +26,20 @@ namespace py = pybind11;
 using client::CallOptions;
 using client::Client;
 
-[[noreturn]] void Raise(const std::string& code, const absl::Status& status) {
-  const py::object error = py::module_::import("tensorops.errors")
-                               .attr("from_status")(code, py::bytes(std::string(status.message())),
-                                                    IsRetryLater(status));
+void Check(const absl::Status& status) {
+  if (status.ok()) return;
+  const Failure failure = FailureOf(WithDefaultOutcome(WriteOutcome::kNotApplied, status));
+  const py::object error =
+      py::module_::import("tensorops.errors")
+          .attr("from_status")(
+              absl::StatusCodeToString(status.code()), py::bytes(std::string(status.message())),
+              wire::CauseName(failure.cause), wire::OutcomeName(failure.outcome),
+              wire::ToError(status).reason() == v1::REASON_RETRY_LATER, failure.request_id);
   PyErr_SetObject(py::type::handle_of(error).ptr(), error.ptr());
   throw py::error_already_set();
 }
 
-void Check(const absl::Status& status) {
-  if (!status.ok()) Raise(absl::StatusCodeToString(status.code()), status);
-}
-
-void CheckNotForked() {
-  if (const absl::Status status = client::CheckNotForked(); !status.ok()) Raise("FORKED", status);
-}
+void CheckNotForked() { Check(client::CheckNotForked()); }
 
 template <typename T>
 T ValueOf(absl::StatusOr<T> result) {
@@ -91,9 +91,9 @@ auto Blocking(py::handle timeout, Call call) {
   try {
     result = call(options);
   } catch (const std::bad_alloc&) {
-    result = absl::ResourceExhaustedError("this process is out of memory");
+    result = WithOutcome(WriteOutcome::kUnknown, OutOfMemory("this process is out of memory"));
   } catch (const std::exception& error) {
-    result = absl::InternalError(error.what());
+    result = WithOutcome(WriteOutcome::kUnknown, absl::InternalError(error.what()));
   }
   TakeGil(thread);
   ReleaseArrays();

@@ -34,7 +34,7 @@ def raise_if_cancelled() -> None:
     """The native module calls this, by name, while it waits for a reply."""
     cancelled = getattr(_this_thread, "cancelled", None)
     if cancelled is not None and cancelled.is_set():
-        raise from_status("CANCELLED", "the task was cancelled")
+        raise from_status("CANCELLED", "the task was cancelled", "cancelled", "unknown")
 
 
 async def run_async(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:

@@ -90,7 +90,10 @@ class BaseClient(Operations[Array]):
         outputs, versions, replayed = self._connect().execute(message, inputs, timeout)
         if replayed and has_outputs:
             raise from_status(
-                "ABORTED", "the write was applied once, by an earlier try, whose outputs are lost"
+                "ABORTED",
+                "the write was applied once, by an earlier try, whose outputs are lost",
+                "outputs_lost",
+                "applied",
             )
         return outputs, versions
 

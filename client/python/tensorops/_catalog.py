@@ -133,4 +133,6 @@ class CatalogClient(BaseClient):
         if (tensor.refresh().dtype, tensor.shape) == (dtype, shape):
             return tensor
         found, wanted = f"{tensor.dtype}{list(tensor.shape)}", f"{dtype}{list(shape)}"
-        raise from_status("ALREADY_EXISTS", f"{tensor._name} exists as {found}, not as {wanted}")
+        raise from_status(
+            "ALREADY_EXISTS", f"{tensor._name} exists as {found}, not as {wanted}", "name_taken"
+        )

@@ -6,7 +6,7 @@ from typing import Any
 
 from ._schema import Fields
 from ._steps import stored_name
-from .errors import ConflictError, caused_by_versions, from_status
+from .errors import ConflictError, from_status
 
 
 @contextlib.contextmanager
@@ -27,7 +27,7 @@ def requiring_free_names(
     try:
         yield
     except ConflictError as error:
-        if not caused_by_versions(error):
+        if error.cause != "version_conflict":
             raise
         # With several conditions, the error's type does not tell which one failed.
         taken = set(filter(exists, names)) if len(message["if_versions"]) > 1 else names
@@ -36,4 +36,6 @@ def requiring_free_names(
         raise from_status(
             "ALREADY_EXISTS",
             f"{min(taken or names)} exists already: open it, or give overwrite=True",
+            "name_taken",
+            error.outcome,
         ) from None

@@ -148,6 +148,9 @@ class Step:
                 raise TypeError("give either `out` or `in_place`")
             self.message["results"] = [stored_name(tensor) for tensor in outs]
             return True
+        if in_place is False and self.operation.updates:
+            # The server refuses to guess whether an update of a stored tensor is meant in place.
+            self.message["results"] = [f"copy{i}" for i in range(len(self.target_names()))]
         if in_place is False or not (in_place or self.operation.updates):
             return False
         stored = [name.startswith("@") for name in self.target_names()]

@@ -15,7 +15,7 @@ from ._iteration import iterate_rows
 from ._numpy_functions import apply_function, apply_ufunc
 from ._operators import TensorOperators
 from ._reductions import Axis, reduce_as_numpy
-from .errors import ConflictError, InvalidArgumentError, caused_by_versions, from_status
+from .errors import ConflictError, InvalidArgumentError, from_status
 
 
 class StoredTensor(TensorOperators):
@@ -109,7 +109,7 @@ class StoredTensor(TensorOperators):
         try:
             self.write(key, value, if_version=version)
         except (ConflictError, InvalidArgumentError) as error:
-            if not caused_by_versions(error):
+            if error.cause not in ("version_conflict", "versions_on_shards"):
                 raise
             changed = "has changed" if version else "is sharded, and may have changed"
             raise from_status(
@@ -117,6 +117,7 @@ class StoredTensor(TensorOperators):
                 f"{self._name} {changed} since these values were read, so writing them back "
                 'could lose that update. Use put(ids, x, combiner="add") or numpy.add.at, which '
                 "are atomic; or write(key, value), to overwrite regardless",
+                error.cause,
             ) from None
 
     def to_dask(self, rows: int | None = None) -> Any:

@@ -1,11 +1,23 @@
 """What a failed call raises. Each error is also the built-in one that NumPy or Python would use."""
 
+from typing import Literal
+
+Outcome = Literal["not_applied", "applied", "unknown"]
+
 
 class Error(Exception):
-    """`code` names the gRPC status, and `retry_later` says that the cause may pass."""
+    """A call failed. Test these attributes, and never the text of the message."""
 
+    #: The name of the gRPC status.
     code = "UNKNOWN"
+    #: Why it failed: a `Cause` of service.proto in lower case, such as "version_conflict".
+    cause = "internal"
+    #: What became of the write. A failed read is "not_applied".
+    outcome: Outcome = "not_applied"
+    #: Whether the cause may pass, so that the same call could succeed later.
     retry_later = False
+    #: If the outcome is unknown: send the write again with this id, and it is applied once.
+    request_id: str | None = None
 
     def __str__(self) -> str:
         # KeyError would put its message in quotes.
@@ -63,18 +75,19 @@ _BY_CODE: dict[str, type[Error]] = {
     "PERMISSION_DENIED": AccessError,
     "DEADLINE_EXCEEDED": DeadlineError,
     "UNAVAILABLE": UnavailableError,
-    "FORKED": ForkError,
 }
 
 
-def caused_by_versions(error: Error) -> bool:
-    """Whether `if_versions` was the cause, which the protocol marks by the message's first word."""
-    return str(error).startswith("if_versions")
-
-
-def from_status(code: str, message: str | bytes, retry_later: bool = False) -> Error:
+def from_status(
+    code: str,
+    message: str | bytes,
+    cause: str,
+    outcome: Outcome = "not_applied",
+    retry_later: bool = False,
+    request_id: str | None = None,
+) -> Error:
     text = message if isinstance(message, str) else message.decode(errors="replace")
-    error = _BY_CODE.get(code, Error)(text)
-    error.code = code
-    error.retry_later = retry_later or code == "UNAVAILABLE"
+    error = ForkError(text) if cause == "forked" else _BY_CODE.get(code, Error)(text)
+    error.code, error.cause, error.outcome = code, cause, outcome
+    error.retry_later, error.request_id = retry_later, request_id or None
     return error
