@@ -10,7 +10,7 @@ target_link_libraries(
   tensorops_core
   PUBLIC absl::function_ref absl::inlined_vector absl::span absl::status absl::statusor
          absl::strings absl::synchronization absl::time
-  PRIVATE absl::cord absl::flat_hash_map TBB::tbb hwy::hwy $<BUILD_INTERFACE:Eigen3::Eigen>)
+  PRIVATE absl::cord absl::flat_hash_map absl::flat_hash_set TBB::tbb hwy::hwy $<BUILD_INTERFACE:Eigen3::Eigen>)
 
 # Debian's Abseil includes <ciso646>, whose #warning would show in every file that uses ours.
 if(absl_VERSION VERSION_LESS 20240722)

@@ -7,7 +7,7 @@ find_package(gRPC CONFIG REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # The store sees neither gRPC nor protobuf.
-tensorops_library(store base backend disk store)
+tensorops_library(store base backend disk format1 store)
 target_include_directories(tensorops_store SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(tensorops_store PUBLIC tensorops::core absl::btree absl::flat_hash_map
                       absl::flat_hash_set PRIVATE absl::cleanup spdlog::spdlog SQLite3::SQLite3)

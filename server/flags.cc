@@ -120,11 +120,12 @@ void AddServing(FlagSet& set, Flags& flags) {
   set.Group("Serving");
   set.Text("--listen", flags.listen, "ADDRESS", "HOST:PORT or unix:PATH; port 0 picks a free one");
   set.Text("--data-dir", flags.data_dir, "DIR", "Where stored tensors are kept");
+  set.Switch("--verify", flags.verify, "Check the data folder, which no server may be using, and exit");
   set.Count("--threads", flags.threads, 1, 4096, "Threads for kernels; by default, one a core");
   set.Count("--network-threads", flags.network_threads, 1, 256,
             "Threads for the network and small requests; by default, one for two cores");
   set.Size("--checkpoint-size", flags.checkpoint_size, 1024, kMostBytes,
-           "The journal's size at which a checkpoint starts");
+           "The least length of the log that is worth a checkpoint");
   set.Time("--shutdown-delay", flags.shutdown_delay, absl::ZeroDuration(),
            "After SIGTERM, how long to go on serving with health at NOT_SERVING");
   set.Time("--drain-timeout", flags.drain_timeout, absl::ZeroDuration(),
@@ -147,7 +148,7 @@ void AddLimits(FlagSet& set, Flags& flags) {
   set.Time("--idle-timeout", limits.idle_timeout, absl::Milliseconds(100),
            "A peer that neither sends nor reads for this long loses its stream");
   set.Time("--request-id-lifetime", limits.request_id_lifetime, absl::Milliseconds(100),
-           "How long a write's id is remembered; keep it above the time that clients retry for");
+           "How long a write's id is remembered; a later resend is answered \"unknown\"");
 }
 
 void AddAccess(FlagSet& set, Flags& flags) {

@@ -16,11 +16,12 @@ namespace tensorops::server {
 struct Flags {
   std::string listen;
   std::string data_dir;
+  bool verify = false;
   int threads = 0;
   int network_threads = 0;
   int64_t memory_limit = 0;
-  int64_t checkpoint_size = JournalOptions().checkpoint_bytes;
-  Limits limits{.request_id_lifetime = JournalOptions().request_id_lifetime};
+  int64_t checkpoint_size = DiskOptions().checkpoint_bytes;
+  Limits limits{.request_id_lifetime = StoreOptions().request_id_lifetime};
   absl::Duration memory_wait = StoreOptions().memory_wait;
   absl::Duration shutdown_delay;
   absl::Duration drain_timeout = absl::Seconds(20);

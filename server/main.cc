@@ -20,6 +20,7 @@
 #include "server/rpc/rpc_server.h"
 #include "server/signals.h"
 #include "server/store/store.h"
+#include "server/verify.h"
 
 namespace tensorops::server {
 namespace {
@@ -60,11 +61,11 @@ absl::StatusOr<RpcOptions> RpcOptionsFrom(const Flags& flags, int threads) {
 absl::StatusOr<std::unique_ptr<Backend>> StoreFrom(const Flags& flags, Metrics& metrics,
                                                    MemoryPool& pool, ThreadPool& threads) {
   const StoreOptions options{
-      .data_dir = flags.data_dir,
-      .journal = {.checkpoint_bytes = flags.checkpoint_size,
-                  .request_id_lifetime = flags.limits.request_id_lifetime,
-                  .on_sync = [&](absl::Duration time) { metrics.OnSync(time); },
-                  .on_checkpoint = [&](absl::Duration time) { metrics.OnCheckpoint(time); }},
+      .disk = {.data_dir = flags.data_dir,
+               .checkpoint_bytes = flags.checkpoint_size,
+               .on_sync = [&](absl::Duration time) { metrics.OnSync(time); },
+               .on_checkpoint = [&](absl::Duration time) { metrics.OnCheckpoint(time); }},
+      .request_id_lifetime = flags.limits.request_id_lifetime,
       .memory_wait = flags.memory_wait};
   return Store::Open(options, pool, threads);
 }
@@ -133,7 +134,7 @@ int main(int argc, char** argv) {
   const auto& flags = std::get<server::Flags>(parsed);
   server::ConfigureLog(flags.log_format, flags.log_level);
   server::CaptureLibraryLogs();
-  const absl::Status status = server::Serve(flags);
-  if (!status.ok()) Log(server::LogLevel::kError, "cannot start", {{"error", status.message()}});
+  const absl::Status status = flags.verify ? server::VerifyFolder(flags) : server::Serve(flags);
+  if (!status.ok()) Log(server::LogLevel::kError, flags.verify ? "the check failed" : "cannot start", {{"error", status.message()}});
   return status.ok() ? 0 : 1;
 }

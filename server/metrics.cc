@@ -42,7 +42,11 @@ class UsageCollector final : public prometheus::Collectable {
         {"stored_tensors", "Stored tensors.", usage.stored_tensors},
         {"stored_bytes", "The size of all stored tensors.", usage.stored_bytes},
         {"waiting_requests", "Requests that wait for a lock or memory.", usage.waiting_requests},
-        {"journal_bytes", "The journal that a restart would replay.", usage.journal_bytes},
+        {"journal_bytes", "The commit log that a restart would replay.", usage.log_bytes},
+        {"disk_bytes", "The data folder's extents and log.", usage.disk_bytes},
+        {"request_id_bytes", "Memory for request ids, outside the limit.", usage.request_id_bytes},
+        {"log_failed", "1 once a disk failure has stopped durable writes.", backend_.takes_writes() ? 0 : 1},
+        {"checkpoints_failing", "1 while checkpoints fail.", usage.checkpoints_fail ? 1 : 0},
     };
     prometheus::Registry registry;
     for (const auto& [name, help, value] : gauges) {
@@ -52,6 +56,13 @@ class UsageCollector final : public prometheus::Collectable {
           .Register(registry)
           .Add({})
           .Set(static_cast<double>(value));
+    }
+    const std::tuple<const char*, const char*, double> counters[] = {
+        {"disk_written_bytes_total", "Written to the data folder.", static_cast<double>(usage.written_bytes)},
+        {"throttled_seconds_total", "Writers' waits for checkpoints.", absl::ToDoubleSeconds(usage.throttled)},
+    };
+    for (const auto& [name, help, value] : counters) {
+      prometheus::BuildCounter().Name(absl::StrCat("tensorops_", name)).Help(help).Register(registry).Add({}).Increment(value);
     }
     return registry.Collect();
   }
@@ -159,10 +170,10 @@ class PrometheusMetrics final : public Metrics {
   Counter& sent_ = Named(prometheus::BuildCounter(), "sent_bytes_total", "Messages sent.").Add({});
   Gauge& open_calls_ = Named(prometheus::BuildGauge(), "open_calls", "Open gRPC calls.").Add({});
   Histogram& syncs_ = Named(prometheus::BuildHistogram(), "sync_duration_seconds",
-                            "Synced commits, each shared by the writes that were waiting.")
+                            "Syncs of the log, each shared by the writes that were waiting.")
                           .Add({}, SecondsBuckets());
   Histogram& checkpoints_ =
-      Named(prometheus::BuildHistogram(), "checkpoint_duration_seconds", "Checkpoints.")
+      Named(prometheus::BuildHistogram(), "checkpoint_duration_seconds", "Writing one file of extents.")
           .Add({}, SecondsBuckets());
 
   using Key = std::tuple<const void*, const void*, absl::StatusCode>;

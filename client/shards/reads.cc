@@ -118,7 +118,8 @@ ShardCall GuardedCall(int shard, const Tables& tables) {
 }
 
 bool IsStale(const absl::Status& status) {
-  return absl::IsFailedPrecondition(status) || absl::IsNotFound(status);
+  const Cause cause = CauseOf(status);
+  return cause == Cause::kVersionConflict || cause == Cause::kNoSuchTensor;
 }
 
 absl::Status ReadAssembler::Sink::Begin(absl::Span<const NamedType> outputs) {

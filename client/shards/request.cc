@@ -133,8 +133,8 @@ absl::StatusOr<StepKinds> StepKindsOf(const ShardedRequest& request) {
 }
 
 absl::Status RefuseVersions() {
-  return InvalidArgument("if_versions is not available on sharded tensors, since no version can ",
-                         "be checked on several shards at once; only a create may ask for 0");
+  return WithCause(Cause::kVersionsOnShards, InvalidArgument("if_versions is not available on sharded tensors, since no version can ",
+"be checked on several shards at once; only a create may ask for 0"));
 }
 
 Names AllStoredNames(const Program& program) {
@@ -144,12 +144,7 @@ Names AllStoredNames(const Program& program) {
 }
 
 absl::Status WithStepContext(const Program& program, size_t step, const absl::Status& status) {
-  absl::string_view message = status.message();
-  if (absl::StartsWith(message, "step ")) message.remove_prefix(message.find(": ") + 2);
-  const absl::Status result(
-      status.code(), absl::StrCat("step ", step, " (", SignatureOf(program.steps[step]).operation,
-                                  "): ", message));
-  return IsRetryLater(status) ? RetryLater(result) : result;
+  return WithStepPrefix(step, SignatureOf(program.steps[step]).operation, status);
 }
 
 }  // namespace tensorops::shards

@@ -43,6 +43,9 @@ template <typename... Pieces>
 // Puts "context: " before the message, and keeps the code and payloads.
 absl::Status WithContext(absl::string_view context, const absl::Status& status);
 
+// Puts "step 2 (take): " before the message, in place of what an earlier call put there.
+absl::Status WithStepPrefix(size_t step, absl::string_view operation, const absl::Status& status);
+
 // Marks a failure whose cause passes, such as overload.
 absl::Status RetryLater(absl::Status status);
 bool IsRetryLater(const absl::Status& status);

@@ -44,12 +44,12 @@ using Constant = std::variant<int64_t, uint64_t, double, std::complex<double>>;
 struct Instruction {
   std::string name;
   Opcode op = Opcode::kConstant;
-  std::vector<std::string> operands;  // "old0", "new0", "old1", ... or earlier instructions.
+  std::vector<std::string> operands;  // Arguments or earlier instructions.
   std::optional<Dtype> dtype;         // Needed by kConstant and kConvert.
   Constant value;
 };
 
-// A user's own combiner, from N old and N new values to N values.
+// A combiner, from N old and N new values to N values, or the function that a map applies.
 struct Computation {
   static constexpr size_t kMaxInstructions = 256;
 

@@ -3,6 +3,7 @@
 
 #include "core/ops/checks.h"
 #include "core/ops/frame.h"
+#include "core/ops/indexed.h"
 
 namespace tensorops {
 
@@ -31,6 +32,10 @@ absl::Status Bag::Apply(Frame& frame) const {
                                               OutOfBounds::kDrop, OutOfBounds::kFill}));
   RETURN_IF_ERROR(CheckScalar("fill_value", bags.fill_value, table.dtype()));
   ASSIGN_OR_RETURN(const Reducer reducer, ReducerForReduction(combiner, table.dtype()));
+  if (frame.reads_are_watched()) {
+    ASSIGN_OR_RETURN(const Addressing rows, AlongAxis(table.layout(), bags.indices, 0, index_rule));
+    RETURN_IF_ERROR(frame.NotifyBeforeRead(rows));
+  }
   return frame.Return(
       ReduceBags(table, bags, bags.weights ? reducer.ForWeights() : reducer, frame.context()));
 }

@@ -9,7 +9,7 @@ namespace tensorops {
 absl::Status DenseGather::Apply(Frame& frame) const {
   ASSIGN_OR_RETURN(const Addressing& addressing,
                    AlongDim(frame[input], frame[index], dim, index_rule));
-  return frame.Return(CheckAndGather(frame[input], addressing, frame[fill_value], frame.context()));
+  return frame.Return(CheckAndGather(frame[input], addressing, frame[fill_value], frame));
 }
 
 }  // namespace tensorops

@@ -15,7 +15,7 @@ absl::Status DynamicSlice::Apply(Frame& frame) const {
   // rules need a gather.
   if (index_rule.out_of_bounds != OutOfBounds::kError &&
       index_rule.out_of_bounds != OutOfBounds::kClamp) {
-    return frame.Return(CheckAndGather(table, addressing, frame[fill_value], frame.context()));
+    return frame.Return(CheckAndGather(table, addressing, frame[fill_value], frame));
   }
   RETURN_IF_ERROR(CheckScalar("fill_value", frame[fill_value], table.dtype()));
   ASSIGN_OR_RETURN(const Layout window, LocateWindow(addressing, table.layout(), frame.context()));

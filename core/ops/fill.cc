@@ -16,14 +16,18 @@ absl::Status Fill::Apply(Frame& frame) const {
   const TensorType type{dtype.value_or(scalar.dtype()), shape};
   RETURN_IF_ERROR(CheckScalar("value", scalar, type.dtype));
   ASSIGN_OR_RETURN(const Tensor result, Tensor::Allocate(type, *context.allocator));
+  Value filled{Tensor(result)};
   if (uniform) {
     RETURN_IF_ERROR(FillRandom(result, *uniform, {seed, first_position}, context));
   } else if (normal) {
     RETURN_IF_ERROR(FillRandom(result, *normal, {seed, first_position}, context));
   } else {
-    RETURN_IF_ERROR(FillWith(result, scalar, context));
+    filled.is_zero = !scalar || (!context.dry_run && IsAllZero(scalar.span<const std::byte>()));
+    if (!filled.is_zero || !result.buffer()->began_as_zeros()) {
+      RETURN_IF_ERROR(FillWith(result, scalar, context));
+    }
   }
-  return frame.Return(result);
+  return frame.Return(std::move(filled));
 }
 
 }  // namespace tensorops

@@ -11,6 +11,8 @@
 #include "core/ops/operations.h"
 #include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
+#include <functional>
+#include <vector>
 
 namespace tensorops {
 
@@ -25,7 +27,21 @@ struct Value {
   std::optional<TensorType> partial_type;
   bool offset_is_known = true;
   bool strides_are_known = true;
+  bool is_zero = false;  // Every byte is known to be 0.
 };
+
+// Told which bytes of a buffer are about to be read. An error stops the read.
+using BeforeRead = std::function<absl::Status(const Buffer&, const Footprint&)>;
+
+// Calls `before_read` for the addressing's windows in `tensor`, unless they hold no element.
+inline absl::Status NotifyBeforeRead(const BeforeRead& before_read, const Tensor& tensor,
+                                     const Addressing& addressing, const Context& context) {
+  if (tensor.element_count() == 0 || ElementCount(addressing.DenseShape()) == 0) {
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<Footprint> footprint = FootprintOf(tensor, addressing, context);
+  return footprint.ok() ? before_read(*tensor.buffer(), *footprint) : footprint.status();
+}
 
 // The operands and results of one step. The same Apply both checks an operation, in a dry run whose
 // buffers hold no bytes, and runs it.
@@ -54,6 +70,19 @@ class Frame {
   absl::Span<const Destination> destinations() const { return destinations_; }
   const Destination& destination() const { return destinations_.front(); }
 
+  // For an elementwise operation: the stored operand that result `r` may be written over, or null.
+  const Destination* Overwritable(size_t r) const {
+    return r < overwritable_.size() && overwritable_[r] ? &*overwritable_[r] : nullptr;
+  }
+
+  // An operation must call this before it reads elements of its Use::kReadPart operand. If it has
+  // work to do for the addressing, it can ask first whether the reads are watched.
+  bool reads_are_watched() const { return before_read_ != nullptr; }
+  absl::Status NotifyBeforeRead(const Addressing& addressing) const {
+    if (!reads_are_watched()) return absl::OkStatus();
+    return tensorops::NotifyBeforeRead(*before_read_, *operands_.front(), addressing, context_);
+  }
+
   absl::Status Return(Value value) {
     results_.push_back(std::move(value));
     return absl::OkStatus();
@@ -77,6 +106,8 @@ class Frame {
   absl::Span<const Operand> fields_;
   absl::InlinedVector<const Tensor*, 5> operands_;  // One for each field.
   absl::InlinedVector<Destination, 1> destinations_;
+  std::vector<std::optional<Destination>> overwritable_;
+  const BeforeRead* before_read_ = nullptr;
   absl::InlinedVector<Value, 1> results_;
   bool memory_is_known_ = true;
 };

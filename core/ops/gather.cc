@@ -53,7 +53,7 @@ absl::Status Gather::Apply(Frame& frame) const {
   RETURN_IF_ERROR(CheckConstraints(*this, frame[operand], frame[start_indices]));
   const Addressing addressing = AddressingOf(*this, frame[start_indices]);
   return frame.Return(
-      CheckAndGather(frame[operand], addressing, frame[fill_value], frame.context()));
+      CheckAndGather(frame[operand], addressing, frame[fill_value], frame));
 }
 
 }  // namespace tensorops

@@ -52,12 +52,13 @@ Addressing AtStart(const Tensor& start_indices, DimSpan shape, const IndexRule& 
 }
 
 absl::StatusOr<Tensor> CheckAndGather(const Tensor& operand, const Addressing& addressing,
-                                      const Tensor& fill_value, const Context& context) {
+                                      const Tensor& fill_value, const Frame& frame) {
   RETURN_IF_ERROR(CheckIsIndex(addressing.field, addressing.indices));
   RETURN_IF_ERROR(CheckIndexRule(addressing.rule,
                                  {OutOfBounds::kError, OutOfBounds::kClamp, OutOfBounds::kFill}));
   RETURN_IF_ERROR(CheckScalar("fill_value", fill_value, operand.dtype()));
-  return GatherFrom(operand, addressing, fill_value, context);
+  RETURN_IF_ERROR(frame.NotifyBeforeRead(addressing));
+  return GatherFrom(operand, addressing, fill_value, frame.context());
 }
 
 absl::Status CheckScatterIndices(const Addressing& addressing) {

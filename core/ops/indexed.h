@@ -24,7 +24,7 @@ Addressing AtStart(const Tensor& start_indices, DimSpan shape, const IndexRule& 
 
 // These check the indices' dtype, the index rule, and the dtype of the fill value or the updates.
 absl::StatusOr<Tensor> CheckAndGather(const Tensor& operand, const Addressing& addressing,
-                                      const Tensor& fill_value, const Context& context);
+                                      const Tensor& fill_value, const Frame& frame);
 absl::Status CheckScatterIndices(const Addressing& addressing);
 
 // `updates` is broadcast to the dense shape.

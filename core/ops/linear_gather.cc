@@ -7,7 +7,7 @@ namespace tensorops {
 absl::Status LinearGather::Apply(Frame& frame) const {
   return frame.Return(CheckAndGather(frame[operand],
                                      AtPositions("indices", frame[indices], index_rule),
-                                     frame[fill_value], frame.context()));
+                                     frame[fill_value], frame));
 }
 
 }  // namespace tensorops

@@ -23,6 +23,7 @@ absl::Status Reshape::Apply(Frame& frame) const {
           count, " elements", Cite(2));
   if (const std::optional<Layout> view = source.layout().Reshaped(type.shape))
     return frame.Return(source.View(*view));
+  RETURN_IF_ERROR(frame.NotifyBeforeRead(Addressing::OfWindow(source.shape())));
   ASSIGN_OR_RETURN(const Tensor packed, Clone(source, frame.context()));
   return frame.Return(packed.View(Layout::RowMajor(type.shape)));
 }

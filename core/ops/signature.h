@@ -17,6 +17,7 @@ using Names = std::vector<Name>;
 
 enum class Use : uint8_t {
   kRead,
+  kReadPart,  // The operation reports what it reads, with Frame::NotifyBeforeRead.
   kOptional,
   kUpdate,  // The step's next result is this operand, changed.
 };
@@ -41,6 +42,9 @@ struct Signature {
   absl::string_view operation;
   absl::InlinedVector<Operand, 5> operands;  // Those that are updated come first.
   size_t results;
+  // Each element of a result depends only on the operands' elements at its position, so a result
+  // can be written over an operand.
+  bool elementwise = false;
 };
 
 }  // namespace tensorops

@@ -10,7 +10,7 @@ absl::Status Take::Apply(Frame& frame) const {
   const Tensor& table = frame[operand];
   ASSIGN_OR_RETURN(const Addressing& addressing,
                    AlongAxis(table.layout(), frame[indices], axis, index_rule));
-  return frame.Return(CheckAndGather(table, addressing, frame[fill_value], frame.context()));
+  return frame.Return(CheckAndGather(table, addressing, frame[fill_value], frame));
 }
 
 }  // namespace tensorops

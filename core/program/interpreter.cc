@@ -31,8 +31,7 @@ absl::StatusOr<Outcome> Interpreter::RunSteps() {
 absl::Status Interpreter::Execute(Outcome& outcome) {
   for (const Linked& step : steps_) {
     if (absl::Status status = RunStep(step); !status.ok()) [[unlikely]] {
-      return WithContext(absl::StrCat("step ", step.index, " (", step.signature.operation, ")"),
-                         status);
+      return WithStepPrefix(step.index, step.signature.operation, status);
     }
   }
   outcome.outputs.reserve(outputs_.size());
@@ -41,7 +40,7 @@ absl::Status Interpreter::Execute(Outcome& outcome) {
   }
   for (Binding* stored : scope_.stored()) {
     if (!stored->written) continue;
-    outcome.writes.push_back({Name(stored->name), std::move(stored->tensor), stored->in_stored});
+    outcome.writes.push_back({Name(stored->name), std::move(stored->tensor), stored->in_stored, stored->is_zero});
   }
   return absl::OkStatus();
 }
@@ -113,8 +112,8 @@ absl::Status Interpreter::RunStep(const Linked& step) {
   for (size_t r = 0; r < step.results.size(); ++r) {
     Binding& binding = *step.results[r];
     Value& result = frame.results_[r];
-    const bool in_place = r < frame.destinations_.size() && step.operands[r] == &binding &&
-                          binding.tensor.buffer() == result.tensor.buffer();
+    const bool in_place = (frame.Overwritable(r) != nullptr || (r < frame.destinations_.size() && step.operands[r] == &binding)) &&
+binding.tensor.buffer() == result.tensor.buffer();
     RETURN_IF_ERROR(Define(binding, result, provenances[r], in_place));
   }
   return absl::OkStatus();
@@ -173,6 +172,8 @@ absl::Status Interpreter::CheckNames(const Linked& step) const {
 
 absl::Status Interpreter::Apply(const Linked& step, Frame& frame) {
   static const Tensor* const left_out = new Tensor();
+  if (options_.before_read) [[unlikely]] RETURN_IF_ERROR(WatchReads(step, frame));
+  if (step.signature.elementwise) RETURN_IF_ERROR(OfferStoredOperands(step, frame));
   // The operands that are updated come first.
   size_t i = 0;
   for (; i < step.operands.size() && step.signature.operands[i].use == Use::kUpdate; ++i) {
@@ -201,6 +202,37 @@ absl::Status Interpreter::Apply(const Linked& step, Frame& frame) {
   return absl::OkStatus();
 }
 
+absl::Status Interpreter::WatchReads(const Linked& step, Frame& frame) const {
+  for (size_t i = 0; i < step.operands.size(); ++i) {
+    const Binding* const operand = step.operands[i];
+    if (operand == nullptr || !operand->in_stored) continue;
+    if (step.signature.operands[i].use == Use::kReadPart) {
+      frame.before_read_ = &options_.before_read;
+    } else {
+      RETURN_IF_ERROR(NotifyBeforeReadingAll(operand->tensor));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::NotifyBeforeReadingAll(const Tensor& tensor) const {
+  return NotifyBeforeRead(options_.before_read, tensor, Addressing::OfWindow(tensor.shape()), context_);
+}
+
+absl::Status Interpreter::OfferStoredOperands(const Linked& step, Frame& frame) {
+  frame.overwritable_.resize(step.results.size());
+  for (size_t r = 0; r < step.results.size(); ++r) {
+    const Binding& operand = *step.results[r];
+    if (!UpdatesInPlace(program_.steps[step.index], step.signature, r) ||
+        !operand.tensor.layout().IsContiguous()) {
+      continue;
+    }
+    RETURN_IF_ERROR(scope_.CopyAliases(operand, step.index, context_));
+    WatchWrites(step, operand, frame.overwritable_[r].emplace(operand.tensor, operand.in_stored));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Interpreter::AddDestination(const Linked& step, size_t i, Frame& frame) {
   const Binding& operand = *step.operands[i];
   const bool contiguous = operand.tensor.layout().IsContiguous();
@@ -218,10 +250,15 @@ absl::Status Interpreter::AddDestination(const Linked& step, size_t i, Frame& fr
   // A contiguous tensor may still have odd strides along its dimensions of size 1.
   destination.tensor.mutable_layout().SetRowMajorStrides();
 
+  WatchWrites(step, operand, destination);
+  return absl::OkStatus();
+}
+
+void Interpreter::WatchWrites(const Linked& step, const Binding& operand, Destination& destination) {
   const bool may_fail_later =
       step.index + 1 < steps_.size() || !outputs_.empty() || step.results.size() > 1;
   const bool saves = options_.keep_undo_log || may_fail_later;
-  if (!destination.shared || (!saves && !options_.before_write)) return absl::OkStatus();
+  if (!destination.shared || (!saves && !options_.before_write)) return;
   destination.before_write = [this, saves, &operand](const Footprint& footprint) {
     if (saves) {
       const BufferPtr& buffer = operand.tensor.buffer();
@@ -232,7 +269,6 @@ absl::Status Interpreter::AddDestination(const Linked& step, size_t i, Frame& fr
       options_.before_write(Name(operand.name), footprint);
     return absl::OkStatus();
   };
-  return absl::OkStatus();
 }
 
 absl::Status Interpreter::Define(Binding& binding, Value& value, const Provenance& provenance,
@@ -248,6 +284,7 @@ absl::Status Interpreter::Define(Binding& binding, Value& value, const Provenanc
     ASSIGN_OR_RETURN(Tensor own, scope_.ToStore(value.tensor, provenance.owned, context_));
     value.tensor.Release();
     binding.Own(std::move(own));
+    binding.is_zero = value.is_zero;
   } else {
     static_cast<Value&>(binding) = std::move(value);
     static_cast<Provenance&>(binding) = provenance;
@@ -266,6 +303,7 @@ absl::Status Interpreter::CollectOutput(Binding& binding, bool last, Outcome& ou
   RETURN_IF_ERROR(binding.CheckDefined("outputs"));
   if (plan_ != nullptr) plan_->outputs.push_back(binding.Describe());
   if (!binding.tensor) return absl::OkStatus();
+  if (options_.before_read && binding.in_stored) RETURN_IF_ERROR(NotifyBeforeReadingAll(binding.tensor));
   const Binding* const stored = scope_.StoredIn(binding.tensor.buffer());
   Output& output = outcome.outputs.emplace_back(Output{Name(binding.name)});
   // The memory of a stored tensor that was replaced is not this run's to hand out.

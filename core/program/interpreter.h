@@ -49,6 +49,10 @@ class Interpreter {
   absl::Status CheckNames(const Linked& step) const;
   absl::Status Apply(const Linked& step, Frame& frame);
   absl::Status AddDestination(const Linked& step, size_t i, Frame& frame);
+  absl::Status OfferStoredOperands(const Linked& step, Frame& frame);
+  void WatchWrites(const Linked& step, const Binding& operand, Destination& destination);
+  absl::Status WatchReads(const Linked& step, Frame& frame) const;
+  absl::Status NotifyBeforeReadingAll(const Tensor& tensor) const;
   static Provenance Trace(const Linked& step, size_t r, Value& result);
   absl::Status Define(Binding& binding, Value& value, const Provenance& provenance, bool in_place);
   absl::Status CollectOutput(Binding& binding, bool last, Outcome& outcome);

@@ -6,6 +6,7 @@
 #include "core/base/status.h"
 #include "core/program/dry_allocator.h"
 #include "core/program/interpreter.h"
+#include "absl/container/flat_hash_set.h"
 
 namespace tensorops {
 namespace {
@@ -38,6 +39,38 @@ StoredNames StoredNamesOf(const Program& program) {
     return std::binary_search(names.written.begin(), names.written.end(), name);
   });
   return names;
+}
+
+bool UpdatesInPlace(const Step& step, const Signature& signature, size_t r) {
+  if (r >= step.results.size() || !IsStored(step.results[r])) return false;
+  const auto is_result = [&](const Operand& operand) { return operand.name == step.results[r]; };
+  if (signature.elementwise) return std::ranges::any_of(signature.operands, is_result);
+  return r < signature.operands.size() && signature.operands[r].use == Use::kUpdate &&
+         is_result(signature.operands[r]);
+}
+
+Names UpdatedNamesOf(const Program& program) {
+  Names updated;
+  absl::flat_hash_set<absl::string_view> replaced;
+  for (const Step& step : program.steps) {
+    const Signature signature = SignatureOf(step);
+    for (size_t r = 0; r < step.results.size(); ++r) {
+      const Name& name = step.results[r];
+      if (!UpdatesInPlace(step, signature, r)) {
+        if (IsStored(name)) replaced.insert(name);
+      } else if (!replaced.contains(name)) {
+        updated.push_back(name);
+      }
+    }
+  }
+  SortUnique(updated);
+  return updated;
+}
+
+bool OnlyLooksUp(const Program& program) {
+  return std::ranges::all_of(program.steps, [](const Step& step) {
+    return std::ranges::contains(SignatureOf(step).operands, Use::kReadPart, &Operand::use);
+  });
 }
 
 absl::StatusOr<Plan> CheckProgram(const Program& program, absl::Span<const NamedType> values,

@@ -49,6 +49,17 @@ struct StoredNames {
 
 StoredNames StoredNamesOf(const Program& program);
 
+// Whether the step's result `r` is also the operand that it is made from, so that a stored tensor
+// of that name is changed where it lies.
+bool UpdatesInPlace(const Step& step, const Signature& signature, size_t r);
+
+// The stored tensors that the program may change in place, sorted. It wholly replaces the others
+// that it writes.
+Names UpdatedNamesOf(const Program& program);
+
+// Whether every step only looks up a part of its operand, or makes a view of it.
+bool OnlyLooksUp(const Program& program);
+
 // Checking.
 
 struct NamedType {
@@ -87,11 +98,14 @@ struct Plan {
 struct RunOptions {
   Context context;
 
-  // Return a UndoRecord for every in-place write, to journal it or to roll it back.
+  // Return an UndoRecord for every in-place write, to log it or to roll it back.
   bool keep_undo_log = false;
 
   // Optional. Called before bytes of a stored tensor that was passed in are changed in place.
   std::function<void(const Name&, const Footprint&)> before_write;
+  // Optional, for a program that writes no stored tensor. Called before bytes of one are read, or
+  // handed out as an output. An error stops the run.
+  std::function<absl::Status(const Buffer&, const Footprint&)> before_read;
 };
 
 // Checks every step and sizes the run, given the types of the inputs and of the stored tensors.
@@ -124,9 +138,10 @@ struct UndoRecord {
 struct StoredWrite {
   Name name;
   Tensor tensor;  // Row-major, and the whole of a buffer that no other stored tensor shares.
-  // `tensor` is the one that was passed in, changed where its patches say. Otherwise it is new, and
+  // `tensor` is the one that was passed in, changed where the undo log says. Otherwise it is new, and
   // takes the old one's place.
   bool in_place = false;
+  bool is_zero = false;  // Every byte is known to be 0.
 };
 
 struct Outcome {
@@ -135,7 +150,7 @@ struct Outcome {
   std::vector<UndoRecord> undo_log;  // In order; only with keep_undo_log.
 };
 
-// Restores the bytes that the patches changed.
+// Restores the bytes that the writes changed.
 void RollBack(absl::Span<const UndoRecord> undo_log);
 
 // Runs the steps in order. If it fails, no stored tensor has changed. It makes every check itself,

@@ -27,7 +27,7 @@ Block MapPages(int64_t capacity) {
       mmap(nullptr, capacity + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return {};
   auto* start = static_cast<std::byte*>(mapped);
-  if (slack == 0) return {start, capacity};
+  if (slack == 0) return {start, capacity, true};
   const auto address = std::bit_cast<intptr_t>(start);
   const int64_t head = RoundUp(address, kHugePage) - address;
   if (head > 0) munmap(start, head);
@@ -35,7 +35,7 @@ Block MapPages(int64_t capacity) {
 #ifdef MADV_HUGEPAGE
   madvise(start + head, capacity, MADV_HUGEPAGE);
 #endif
-  return {start + head, capacity};
+  return {start + head, capacity, true};
 }
 
 // Over-allocates so that Block::Aligned can align by hand, which takes a fifth of the time that an
@@ -93,7 +93,7 @@ void BlockCache::Release(Block block) {
   }
   {
     const absl::MutexLock lock(&mutex_);
-    blocks_.push_back(block);
+    blocks_.push_back({block.data, block.capacity});
     bytes_ += block.capacity;
   }
   Shrink(kMostKeptBytes);

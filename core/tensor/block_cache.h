@@ -15,6 +15,7 @@ namespace tensorops {
 struct Block {
   std::byte* data = nullptr;
   int64_t capacity = 0;
+  bool is_fresh = false;  // Newly mapped, and so all zeros.
 
   // Returns the first aligned address in the block, where the caller's bytes begin.
   std::byte* Aligned() const {

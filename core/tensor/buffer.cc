@@ -1,6 +1,7 @@
 #include "core/tensor/buffer.h"
 
 #include <utility>
+#include <cstring>
 
 namespace tensorops {
 namespace {
@@ -18,6 +19,11 @@ class BorrowedBuffer final : public Buffer {
 
 BufferPtr BorrowBuffer(void* data, int64_t size, std::shared_ptr<const void> owner) {
   return std::make_shared<BorrowedBuffer>(data, size, std::move(owner));
+}
+
+bool IsAllZero(absl::Span<const std::byte> bytes) {
+  return bytes.empty() || (bytes[0] == std::byte{0} &&
+                           std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
 }  // namespace tensorops

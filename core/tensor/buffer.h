@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 
 namespace tensorops {
 
@@ -23,20 +24,26 @@ class Buffer {
   // result.
   bool borrowed() const { return borrowed_; }
 
+  // Whether its pages came straight from the system, which zeroes each when it is first touched.
+  bool began_as_zeros() const { return began_as_zeros_; }
+
  protected:
-  Buffer(std::byte* data, int64_t size, bool borrowed = false)
-      : data_(data), size_(size), borrowed_(borrowed) {}
+  Buffer(std::byte* data, int64_t size, bool borrowed = false, bool began_as_zeros = false)
+      : data_(data), size_(size), borrowed_(borrowed), began_as_zeros_(began_as_zeros) {}
 
  private:
   std::byte* data_;
   int64_t size_;
   bool borrowed_;
+  bool began_as_zeros_;
 };
 
 using BufferPtr = std::shared_ptr<Buffer>;
 
 // Wraps memory that is aligned for its elements, and holds `owner` for as long as it is in use.
 BufferPtr BorrowBuffer(void* data, int64_t size, std::shared_ptr<const void> owner = nullptr);
+
+bool IsAllZero(absl::Span<const std::byte> bytes);
 
 class Allocator {
  public:

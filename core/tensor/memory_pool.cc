@@ -122,7 +122,7 @@ class MemoryPool::PooledBuffer final : public Buffer {
 
   PooledBuffer(Block block, int64_t size, std::shared_ptr<Budget> budget,
                std::shared_ptr<Account> account)
-      : Buffer(block.Aligned(), size),
+      : Buffer(block.Aligned(), size, /*borrowed=*/false, block.is_fresh),
         block_(block),
         budget_(std::move(budget)),
         account_(std::move(account)) {}

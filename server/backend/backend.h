@@ -46,6 +46,8 @@ struct Admission {
 
   // Optional, if the inputs are streamed: takes them, in place of Request::inputs.
   std::unique_ptr<InputStream> stream;
+  // Optional: what the backend must keep of the request's id while the inputs arrive.
+  std::shared_ptr<void> id_state;
 };
 
 // An output's bytes, made only as fast as they are sent.
@@ -71,7 +73,12 @@ struct Usage {
   int64_t stored_tensors = 0;
   int64_t stored_bytes = 0;
   int64_t waiting_requests = 0;
-  int64_t journal_bytes = 0;
+  int64_t log_bytes = 0;  // What a restart would replay.
+  int64_t disk_bytes = 0;
+  int64_t written_bytes = 0;  // To disk, since the start.
+  int64_t request_id_bytes = 0;
+  absl::Duration throttled;  // How long writers have waited for checkpoints, in all.
+  bool checkpoints_fail = false;
 };
 
 class Backend {
@@ -101,6 +108,9 @@ class Backend {
                                                     int count, const Caller& caller) = 0;
 
   virtual Usage GetUsage() = 0;
+
+  // False once a failure of the disk has stopped durable writes until a restart.
+  virtual bool takes_writes() const { return true; }
 };
 
 }  // namespace tensorops::server

@@ -1,192 +1,246 @@
 #include "server/disk/checkpointer.h"
 
-#include <fcntl.h>
-
+#include <algorithm>
 #include <utility>
-#include <vector>
-
-#include "absl/container/flat_hash_map.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "server/base/log.h"
-#include "server/disk/patch.h"
+#include "server/disk/manifest.h"
 
 namespace tensorops::server {
 namespace {
 
-// Writers wait at this many times the size that starts a checkpoint.
-constexpr int64_t kBacklogFactor = 4;
-
-constexpr size_t kMostOpenFiles = 64;
 constexpr absl::Duration kRetryInterval = absl::Seconds(1);
 
-// Deleting a patch reads it, and commits wait meanwhile, so only this much goes at a time.
-constexpr uint64_t kBytesDeletedAtOnce = 8 << 20;
+// A manifest is written once it would free this many times its own size.
+constexpr int64_t kManifestPayback = 4;
 
-// One checkpoint, of the patches that were committed before it began.
-class Pass {
- public:
-  explicit Pass(SharedTables& tables) : tables_(tables), folder_(tables.folder()) {}
+// At most this many are written while the log grows by its whole length.
+constexpr int64_t kManifestsPerLog = 16;
 
-  absl::Status Begin() {
-    return tables_.Read([&](Tables& tables) {
-      end_id_ = tables.totals().next_id;
-      ASSIGN_OR_RETURN(live_, tables.TensorFiles());
-      return absl::OkStatus();
-    });
-  }
-
-  // False when there are no more.
-  absl::StatusOr<bool> ApplyNext() {
-    PatchRow row{.id = end_id_};
-    RETURN_IF_ERROR(tables_.Read([&](Tables& tables) {
-      return tables.VisitNextPatch(next_id_, [&](const PatchRow& found) {
-        row = found;
-        runs_.assign(found.runs.begin(), found.runs.end());
-        return absl::OkStatus();
-      });
-    }));
-    if (row.id >= end_id_) return false;
-    if (live_.contains(row.file)) RETURN_IF_ERROR(Apply(row));
-    if (row.spill != 0) spills_.push_back(row.spill);
-    next_id_ = row.id + 1;
-    if (last_ids_.empty() || part_bytes_ >= kBytesDeletedAtOnce) {
-      last_ids_.emplace_back();
-      part_bytes_ = 0;
-    }
-    last_ids_.back() = row.id;
-    part_bytes_ += runs_.size();
-    return true;
-  }
-
-  absl::Status Finish() {
-    RETURN_IF_ERROR(SyncOpenFiles());
-    RETURN_IF_ERROR(SyncFolder(folder_.files_path()));
-    for (const uint64_t last_id : last_ids_) {
-      RETURN_IF_ERROR(tables_.Write([&](Tables& tables) { return tables.DeletePatches(last_id); },
-                                    /*frees_space=*/true));
-    }
-    for (const FileId spill : spills_) folder_.Remove(spill);
-    // A tensor that was deleted meanwhile may have had its file made again.
-    RETURN_IF_ERROR(Begin());
-    for (const FileId file : written_) {
-      if (!live_.contains(file)) folder_.Remove(file);
-    }
-    return absl::OkStatus();
-  }
-
- private:
-  absl::Status Apply(const PatchRow& row) {
-    if (!open_.contains(row.file)) {
-      if (open_.size() == kMostOpenFiles) RETURN_IF_ERROR(SyncOpenFiles());
-      ASSIGN_OR_RETURN(open_[row.file], File::Open(folder_.PathOf(row.file), O_RDWR | O_CREAT));
-      written_.insert(row.file);
-    }
-    const auto apply = [&](Bytes patch) { return ApplyPatch(patch, open_[row.file]); };
-    if (row.spill == 0) return apply(runs_);
-    return ReadSpill(folder_.PathOf(row.spill), static_cast<int64_t>(row.size), apply);
-  }
-
-  absl::Status SyncOpenFiles() {
-    for (const auto& [id, file] : open_) RETURN_IF_ERROR(file.Sync());
-    open_.clear();
-    return absl::OkStatus();
-  }
-
-  SharedTables& tables_;
-  const Folder& folder_;
-  uint64_t next_id_ = 0;
-  uint64_t end_id_ = 0;
-  FileIds live_;
-  FileIds written_;
-  absl::flat_hash_map<FileId, File> open_;
-  std::vector<std::byte> runs_;
-  std::vector<FileId> spills_;
-  std::vector<uint64_t> last_ids_;  // Of each part that is deleted at once.
-  uint64_t part_bytes_ = 0;
-};
+// The plan is made anew this many times while the log grows by its least length.
+constexpr int64_t kPlansPerLeastLog = 4;
 
 }  // namespace
 
-Checkpointer::Checkpointer(SharedTables& tables, JournalOptions options, int64_t backlog)
-    : tables_(tables),
-      options_(std::move(options)),
-      backlog_(backlog),
-      thread_([this] { Loop(); }) {}
+Checkpointer::Checkpointer(DiskState& disk, CheckpointSource& source)
+    : disk_(disk), source_(source), allowed_volume_(disk.log.volume() + disk.options.checkpoint_bytes), thread_([this] { Loop(); }) {}
 
 Checkpointer::~Checkpointer() {
   {
     const absl::MutexLock lock(&mutex_);
     stopping_ = true;
-    due_.Signal();
+    wanted_.Signal();
   }
   thread_.join();
 }
 
-int64_t Checkpointer::backlog() const {
-  const absl::MutexLock lock(&mutex_);
-  return backlog_;
-}
-
-void Checkpointer::AddBacklog(int64_t bytes) {
-  const absl::MutexLock lock(&mutex_);
-  backlog_ += bytes;
-  if (backlog_ >= options_.checkpoint_bytes && failure_.ok()) due_.Signal();
-}
-
 absl::Status Checkpointer::AwaitRoom(const Caller& caller) {
+  if (disk_.log.volume() <= allowed_volume_) return absl::OkStatus();
+  const absl::Time start = absl::Now();
   const absl::MutexLock lock(&mutex_);
-  while (backlog_ / kBacklogFactor >= options_.checkpoint_bytes) {
-    if (!failure_.ok()) return WithContext("the journal is full, and checkpoints fail", failure_);
-    RETURN_IF_ERROR(caller.Wait(done_, mutex_));
+  absl::Status status;
+  while (status.ok() && disk_.log.volume() > allowed_volume_) {
+    is_wanted_ = true;
+    if (!failure_.ok()) return WithContext("the log is full, and checkpoints fail", failure_);
+    wanted_.Signal();
+    status = caller.Wait(progressed_, mutex_);
   }
-  return absl::OkStatus();
+  throttled_nanos_ += absl::ToInt64Nanoseconds(absl::Now() - start);
+  return status;
+}
+
+void Checkpointer::NoteRecord(bool frees_space) {
+  if (!frees_space && disk_.log.volume() < wake_volume_) return;
+  const absl::MutexLock lock(&mutex_);
+  if (!std::exchange(is_wanted_, true) && (failure_.ok() || frees_space)) wanted_.Signal();
+}
+
+bool Checkpointer::is_failing() const {
+  const absl::MutexLock lock(&mutex_);
+  return !failure_.ok();
+}
+
+void Checkpointer::Allow(int64_t volume) {
+  const absl::MutexLock lock(&mutex_);
+  allowed_volume_ = volume;
+  progressed_.SignalAll();
 }
 
 void Checkpointer::Loop() {
+  int64_t volume = disk_.log.volume();
+  absl::Time idle_from = absl::Now() + disk_.options.tuning.idle_time;
   const absl::MutexLock lock(&mutex_);
   while (!stopping_) {
-    if (backlog_ < options_.checkpoint_bytes) {
-      due_.Wait(&mutex_);
-      continue;
-    }
-    const int64_t covered = backlog_;
+    if (std::exchange(volume, disk_.log.volume()) != volume) idle_from = absl::Now() + disk_.options.tuning.idle_time;
+    const bool is_idle = absl::Now() >= idle_from;
+    is_wanted_ = false;
     mutex_.Unlock();
-    const absl::Status status = Checkpoint();
+    const absl::StatusOr<bool> worked = Step(is_idle);
     mutex_.Lock();
     if (stopping_) break;
-    if (!status.ok() && status != failure_) {
-      Log(LogLevel::kError, "checkpoint failed", {{"error", status.message()}});
+    if (!worked.ok() && failure_.ok()) Log(LogLevel::kError, "checkpoint failed", {{"error", worked.status().message()}});
+    failure_ = worked.status();
+    progressed_.SignalAll();
+    if (!worked.ok()) {
+      wanted_.WaitWithTimeout(&mutex_, kRetryInterval);
+    } else if (!*worked && !is_wanted_) {
+      // Once an idle folder is tidy, only a record wakes the thread.
+      if (is_idle) wake_volume_ = volume;
+      if (!is_idle || disk_.log.volume() == volume) wanted_.WaitWithDeadline(&mutex_, is_idle ? absl::InfiniteFuture() : idle_from);
     }
-    failure_ = status;
-    if (status.ok()) backlog_ -= covered;
-    done_.SignalAll();
-    if (!status.ok()) due_.WaitWithTimeout(&mutex_, kRetryInterval);
   }
 }
 
-absl::Status Checkpointer::CheckStopping() const {
-  const absl::MutexLock lock(&mutex_);
-  return stopping_ ? absl::CancelledError("the server is stopping") : absl::OkStatus();
+absl::StatusOr<LogBounds> Checkpointer::Bounds() const {
+  const DiskOptions& options = disk_.options;
+  ASSIGN_OR_RETURN(const int64_t free, disk_.folder->files().FreeBytes(disk_.folder->path()));
+  const absl::MutexLock lock(&disk_.mutex);
+  const int64_t wanted = std::max({options.tuning.least_log_limit, disk_.inventory.tensor_bytes() / 2, 2 * options.checkpoint_bytes});
+  const int64_t room = (free + disk_.segments.bytes()) / 2;
+  return LogBounds{options.checkpoint_bytes, std::max(std::min(wanted, room), options.tuning.least_segment_bytes)};
 }
 
-absl::Status Checkpointer::Checkpoint() {
+absl::StatusOr<bool> Checkpointer::Step(bool is_idle) {
+  RETURN_IF_ERROR(disk_.log.failure());
+  ASSIGN_OR_RETURN(const LogBounds bounds, Bounds());
+  const int64_t least = std::min(bounds.least, bounds.limit / 4);
+  std::vector<Inventory::Candidate> dirty;
+  std::vector<Inventory::Candidate> to_compact;
+  int64_t volume = 0;
+  int64_t tensor_bytes = 0;
+  {
+    const absl::MutexLock lock(&disk_.mutex);
+    dirty = disk_.inventory.DirtyExtents();
+    to_compact = disk_.inventory.ExtentsToCompact(least);
+    volume = disk_.log.volume();
+    tensor_bytes = disk_.inventory.tensor_bytes();
+  }
+  const CheckpointPlan plan = CheckpointPlan::Make(std::move(dirty), volume, bounds, disk_.extent_bytes);
+  const int64_t oldest = plan.batch.empty() ? volume : plan.batch.front().dirty_volume;
+  // An idle folder should be no more than twice the size of its tensors.
+  const bool is_due = !plan.batch.empty() && (volume >= plan.due_volume || (is_idle && volume - oldest > std::max(least, tensor_bytes / 2)));
+  // A plan that finds writers far ahead still lets them go on at the pace of the checkpoints.
+  Allow(std::max(plan.allowed_volume, std::min(volume, allowed_volume_.load())));
+  wake_volume_ = std::min(plan.due_volume, volume + least / kPlansPerLeastLog);
+
+  const int64_t freeable = FreeableBytes();
+  const int64_t worth_a_manifest =
+      is_idle && !is_due ? 1 : std::max({least, kManifestPayback * manifest_bytes_, (volume - oldest) / kManifestsPerLog});
+  if (freeable >= worth_a_manifest) {
+    RETURN_IF_ERROR(WithReserveIfFull([&] { return ReplaceManifest(); }));
+    return true;
+  }
+  if (is_due || !to_compact.empty()) {
+    RETURN_IF_ERROR(WithReserveIfFull([&] { return WriteBatch(is_due ? plan.batch : to_compact, plan.pace); }));
+    return true;
+  }
+  if (is_idle) disk_.segments.RemoveRetired();
+  return false;
+}
+
+absl::Status Checkpointer::WriteBatch(const std::vector<Inventory::Candidate>& batch, double pace) {
   const absl::Time start = absl::Now();
-  Pass pass(tables_);
-  RETURN_IF_ERROR(pass.Begin());
-  for (bool more = true; more;) {
-    RETURN_IF_ERROR(CheckStopping());
-    ASSIGN_OR_RETURN(more, pass.ApplyNext());
+  LogMark mark;
+  std::vector<Name> names;
+  {
+    const absl::MutexLock lock(&disk_.mutex);
+    mark = disk_.log.end();
+    for (const Inventory::Candidate& extent : batch) {
+      const Inventory::StoredExtents* const tensor = disk_.inventory.Find(extent.tensor);
+      names.push_back(tensor != nullptr ? tensor->entry.name : "");
+    }
   }
-  RETURN_IF_ERROR(pass.Finish());
-  for (bool more = true; more;) {
-    RETURN_IF_ERROR(tables_.Write([&](Tables& tables) {
-      ASSIGN_OR_RETURN(more, tables.DeleteRequests(start - options_.request_id_lifetime));
+  RETURN_IF_ERROR(disk_.log.AwaitDurable(mark.position));
+  Folder& folder = *disk_.folder;
+  ExtentFileWriter file(folder);
+  std::vector<ExtentEntry> copies;
+  for (const Inventory::Candidate& extent : batch) {
+    const auto read = [&](int64_t offset, absl::Span<std::byte> bytes) {
+      if (stopping_) return absl::CancelledError("the server is stopping");
+      // A tensor that is gone has been dropped from the inventory too, so its copy is not installed.
+      if (!source_.ReadDurable(names[copies.size()], extent.tensor, mark.position, offset, bytes)) {
+        std::ranges::fill(bytes, std::byte{0});
+      }
+      Allow(allowed_volume_ + static_cast<int64_t>(static_cast<double>(bytes.size()) / pace));
       return absl::OkStatus();
-    }));
+    };
+    const int64_t begin = extent.index * disk_.extent_bytes;
+    ASSIGN_OR_RETURN(const ExtentEntry copy, file.Add({begin, begin + extent.bytes}, read));
+    copies.push_back(copy);
   }
-  options_.on_checkpoint(absl::Now() - start);
+  RETURN_IF_ERROR(std::move(file).Finish());
+  {
+    const absl::MutexLock lock(&disk_.mutex);
+    disk_.inventory.Install(batch, copies, mark);
+  }
+  disk_.options.on_checkpoint(absl::Now() - start);
   return absl::OkStatus();
+}
+
+int64_t Checkpointer::FreeableBytes() const {
+  const absl::MutexLock lock(&disk_.mutex);
+  const Inventory& inventory = disk_.inventory;
+  const Position replay_from = inventory.OldestDirty().value_or(disk_.log.end()).position;
+  return inventory.garbage().bytes + inventory.SpilledBytesBefore(replay_from) + disk_.segments.BytesBefore(replay_from);
+}
+
+absl::Status Checkpointer::ReplaceManifest() {
+  const absl::MutexLock in_order(&manifest_mutex_);
+  Folder& folder = *disk_.folder;
+  ManifestEntry first{.salt = disk_.salt, .extent_bytes = disk_.extent_bytes};
+  std::vector<Entry> entries;
+  Inventory::Garbage garbage;
+  {
+    const absl::MutexLock lock(&disk_.mutex);
+    const LogMark end = disk_.log.end();
+    first.position = end.position;
+    first.replay_from = disk_.inventory.OldestDirty().value_or(end).position;
+    entries = disk_.inventory.Entries();
+    disk_.inventory.DropSpillsBefore(first.replay_from);
+    garbage = disk_.inventory.TakeGarbage();
+  }
+  const auto list = [&](EntryVisitor visit) {
+    for (const Entry& entry : entries) RETURN_IF_ERROR(visit(entry));
+    return source_.ListRequestIds(first.position, visit);
+  };
+  const absl::Status status = [&] {
+    RETURN_IF_ERROR(disk_.log.failure());
+    RETURN_IF_ERROR(disk_.log.AwaitDurable(first.position));
+    RETURN_IF_ERROR(folder.files().SyncFolder(folder.data_path()));
+    ASSIGN_OR_RETURN(manifest_bytes_, WriteManifest(folder, first, list));
+    return absl::OkStatus();
+  }();
+  if (!status.ok()) {
+    const absl::MutexLock lock(&disk_.mutex);
+    disk_.inventory.ReturnGarbage(garbage);
+    return status;
+  }
+  disk_.segments.Retire(first.replay_from);
+  for (const FileId file : garbage.files) folder.Discard(folder.DataPath(file));
+  return absl::OkStatus();
+}
+
+absl::Status Checkpointer::WithReserveIfFull(absl::FunctionRef<absl::Status()> work) {
+  if (absl::Status status = work(); !absl::IsResourceExhausted(status)) return status;
+  disk_.segments.RemoveRetired();
+  disk_.folder->ReleaseReserve();
+  if (FreeableBytes() > 0) RETURN_IF_ERROR(ReplaceManifest());
+  disk_.segments.RemoveRetired();
+  return work();
+}
+
+absl::Status Checkpointer::Reclaim() {
+  if (FreeableBytes() > 0) RETURN_IF_ERROR(WithReserveIfFull([&] { return ReplaceManifest(); }));
+  disk_.segments.RemoveRetired();
+  return absl::OkStatus();
+}
+
+int64_t Checkpointer::ReserveBytes() const {
+  const int64_t unit = disk_.options.tuning.least_segment_bytes;
+  const absl::MutexLock lock(&disk_.mutex);
+  const int64_t batch = std::min(disk_.inventory.tensor_bytes(), disk_.extent_bytes);
+  return (2 + (batch + 2 * manifest_bytes_) / unit) * unit;
 }
 
 }  // namespace tensorops::server

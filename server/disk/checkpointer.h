@@ -1,56 +1,68 @@
-// Moves patches from the database into their tensors' files, on a thread of its own.
+// Keeps the log short and the folder small, on a thread of its own.
 //
-// It never reads a live tensor. A crash in the middle leaves a file partly patched and its patches
-// in the database, and applying them again gives the same bytes.
+// It copies extents from memory into new files while writers go on, so a copy may hold parts of
+// later commits as well. Those are durable, and replaying them over the copy gives the same bytes.
+// A new manifest then lets go of the old files and of the log that they needed.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-#include <functional>
 #include <thread>
-
+#include <vector>
+#include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/time.h"
 #include "server/base/caller.h"
-#include "server/disk/shared_tables.h"
+#include "server/disk/checkpoint_plan.h"
+#include "server/disk/disk_state.h"
 
 namespace tensorops::server {
 
-struct JournalOptions {
-  // A checkpoint starts when the journal has grown to this size.
-  int64_t checkpoint_bytes = 64 << 20;
-
-  absl::Duration request_id_lifetime = absl::Minutes(10);
-
-  // Told how long each one took.
-  std::function<void(absl::Duration)> on_sync = [](absl::Duration) {};
-  std::function<void(absl::Duration)> on_checkpoint = [](absl::Duration) {};
-};
-
 class Checkpointer {
  public:
-  Checkpointer(SharedTables& tables, JournalOptions options, int64_t backlog);
+  Checkpointer(DiskState& disk, CheckpointSource& source);
   ~Checkpointer();
 
-  // What the journal has gained since the last checkpoint began.
-  int64_t backlog() const;
-  void AddBacklog(int64_t bytes);
-
-  // Holds a writer back while the journal is far past its size.
+  // Holds a writer back while checkpoints are behind. It fails if they do.
   absl::Status AwaitRoom(const Caller& caller);
+
+  // Call it after a record has been appended. `frees_space` is for one that drops stored extents.
+  void NoteRecord(bool frees_space);
+
+  // Gives back the space that needs no checkpoint to free, for a writer that found the disk full.
+  absl::Status Reclaim();
+
+  // How much space to hold back, so that a delete, a manifest and a batch of extents all fit.
+  int64_t ReserveBytes() const;
+
+  bool is_failing() const;
+  absl::Duration throttled() const { return absl::Nanoseconds(throttled_nanos_.load()); }
 
  private:
   void Loop();
-  absl::Status Checkpoint();
-  absl::Status CheckStopping() const;
+  // Does the next piece of work, and returns false if there is none.
+  absl::StatusOr<bool> Step(bool is_idle);
+  absl::StatusOr<LogBounds> Bounds() const;
+  absl::Status WriteBatch(const std::vector<Inventory::Candidate>& batch, double pace);
+  int64_t FreeableBytes() const;
+  absl::Status ReplaceManifest();
+  absl::Status WithReserveIfFull(absl::FunctionRef<absl::Status()> work);
+  void Allow(int64_t volume);
 
-  SharedTables& tables_;
-  const JournalOptions options_;
+  DiskState& disk_;
+  CheckpointSource& source_;
+  std::atomic<int64_t> allowed_volume_;
+  std::atomic<int64_t> wake_volume_ = 0;
+  std::atomic<int64_t> manifest_bytes_ = 0;
+  std::atomic<int64_t> throttled_nanos_ = 0;
+  std::atomic<bool> stopping_ = false;
+
+  absl::Mutex manifest_mutex_;  // Manifests must reach the disk in the order that they were made.
+
   mutable absl::Mutex mutex_;
-  absl::CondVar due_;
-  absl::CondVar done_;
-  int64_t backlog_ ABSL_GUARDED_BY(mutex_);
-  absl::Status failure_ ABSL_GUARDED_BY(mutex_);  // Of the last checkpoint.
-  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::CondVar wanted_;
+  absl::CondVar progressed_;
+  bool is_wanted_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);  // Of the last step.
   std::thread thread_;
 };
 

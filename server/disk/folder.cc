@@ -1,30 +1,25 @@
 #include "server/disk/folder.h"
 
-#include <fcntl.h>
-
+#include <algorithm>
 #include <array>
 #include <bit>
-#include <system_error>
-
+#include <string>
 #include "absl/strings/numbers.h"
 #include "core/base/status.h"
+#include "server/base/log.h"
 
 namespace tensorops::server {
 namespace {
 
-namespace fs = std::filesystem;
-
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
 
-constexpr int64_t kReserveBytes = 1 << 20;
 constexpr char kReserveName[] = "reserve";
-constexpr char kExtension[] = ".bin";
 
 // Every format starts with `magic` and `format`.
 struct Head {
   std::array<char, 8> magic = {'t', 'e', 'n', 's', 'o', 'r', 'o', 'p'};
   uint64_t format = Folder::kFormat;
-  uint64_t commits = 0;
+  uint64_t least_synced = 0;
   uint64_t checksum = 0;
 
   uint64_t Checksum() const {
@@ -32,103 +27,122 @@ struct Head {
   }
 };
 
-absl::Status WriteHead(const File& file, uint64_t commits) {
-  Head head{.commits = commits};
+absl::Status WriteHead(File& file, uint64_t least_synced) {
+  Head head{.least_synced = least_synced};
   head.checksum = head.Checksum();
   return file.Write(0, BytesOf(absl::MakeSpan(&head, 1)));
 }
 
-// A folder that already holds something keeps its mode.
-absl::Status MakePrivateFolder(const Path& path) {
-  std::error_code error;
-  const bool created = fs::create_directories(path, error);
-  if (error) return FileError(error.value(), "create", path);
-  if (fs::is_empty(path, error)) fs::permissions(path, fs::perms::owner_all, error);
-  return created ? SyncFolder(path / "..") : absl::OkStatus();
-}
-
 }  // namespace
 
-absl::StatusOr<Folder> Folder::Open(const Path& path) {
-  Folder folder;
-  folder.path_ = path;
-  RETURN_IF_ERROR(MakePrivateFolder(path));
-  ASSIGN_OR_RETURN(folder.lock_, File::Open(path, O_RDONLY | O_DIRECTORY));
-  ASSIGN_OR_RETURN(const bool locked, folder.lock_.TryLock());
-  if (!locked) {
+absl::StatusOr<std::unique_ptr<Folder>> Folder::Open(const Path& path, FileSystem& files) {
+  std::unique_ptr<Folder> folder(new Folder(path, files));
+  ASSIGN_OR_RETURN(folder->lock_, files.TryLock(path));
+  if (folder->lock_ == nullptr) {
     return absl::FailedPreconditionError(absl::StrCat(
         path.string(), " is in use by another server; give each server its own --data-dir"));
   }
-  RETURN_IF_ERROR(folder.ReadHead());
+  RETURN_IF_ERROR(folder->ReadHead());
   return folder;
 }
 
 absl::Status Folder::ReadHead() {
-  const absl::StatusOr<File> file = File::Open(head_path(), O_RDONLY);
+  const auto file = files_.Open(head_path(), FileSystem::Mode::kRead);
   if (absl::IsNotFound(file.status())) {
-    // The head is made before the folder of tensors is.
-    std::error_code error;
-    return fs::exists(files_path(), error) ? Damaged(head_path(), "it is missing")
-                                           : absl::OkStatus();
+    // The head is made before these folders are. Format 1 has "tensors".
+    ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.List(path_));
+    const bool was_used = std::ranges::contains(names, log_path().filename().string()) ||
+                          std::ranges::contains(names, "tensors");
+    return was_used ? Damaged(head_path(), "it is missing") : absl::OkStatus();
   }
   RETURN_IF_ERROR(file.status());
   Head head;
-  RETURN_IF_ERROR(file->Read(0, {reinterpret_cast<std::byte*>(&head), sizeof(head)}));
+  RETURN_IF_ERROR((*file)->Read(0, {reinterpret_cast<std::byte*>(&head), sizeof(head)}));
   if (head.magic != Head().magic) return Damaged(head_path(), "it is not a tensorops file");
   if (head.format > kFormat) {
     return absl::FailedPreconditionError(
         absl::StrCat(head_path().string(), " has format ", head.format, ", which is newer than ",
                      "this server's format ", kFormat, "; open it with a newer tensorops-server"));
   }
-  if (head.checksum != head.Checksum()) return Damaged(head_path(), "its checksum is wrong");
-  has_head_ = true;
-  least_commits_ = head.commits;
-  return absl::OkStatus();
-}
-
-absl::Status Folder::CreateHead() const {
-  ASSIGN_OR_RETURN(const File file, File::Open(path_ / "head.new", O_WRONLY | O_CREAT | O_TRUNC));
-  RETURN_IF_ERROR(WriteHead(file, 0));
-  RETURN_IF_ERROR(file.Sync());
-  std::error_code error;
-  fs::rename(file.path(), head_path(), error);
-  return error ? FileError(error.value(), "create", head_path()) : SyncFolder(path_);
-}
-
-absl::Status Folder::Prepare(const FileIds& in_use) {
-  if (!has_head_) RETURN_IF_ERROR(CreateHead());
-  has_head_ = true;
-  ASSIGN_OR_RETURN(head_, File::Open(head_path(), O_WRONLY));
-  RETURN_IF_ERROR(MakePrivateFolder(files_path()));
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(files_path(), error)) {
-    FileId file = 0;
-    if (absl::SimpleAtoi(entry.path().stem().string(), &file) && !in_use.contains(file)) {
-      Remove(file);
-    }
+  if (head.checksum != head.Checksum() || head.format == kNoFormat) {
+    return Damaged(head_path(), "its checksum is wrong");
   }
-  if (error) return FileError(error.value(), "list", files_path());
-  HoldReserve();
+  format_ = head.format;
+  least_synced_ = head.least_synced;
   return absl::OkStatus();
 }
 
-Path Folder::PathOf(FileId file) const { return files_path() / absl::StrCat(file, kExtension); }
+Path Folder::SegmentPath(uint64_t number) const { return log_path() / absl::StrCat(number, ".log"); }
 
-absl::Status Folder::RecordCommits(uint64_t commits) const { return WriteHead(head_, commits); }
+Path Folder::DataPath(FileId file) const { return data_path() / absl::StrCat(file, ".bin"); }
 
-void Folder::Remove(FileId file) const {
-  std::error_code ignored;  // The next start removes what is left.
-  fs::remove(PathOf(file), ignored);
+absl::StatusOr<std::vector<uint64_t>> Folder::ListNumbers(const Path& folder) const {
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.List(folder));
+  std::vector<uint64_t> numbers;
+  for (const std::string& name : names) {
+    uint64_t number = 0;
+    if (!absl::SimpleAtoi(Path(name).stem().string(), &number)) continue;
+    const Path path = folder / name;
+    if (path == SegmentPath(number) || path == DataPath(number)) numbers.push_back(number);
+  }
+  std::ranges::sort(numbers);
+  return numbers;
 }
 
-bool Folder::HoldReserve() const {
-  const absl::StatusOr<File> file = File::Open(path_ / kReserveName, O_WRONLY | O_CREAT);
-  return file.ok() && file->Allocate(kReserveBytes).ok();
+absl::Status Folder::CreateHead() {
+  ASSIGN_OR_RETURN(const auto file, files_.Open(path_ / "head.new", FileSystem::Mode::kCreate));
+  RETURN_IF_ERROR(WriteHead(*file, 0));
+  RETURN_IF_ERROR(file->Sync());
+  RETURN_IF_ERROR(files_.Rename(file->path(), head_path()));
+  format_ = kFormat;
+  least_synced_ = 0;
+  return files_.SyncFolder(path_);
 }
 
-void Folder::ReleaseReserve() const {
-  std::error_code ignored;
-  fs::remove(path_ / kReserveName, ignored);
+absl::Status Folder::MakeAndSyncFolders() {
+  // The head must be durable before the folders whose presence shows that there was one.
+  RETURN_IF_ERROR(files_.SyncFolder(path_));
+  for (const Path& folder : {log_path(), data_path()}) {
+    RETURN_IF_ERROR(files_.MakeFolder(folder));
+    RETURN_IF_ERROR(files_.SyncFolder(folder));
+  }
+  return files_.SyncFolder(path_);
+}
+
+absl::Status Folder::RecordSynced(uint64_t position) {
+  if (head_ == nullptr) {
+    ASSIGN_OR_RETURN(head_, files_.Open(head_path(), FileSystem::Mode::kWrite));
+  }
+  return WriteHead(*head_, position);
+}
+
+absl::Status Folder::ResetSynced(uint64_t position) {
+  RETURN_IF_ERROR(RecordSynced(position));
+  return head_->Sync();
+}
+
+void Folder::Discard(const Path& path) const {
+  if (const absl::Status status = files_.Remove(path); !status.ok()) {
+    Log(LogLevel::kWarning, "a file stays until the next start", {{"error", status.message()}});
+  }
+}
+
+absl::Status Folder::HoldReserve(int64_t size) {
+  const absl::MutexLock lock(&reserve_mutex_);
+  if (size <= reserve_bytes_) return absl::OkStatus();
+  const Path path = path_ / kReserveName;
+  auto file = files_.Open(path, FileSystem::Mode::kWrite);
+  if (absl::IsNotFound(file.status())) file = files_.Open(path, FileSystem::Mode::kCreate);
+  RETURN_IF_ERROR(file.status());
+  RETURN_IF_ERROR((*file)->Allocate(size));
+  reserve_bytes_ = size;
+  return absl::OkStatus();
+}
+
+void Folder::ReleaseReserve() {
+  const absl::MutexLock lock(&reserve_mutex_);
+  Discard(path_ / kReserveName);
+  reserve_bytes_ = 0;
 }
 
 }  // namespace tensorops::server

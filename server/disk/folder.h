@@ -1,59 +1,89 @@
 // The data folder: its lock, its format and the names of its files. See docs/storage-format.md.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-
-#include "absl/container/flat_hash_set.h"
+#include <memory>
+#include <vector>
 #include "absl/status/statusor.h"
-#include "server/disk/file.h"
+#include "absl/synchronization/mutex.h"
+#include "server/disk/file_system.h"
 
 namespace tensorops::server {
 
-// Names a file of tensor bytes or of patches. It is never reused.
+// Names a file of extents or of patches. 0 is none.
 using FileId = uint64_t;
-using FileIds = absl::flat_hash_set<FileId>;
 
+// Thread-safe, once it has been opened.
 class Folder {
  public:
-  static constexpr uint64_t kFormat = 1;
+  static constexpr uint64_t kFormat = 2;
+  static constexpr uint64_t kNoFormat = 0;  // Nothing has been stored in the folder yet.
 
-  // Makes the folder if need be, and locks it. Nothing in it changes.
-  static absl::StatusOr<Folder> Open(const Path& path);
+  // Locks a folder that exists, and reads its head. Nothing in it changes.
+  static absl::StatusOr<std::unique_ptr<Folder>> Open(const Path& path, FileSystem& files);
 
+  FileSystem& files() const { return files_; }
   const Path& path() const { return path_; }
-  Path head_path() const { return path_ / "head"; }
-  Path database_path() const { return path_ / "journal.db"; }
-  Path files_path() const { return path_ / "tensors"; }
-  Path PathOf(FileId file) const;
+  Path manifest_path() const { return path_ / "manifest"; }
+  Path log_path() const { return path_ / "log"; }
+  Path data_path() const { return path_ / "data"; }
+  Path SegmentPath(uint64_t number) const;
+  Path DataPath(FileId file) const;
 
-  // False until Prepare has first run.
-  bool has_head() const { return has_head_; }
+  // The numbers of the files in log_path or data_path, in order.
+  absl::StatusOr<std::vector<uint64_t>> ListNumbers(const Path& folder) const;
 
-  // The database must hold at least this many commits. SQLite takes a damaged log for a short one,
-  // so only a count kept outside it shows that commits are missing.
-  uint64_t least_commits() const { return least_commits_; }
+  uint64_t format() const { return format_; }
 
-  // Readies a folder that has passed its checks for writing, and removes the files not `in_use`.
-  absl::Status Prepare(const FileIds& in_use);
+  // How far the log is known to have been synced; in format 1, how many commits have been. A log
+  // that is damaged at its end looks like one that a crash cut short, and only this tells them apart.
+  uint64_t least_synced() const { return least_synced_; }
 
-  // Call it once that many commits have been synced. It needs no sync, being only a lower bound.
-  absl::Status RecordCommits(uint64_t commits) const;
+  // Marks the folder as being of this release's format, durably and in one step.
+  absl::Status CreateHead();
 
-  void Remove(FileId file) const;
+  // Makes log_path and data_path, and syncs the names in all three folders.
+  absl::Status MakeAndSyncFolders();
 
-  // Space is held back so that a delete can still be committed when the disk is full.
-  bool HoldReserve() const;
-  void ReleaseReserve() const;
+  // Call it after a sync of the log, from one thread at a time. Being only a lower bound, the
+  // position needs no sync of its own.
+  absl::Status RecordSynced(uint64_t position);
+
+  // The same with a sync, for a position that may be lower than the last.
+  absl::Status ResetSynced(uint64_t position);
+
+  FileId NewFileId() { return ++last_file_; }
+  void SkipFileIds(FileId last) { last_file_ = last; }
+
+  // Removes a file that nothing refers to. If that fails, the next start removes it.
+  void Discard(const Path& path) const;
+
+  // Space is held back, so that a delete and a checkpoint can go on when the disk is full. Hold
+  // makes the reserve at least this large.
+  absl::Status HoldReserve(int64_t size);
+  void ReleaseReserve();
+
+  void CountWritten(int64_t bytes) { written_bytes_ += bytes; }
+  int64_t written_bytes() const { return written_bytes_; }
 
  private:
-  absl::Status ReadHead();
-  absl::Status CreateHead() const;
+  Folder(Path path, FileSystem& files) : path_(std::move(path)), files_(files) {}
 
-  Path path_;
-  File lock_;
-  File head_;
-  bool has_head_ = false;
-  uint64_t least_commits_ = 0;
+  Path head_path() const { return path_ / "head"; }
+  absl::Status ReadHead();
+
+  const Path path_;
+  FileSystem& files_;
+  std::shared_ptr<void> lock_;
+  std::unique_ptr<File> head_;
+  uint64_t format_ = kNoFormat;
+  uint64_t least_synced_ = 0;
+  std::atomic<FileId> last_file_ = 0;
+  std::atomic<int64_t> written_bytes_ = 0;
+
+  absl::Mutex reserve_mutex_;
+  int64_t reserve_bytes_ ABSL_GUARDED_BY(reserve_mutex_) = 0;
 };
 
 }  // namespace tensorops::server

@@ -1,110 +1,219 @@
 #include "server/disk/recovery.h"
 
-#include <fcntl.h>
-
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <optional>
+#include <thread>
 #include <utility>
-
+#include <variant>
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "core/base/status.h"
-#include "server/disk/patch.h"
+#include "core/engines/copy/copy.h"
+#include "server/disk/entry_file.h"
+#include "server/disk/in_parallel.h"
 
 namespace tensorops::server {
 namespace {
 
-class Recovery {
+constexpr int64_t kMostExtentBytes = 1 << 30;
+constexpr size_t kRunsPrefetchedAhead = 8;
+
+// Enough reads under way to keep a disk busy while others are being checked.
+int ExtentReaders() { return std::clamp<int>(2 * std::thread::hardware_concurrency(), 6, 32); }
+
+bool IsSound(const ManifestEntry& manifest) {
+  return manifest.extent_bytes >= kDiskBlockBytes && manifest.extent_bytes <= kMostExtentBytes &&
+         std::has_single_bit(static_cast<uint64_t>(manifest.extent_bytes)) &&
+         manifest.replay_from <= manifest.position;
+}
+
+bool Fits(const PatchEntry& patch, int64_t tensor_bytes) {
+  return patch.run_bytes > 0 && SaturatingProduct(std::ssize(patch.offsets), patch.run_bytes) == std::ssize(patch.runs) &&
+         std::ranges::all_of(patch.offsets, [&](int64_t offset) { return offset >= 0 && offset <= tensor_bytes - patch.run_bytes; });
+}
+
+// One pass over the manifest and the log. A tensor is loaded when a patch first needs it.
+class Replay {
  public:
-  Recovery(const Folder& folder, const Context& context) : folder_(folder), context_(context) {}
+  // Only the tensors that `wanted` accepts are loaded.
+  Replay(const Folder& folder, const Context& context, absl::FunctionRef<bool(TensorId)> wanted,
+         absl::FunctionRef<void(const Entry&)> on_request_ids)
+      : folder_(folder), context_(context), wanted_(wanted), on_request_ids_(on_request_ids) {}
 
-  absl::Status Load(const TensorRow& row) {
-    absl::StatusOr<RecoveredTensor> allocated = Allocate(row);
-    if (!allocated.ok()) {
-      return WithContext(absl::StrCat("raise --memory-limit to load ", folder_.path().string()),
-                         allocated.status());
+  absl::StatusOr<Recovered> Run() && {
+    RETURN_IF_ERROR(ReadManifest());
+    ASSIGN_OR_RETURN(LogTail tail, ReadLog(folder_, manifest_, [&](const LogRecord& record) { return TakeRecord(record); }));
+    tail.end.volume += spilled_bytes_;
+    for (const FileId file : inventory_.FilesInUse()) {
+      ASSIGN_OR_RETURN(const auto opened, OpenNeeded(folder_.files(), folder_.DataPath(file)));
+      ASSIGN_OR_RETURN(const int64_t size, opened->Size());
+      inventory_.SetFileSize(file, size);
     }
-    const Buffer& content = *allocated->tensor.buffer();
-    ASSIGN_OR_RETURN(const int64_t file_size, Read(row.file, content));
-    loaded_[row.file] = {result_.tensors.size(), file_size, file_size == content.size()};
-    result_.files.insert(row.file);
-    result_.tensors.push_back(*std::move(allocated));
-    return absl::OkStatus();
-  }
-
-  absl::Status Replay(const PatchRow& row) {
-    result_.patch_bytes += static_cast<int64_t>(row.size);
-    const auto found = loaded_.find(row.file);
-    if (found == loaded_.end()) return absl::OkStatus();  // The tensor is gone.
-    Loaded& loaded = found->second;
-    const Buffer& content = *result_.tensors[loaded.index].tensor.buffer();
-    const auto apply = [&](Bytes patch) {
-      // A small tensor starts as a patch, and has no whole file until a checkpoint makes one.
-      loaded.whole |= loaded.file_size < content.size() && CoversAll(patch, content.size());
-      if (ApplyPatch(patch, content)) return absl::OkStatus();
-      return Damaged(folder_.database_path(), "a patch does not fit its tensor");
-    };
-    if (row.spill == 0) return apply(row.runs);
-    result_.files.insert(row.spill);
-    return ReadSpill(folder_.PathOf(row.spill), static_cast<int64_t>(row.size), apply);
-  }
-
-  absl::StatusOr<Recovered> Finish() && {
-    for (auto& [row, tensor, checksum] : result_.tensors) {
-      const Loaded& loaded = loaded_[row.file];
-      if (!loaded.whole) {
-        return Damaged(folder_.PathOf(row.file),
-                       absl::StrCat("it has ", loaded.file_size, " bytes, but ", Quoted(row.name),
-                                    " needs ", tensor.byte_size()));
-      }
-      checksum.Refresh(*tensor.buffer(), context_);
-      if (checksum.value() != row.content_checksum) {
-        return Damaged(folder_.PathOf(row.file),
-                       absl::StrCat("the checksum of ", Quoted(row.name), " is wrong"));
-      }
+    std::vector<TensorId> rest;
+    absl::flat_hash_set<absl::string_view> names;
+    for (const auto& [id, tensor] : inventory_.tensors()) {
+      if (!names.insert(tensor.entry.name).second) return Damaged(folder_.manifest_path(), "two tensors have one name");
+      if (wanted_(id) && !loaded_.contains(id)) rest.push_back(id);
     }
-    return std::move(result_);
+    RETURN_IF_ERROR(Load(rest));
+    std::vector<RecoveredTensor> tensors;
+    for (auto& [id, tensor] : loaded_) tensors.push_back({inventory_.Find(id)->entry, std::move(tensor)});
+    return Recovered{manifest_, std::move(inventory_), std::move(tail), std::move(tensors)};
   }
 
  private:
-  struct Loaded {
-    size_t index = 0;
-    int64_t file_size = 0;
-    bool whole = false;
-  };
-
-  absl::StatusOr<RecoveredTensor> Allocate(const TensorRow& row) const {
-    ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(row.type, *context_.allocator));
-    ASSIGN_OR_RETURN(ContentChecksum checksum,
-                     ContentChecksum::Allocate(tensor.byte_size(), *context_.allocator));
-    return RecoveredTensor{row, std::move(tensor), std::move(checksum)};
+  absl::Status ReadManifest() {
+    const Path path = folder_.manifest_path();
+    RETURN_IF_ERROR(ReadEntryFile(folder_.files(), path, 0, [&](const Entry& entry) {
+      if (manifest_.extent_bytes > 0) return TakeEntry(entry, {}, path);
+      const auto* const first = std::get_if<ManifestEntry>(&entry);
+      if (first == nullptr || !IsSound(*first)) return Damaged(path, "its first entry is wrong");
+      manifest_ = *first;
+      inventory_ = Inventory(first->extent_bytes);
+      return absl::OkStatus();
+    }));
+    return manifest_.extent_bytes > 0 ? absl::OkStatus() : Damaged(path, "it has no entry");
   }
 
-  // Returns the file's size, which is 0 if it is missing.
-  absl::StatusOr<int64_t> Read(FileId id, const Buffer& content) const {
-    const absl::StatusOr<File> file = File::Open(folder_.PathOf(id), O_RDONLY);
-    if (absl::IsNotFound(file.status())) return 0;
-    RETURN_IF_ERROR(file.status());
-    RETURN_IF_ERROR(file->Read(0, absl::MakeSpan(content.data(), content.size())));
-    return file->Size();
+  absl::Status TakeRecord(const LogRecord& record) {
+    const LogMark start = {record.start.position, record.start.volume + spilled_bytes_};
+    return ForEachEntry(record.entries, record.segment, [&](const Entry& entry) {
+      if (const auto* patch = std::get_if<PatchEntry>(&entry)) return TakePatch(*patch, start, record.segment);
+      if (const auto* spill = std::get_if<SpillEntry>(&entry)) {
+        RETURN_IF_ERROR(TakeEntry(entry, start, record.segment));
+        return TakeSpill(*spill, start);
+      }
+      return start.position < manifest_.position ? absl::OkStatus() : TakeEntry(entry, start, record.segment);
+    });
+  }
+
+  absl::Status TakeEntry(const Entry& entry, LogMark record, const Path& source) {
+    if (!inventory_.Apply(entry, record)) return Damaged(source, "an entry does not fit those before it");
+    if (std::holds_alternative<RequestEntry>(entry) || std::holds_alternative<WriterEntry>(entry)) {
+      on_request_ids_(entry);
+    } else if (const auto* drop = std::get_if<DropEntry>(&entry)) {
+      loaded_.erase(drop->tensor);
+    } else if (const auto* extent = std::get_if<ExtentEntry>(&entry)) {
+      // The log replaces all of a tensor's extents together, so it is loaded anew.
+      loaded_.erase(extent->tensor);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status TakeSpill(const SpillEntry& spill, LogMark record) {
+    spilled_bytes_ += spill.size;
+    const Path path = folder_.DataPath(spill.file);
+    return ReadEntryFile(folder_.files(), path, spill.file, [&](const Entry& entry) {
+      const auto* const patch = std::get_if<PatchEntry>(&entry);
+      return patch != nullptr ? TakePatch(*patch, record, path) : Damaged(path, "an entry is not a patch");
+    });
+  }
+
+  absl::Status TakePatch(const PatchEntry& patch, LogMark record, const Path& source) {
+    const Inventory::StoredExtents* const tensor = inventory_.Find(patch.tensor);
+    // The manifest leaves out the tensors that were dropped before it was written.
+    if (tensor == nullptr && record.position < manifest_.position) return absl::OkStatus();
+    if (tensor == nullptr || !Fits(patch, tensor->bytes)) return Damaged(source, "a patch does not fit its tensor");
+    inventory_.NotePatch(patch.tensor, patch.offsets, {0, patch.run_bytes}, record);
+    if (!wanted_(patch.tensor)) return absl::OkStatus();
+    if (!loaded_.contains(patch.tensor)) RETURN_IF_ERROR(Load({patch.tensor}));
+    std::byte* const content = loaded_.at(patch.tensor).data();
+    // Each extent belongs to one task, so that runs which overlap keep their order.
+    const int tasks = context_.Parallelism(std::ssize(patch.offsets), Context::RunCost(patch.run_bytes, /*cold=*/true));
+    return context_.RunTasks(tasks, [&](int64_t task, int /*worker*/) { WritePatch(patch, *tensor, record.position, content, task, tasks); });
+  }
+
+  void WritePatch(const PatchEntry& patch, const Inventory::StoredExtents& tensor, Position position,
+                  std::byte* content, int64_t task, int64_t tasks) const {
+    const int shift = std::countr_zero(static_cast<uint64_t>(manifest_.extent_bytes));
+    for (size_t i = 0; i < patch.offsets.size(); ++i) {
+      const int64_t ahead = patch.offsets[std::min(i + kRunsPrefetchedAhead, patch.offsets.size() - 1)];
+      __builtin_prefetch(content + ahead, /*for writing*/ 1);
+      const int64_t offset = patch.offsets[i];
+      for (int64_t at = offset, end = 0; at < offset + patch.run_bytes; at = end) {
+        const int64_t index = at >> shift;
+        end = std::min(offset + patch.run_bytes, (index + 1) << shift);
+        if (index % tasks != task || position < tensor.extents.at(index).stored.position) continue;
+        std::memcpy(content + at, patch.runs.data() + i * patch.run_bytes + (at - offset), end - at);
+      }
+    }
+  }
+
+  absl::Status Load(const std::vector<TensorId>& ids) {
+    std::vector<std::pair<const ExtentEntry*, absl::Span<std::byte>>> reads;
+    for (const TensorId id : ids) {
+      const Inventory::StoredExtents& stored = *inventory_.Find(id);
+      ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(stored.entry.type(), *context_.allocator));
+      if (!tensor.buffer()->began_as_zeros()) RETURN_IF_ERROR(FillWith(tensor, {}, context_));
+      loaded_[id] = tensor;
+      for (const auto& [index, extent] : stored.extents) {
+        const Range range = ExtentRange(index, manifest_.extent_bytes, stored.bytes);
+        reads.emplace_back(&extent.stored, tensor.span<std::byte>().subspan(range.begin, range.size()));
+      }
+    }
+    return InParallel(std::ssize(reads), ExtentReaders(), [&](int64_t i, int /*worker*/) { return ReadExtent(folder_, *reads[i].first, reads[i].second); });
   }
 
   const Folder& folder_;
   const Context& context_;
-  absl::flat_hash_map<FileId, Loaded> loaded_;
-  Recovered result_;
+  const absl::FunctionRef<bool(TensorId)> wanted_;
+  const absl::FunctionRef<void(const Entry&)> on_request_ids_;
+  ManifestEntry manifest_;
+  Inventory inventory_{0};
+  absl::flat_hash_map<TensorId, Tensor> loaded_;
+  int64_t spilled_bytes_ = 0;
 };
+
+absl::StatusOr<Recovered> ReplayWithoutLoading(const Folder& folder) {
+  return Replay(folder, {.threads = &OneThread()}, [](TensorId) { return false; }, [](const Entry&) {}).Run();
+}
 
 }  // namespace
 
-absl::StatusOr<Recovered> Recover(const Folder& folder, Tables& tables, const Context& context) {
-  Recovery recovery(folder, context);
-  RETURN_IF_ERROR(tables.ForEachTensor([&](const TensorRow& row) { return recovery.Load(row); }));
-  for (uint64_t next = 0, first = 1; next != first;) {
-    first = next;
-    RETURN_IF_ERROR(tables.VisitNextPatch(first, [&](const PatchRow& row) {
-      next = row.id + 1;
-      return recovery.Replay(row);
-    }));
+absl::StatusOr<Recovered> Recover(const Folder& folder, const Context& context,
+                                  absl::FunctionRef<void(const Entry&)> on_request_ids) {
+  absl::StatusOr<Recovered> recovered = Replay(folder, context, [](TensorId) { return true; }, on_request_ids).Run();
+  if (CauseOf(recovered.status()) != Cause::kMemory) return recovered;
+  // The memory may have gone to tensors that the log goes on to drop.
+  ASSIGN_OR_RETURN(const Recovered last, ReplayWithoutLoading(folder));
+  const auto lasts = [&](TensorId id) { return last.inventory.Find(id) != nullptr; };
+  recovered = Replay(folder, context, lasts, on_request_ids).Run();
+  if (CauseOf(recovered.status()) != Cause::kMemory) return recovered;
+  return WithContext(absl::StrCat("raise --memory-limit to load ", folder.path().string()), recovered.status());
+}
+
+absl::StatusOr<Recovered> Verify(const Folder& folder) {
+  ASSIGN_OR_RETURN(Recovered recovered, ReplayWithoutLoading(folder));
+  const int64_t extent_bytes = recovered.manifest.extent_bytes;
+  std::vector<std::pair<const ExtentEntry*, int64_t>> reads;
+  for (const auto& [id, tensor] : recovered.inventory.tensors()) {
+    for (const auto& [index, extent] : tensor.extents) {
+      if (extent.stored.file != 0) reads.emplace_back(&extent.stored, ExtentRange(index, extent_bytes, tensor.bytes).size());
+    }
   }
-  return std::move(recovery).Finish();
+  RETURN_IF_ERROR(InParallel(std::ssize(reads), kExtentWriters, [&](int64_t i, int /*worker*/) {
+    return ReadExtent(folder, *reads[i].first, AlignedBuffer(reads[i].second).span());
+  }));
+  return recovered;
+}
+
+absl::Status SettleRecovered(Folder& folder, const Recovered& recovered) {
+  RETURN_IF_ERROR(folder.MakeAndSyncFolders());
+  RETURN_IF_ERROR(SettleLogTail(folder, recovered.tail));
+  // The manifest on disk still refers to the files that the log has made garbage.
+  const Inventory& inventory = recovered.inventory;
+  absl::flat_hash_set<FileId> needed;
+  for (const std::vector<FileId>& files : {inventory.FilesInUse(), inventory.garbage().files}) {
+    needed.insert(files.begin(), files.end());
+  }
+  ASSIGN_OR_RETURN(const std::vector<FileId> files, folder.ListNumbers(folder.data_path()));
+  for (const FileId file : files) {
+    if (!needed.contains(file)) folder.Discard(folder.DataPath(file));
+  }
+  if (!files.empty()) folder.SkipFileIds(files.back());
+  return absl::OkStatus();
 }
 
 }  // namespace tensorops::server

@@ -1,30 +1,36 @@
-// Reads a data folder back into memory, checking all of it and changing none of it.
+// Reads a data folder back, checking all of it. A fault is DATA_LOSS, and names the file.
 #pragma once
 
-#include <cstdint>
 #include <vector>
-
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/parallel/context.h"
-#include "server/disk/content_checksum.h"
-#include "server/disk/folder.h"
-#include "server/disk/tables.h"
+#include "server/disk/inventory.h"
+#include "server/disk/log_reader.h"
 
 namespace tensorops::server {
 
 struct RecoveredTensor {
-  TensorRow row;
+  TensorEntry entry;
   Tensor tensor;
-  ContentChecksum checksum;
 };
 
 struct Recovered {
+  ManifestEntry manifest;
+  Inventory inventory;
+  LogTail tail;
   std::vector<RecoveredTensor> tensors;
-  FileIds files;  // Those of tensors, and spills.
-  int64_t patch_bytes = 0;
 };
 
-// A fault is DATA_LOSS, and names the file.
-absl::StatusOr<Recovered> Recover(const Folder& folder, Tables& tables, const Context& context);
+// Loads the tensors, and passes on the entries about request ids. It changes nothing on disk.
+absl::StatusOr<Recovered> Recover(const Folder& folder, const Context& context,
+                                  absl::FunctionRef<void(const Entry&)> on_request_ids);
+
+// Makes the same checks with little memory, and leaves `tensors` empty.
+absl::StatusOr<Recovered> Verify(const Folder& folder);
+
+// Makes what was recovered durable, and only then removes the files that it does not need. A
+// process that was killed may have left bytes and names that a power cut could still take away.
+absl::Status SettleRecovered(Folder& folder, const Recovered& recovered);
 
 }  // namespace tensorops::server

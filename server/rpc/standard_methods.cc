@@ -37,7 +37,8 @@ absl::StatusOr<bool> NamesThisService(const grpc::ByteBuffer& buffer) {
 }
 
 Health::ServingStatus HealthOf(const Call& call) {
-  return call.service().healthy ? Health::SERVING : Health::NOT_SERVING;
+  const Service& service = call.service();
+  return service.healthy && service.backend.takes_writes() ? Health::SERVING : Health::NOT_SERVING;
 }
 
 grpc::ByteBuffer EncodeHealth(Health::ServingStatus status) {

@@ -1,55 +1,165 @@
 #include "server/store/catalog.h"
 
+#include <algorithm>
+#include <ranges>
 #include <utility>
-
 #include "absl/strings/match.h"
+#include "core/base/status.h"
 
 namespace tensorops::server {
 namespace {
 
-int64_t BytesIn(const StoredTensor& stored) {
-  return stored ? stored.storage->tensor.byte_size() : 0;
+int64_t BytesIn(const StoredTensor& stored) { return stored ? stored.storage->tensor.byte_size() : 0; }
+
+void ForEachName(const PendingCommit& commit, absl::FunctionRef<void(const Name&)> visit) {
+  for (const auto& [name, stored] : commit.changes) visit(name);
+  for (const Name& name : commit.read_unlogged) visit(name);
 }
 
 }  // namespace
 
-StoredTensor Catalog::Find(const Name& name) const {
-  const absl::ReaderMutexLock lock(&mutex_);
-  const auto found = entries_.find(name);
-  return found == entries_.end() ? StoredTensor() : found->second;
+const StoredTensor& NameState::Latest(const Name& name) const {
+  for (const auto& commit : std::views::reverse(pending)) {
+    const auto found = std::ranges::lower_bound(commit->changes, name, {}, &Changes::value_type::first);
+    if (found != commit->changes.end() && found->first == name) return found->second;
+  }
+  return visible;
 }
 
-void Catalog::Publish(const Entries& changes) {
-  // Unmapping a large tensor is slow, so the old ones outlive the lock.
-  absl::InlinedVector<StoredTensor, 2> replaced;
-  const absl::MutexLock lock(&mutex_);
-  for (const auto& [name, stored] : changes) {
-    replaced.push_back(std::exchange(entries_[name], stored));
-    bytes_ += BytesIn(stored) - BytesIn(replaced.back());
-    if (!stored) entries_.erase(name);
+const NameState& Snapshot::operator[](const Name& name) const {
+  if (states_.size() == 1) return states_.front().second;
+  return std::ranges::lower_bound(states_, name, {}, [](const auto& state) -> const Name& { return *state.first; })->second;
+}
+
+bool Snapshot::has_pending() const {
+  return std::ranges::any_of(states_, [](const auto& state) { return !state.second.pending.empty(); });
+}
+
+Snapshot Catalog::Take(const StoredNames& names) const {
+  Snapshot snapshot;
+  auto& states = snapshot.states_;
+  for (const Names* list : {&names.read_only, &names.written}) {
+    for (const Name& name : *list) states.emplace_back().first = &name;
   }
+  if (states.empty()) return snapshot;
+  if (states.size() > 1) std::ranges::sort(states, {}, [](const auto& state) -> const Name& { return *state.first; });
+  const absl::ReaderMutexLock lock(&mutex_);
+  for (auto& [name, state] : states) {
+    if (const auto found = states_.find(*name); found != states_.end()) state = found->second;
+  }
+  return snapshot;
+}
+
+StoredTensor Catalog::Find(const Name& name) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  const auto found = states_.find(name);
+  return found == states_.end() ? StoredTensor() : found->second.visible;
 }
 
 std::vector<Listing> Catalog::List(const Name& prefix, const Name& after, int count) const {
   std::vector<Listing> listed;
   const absl::ReaderMutexLock lock(&mutex_);
-  auto next = after < prefix ? entries_.lower_bound(prefix) : entries_.upper_bound(after);
-  for (; next != entries_.end() && std::ssize(listed) < count; ++next) {
-    const auto& [name, stored] = *next;
-    if (!absl::StartsWith(name, prefix)) break;
-    listed.push_back({name, stored.storage->tensor.type(), stored.version, !stored.durable()});
+  auto next = after < prefix ? states_.lower_bound(prefix) : states_.upper_bound(after);
+  for (; next != states_.end() && std::ssize(listed) < count; ++next) {
+    if (!absl::StartsWith(next->first, prefix)) break;
+    const StoredTensor& stored = next->second.visible;
+    if (stored) listed.push_back({next->first, stored.storage->tensor.type(), stored.version, !stored.durable()});
   }
   return listed;
 }
 
 int64_t Catalog::count() const {
   const absl::ReaderMutexLock lock(&mutex_);
-  return std::ssize(entries_);
+  return count_;
 }
 
 int64_t Catalog::bytes() const {
   const absl::ReaderMutexLock lock(&mutex_);
   return bytes_;
+}
+
+void Catalog::Show(const Name& name, const StoredTensor& stored, Replaced& replaced) {
+  NameState& state = states_[name];
+  const StoredTensor& old = replaced.emplace_back(std::exchange(state.visible, stored));
+  bytes_ += BytesIn(stored) - BytesIn(old);
+  count_ += (stored ? 1 : 0) - (old ? 1 : 0);
+  if (!stored && state.pending.empty()) states_.erase(name);
+}
+
+void Catalog::Forget(const Name& name, const PendingCommit& commit) {
+  const auto found = states_.find(name);
+  if (found == states_.end()) return;
+  auto& pending = found->second.pending;
+  const auto place = std::ranges::find(pending, &commit, &std::shared_ptr<PendingCommit>::get);
+  if (place != pending.end()) pending.erase(place);
+  if (pending.empty() && !found->second.visible) states_.erase(found);
+}
+
+void Catalog::Publish(const Changes& changes) {
+  // Unmapping a large tensor is slow, so the old ones outlive the lock.
+  Replaced replaced;
+  const absl::MutexLock lock(&mutex_);
+  for (const auto& [name, stored] : changes) Show(name, stored, replaced);
+}
+
+void Catalog::AddPending(const std::shared_ptr<PendingCommit>& commit) {
+  const absl::MutexLock lock(&mutex_);
+  ForEachName(*commit, [&](const Name& name) ABSL_NO_THREAD_SAFETY_ANALYSIS { states_[name].pending.push_back(commit); });
+  pending_.push_back(commit);
+}
+
+void Catalog::Settle(Position durable) {
+  Replaced replaced;
+  absl::InlinedVector<std::shared_ptr<PendingCommit>, 4> settled;
+  const absl::MutexLock lock(&mutex_);
+  for (std::shared_ptr<PendingCommit>& commit : pending_) {
+    if (commit->position > durable) continue;
+    for (const auto& [name, stored] : commit->changes) Show(name, stored, replaced);
+    ForEachName(*commit, [&](const Name& name) ABSL_NO_THREAD_SAFETY_ANALYSIS { Forget(name, *commit); });
+    commit->state = PendingCommit::State::kVisible;
+    settled.push_back(std::move(commit));
+  }
+  if (settled.empty()) return;
+  std::erase(pending_, nullptr);
+  settled_.SignalAll();
+}
+
+void Catalog::Doom(PendingCommit& commit) {
+  const absl::MutexLock lock(&mutex_);
+  commit.state = PendingCommit::State::kDoomed;
+  settled_.SignalAll();
+}
+
+std::vector<UndoRecord> Catalog::Withdraw(const PendingCommit& commit) {
+  std::vector<UndoRecord> undo_log;
+  const absl::MutexLock lock(&mutex_);
+  for (const auto& [name, stored] : commit.changes) {
+    const auto found = states_.find(name);
+    if (found == states_.end()) continue;
+    auto& pending = found->second.pending;
+    const auto first = std::ranges::find(pending, &commit, &std::shared_ptr<PendingCommit>::get);
+    for (const auto& withdrawn : std::ranges::subrange(first, pending.end())) {
+      for (const UndoRecord& record : withdrawn->undo_log) {
+        if (record.name == name) undo_log.push_back(record);
+      }
+    }
+    pending.erase(first, pending.end());
+  }
+  ForEachName(commit, [&](const Name& name) ABSL_NO_THREAD_SAFETY_ANALYSIS { Forget(name, commit); });
+  std::erase_if(pending_, [&](const auto& other) { return other.get() == &commit; });
+  return undo_log;
+}
+
+absl::StatusOr<bool> Catalog::AwaitSettled(const Snapshot& snapshot, const Caller& caller) {
+  if (!snapshot.has_pending()) return true;
+  const absl::MutexLock lock(&mutex_);
+  for (const auto& [name, state] : snapshot) {
+    for (const auto& commit : state.pending) {
+      while (commit->state == PendingCommit::State::kPending) RETURN_IF_ERROR(caller.Wait(settled_, mutex_));
+      if (commit->state == PendingCommit::State::kDoomed) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace tensorops::server

@@ -1,24 +1,26 @@
-// The stored tensors by name, as of their last committed writes.
+// The stored tensors by name: as of the last durable commit for readers, and with the commits that
+// are still on their way to the disk for writers.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
-
 #include "absl/container/btree_map.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/synchronization/mutex.h"
 #include "server/backend/backend.h"
-#include "server/disk/content_checksum.h"
-#include "server/disk/folder.h"
+#include "server/disk/entries.h"
 
 namespace tensorops::server {
 
-// What stays the same across in-place writes. The name's lock guards the bytes and the checksum.
+class BandedUpdate;
+
+// What stays the same across in-place writes. The name's locks guard the tensor's bytes.
 struct Storage {
   Tensor tensor;
-  bool ephemeral = false;
-  ContentChecksum checksum;  // Unused if ephemeral.
-  Reservation bookkeeping;   // Makes even empty tensors count against the memory limit.
+  TensorId id = 0;          // 0 if it is ephemeral.
+  Reservation bookkeeping;  // Makes even empty tensors count against the memory limit.
 
   // What `bookkeeping` should cover: the heap that a durable tensor of one element takes.
   static int64_t Overhead(const Name& name) { return 1152 + 2 * std::ssize(name); }
@@ -27,29 +29,101 @@ struct Storage {
 struct StoredTensor {
   std::shared_ptr<Storage> storage;  // Null if absent.
   Version version = kAbsent;
-  FileId file = 0;  // 0 until the storage is on disk.
+  std::shared_ptr<BandedUpdate> update;  // Set while this version is being applied to memory.
 
   explicit operator bool() const { return storage != nullptr; }
-  bool durable() const { return storage != nullptr && !storage->ephemeral; }
+  bool durable() const { return storage != nullptr && storage->id != 0; }
 };
 
+// Sorted by name. An absent tensor is a delete.
+using Changes = absl::InlinedVector<std::pair<Name, StoredTensor>, 1>;
+
+// A commit that has changed memory, and that nobody but later writers may see until it is durable.
+struct PendingCommit {
+  static constexpr Position kNotLogged = UINT64_MAX;
+
+  enum class State : uint8_t {
+    kPending,
+    kVisible,
+    kDoomed,  // It will never be durable, and its writer is about to roll it back.
+  };
+
+  Changes changes;
+  // The names that it only read and that have no durable tensor. A write to one needs no sync, and
+  // so must wait, or it would show before this commit does.
+  Names read_unlogged;
+  std::vector<UndoRecord> undo_log;
+  std::atomic<Position> position = kNotLogged;  // The end of its record.
+  State state = State::kPending;  // The catalog's mutex guards it.
+};
+
+// A name's state at one instant.
+struct NameState {
+  // What writers build on.
+  const StoredTensor& Latest(const Name& name) const;
+
+  StoredTensor visible;
+  absl::InlinedVector<std::shared_ptr<PendingCommit>, 4> pending;  // The oldest first.
+};
+
+// Some names' states, all at the same instant.
+class Snapshot {
+ public:
+  // The name must be one of those that the snapshot was taken of.
+  const NameState& operator[](const Name& name) const;
+  const StoredTensor& Visible(const Name& name) const { return (*this)[name].visible; }
+  const StoredTensor& Latest(const Name& name) const { return (*this)[name].Latest(name); }
+  bool has_pending() const;
+
+  auto begin() const { return states_.begin(); }
+  auto end() const { return states_.end(); }
+
+ private:
+  friend class Catalog;
+
+  absl::InlinedVector<std::pair<const Name*, NameState>, 1> states_;  // Sorted.
+};
+
+// Thread-safe.
 class Catalog {
  public:
-  using Entries = absl::btree_map<Name, StoredTensor>;
-
-  StoredTensor Find(const Name& name) const;
-
-  // Takes all the changes at once. An absent one is a delete.
-  void Publish(const Entries& changes);
-
+  // `names` must outlive the snapshot.
+  Snapshot Take(const StoredNames& names) const;
+  StoredTensor Find(const Name& name) const;  // As readers see it.
   std::vector<Listing> List(const Name& prefix, const Name& after, int count) const;
-
   int64_t count() const;
   int64_t bytes() const;
 
+  // Makes changes visible at once. None of their names has a pending commit.
+  void Publish(const Changes& changes);
+
+  // The caller of these two holds the writers' locks of the commit's names. Withdraw takes the commit
+  // away, with any later ones on those names, and returns the writes to roll back, in order.
+  void AddPending(const std::shared_ptr<PendingCommit>& commit);
+  std::vector<UndoRecord> Withdraw(const PendingCommit& commit);
+
+  // Makes visible the pending commits whose records end by `durable`.
+  void Settle(Position durable);
+
+  // Says that a pending commit will never be durable, before its writer can get the locks to
+  // withdraw it.
+  void Doom(PendingCommit& commit);
+
+  // Waits for the snapshot's pending commits. True if they are all visible now, and false if one is
+  // doomed.
+  absl::StatusOr<bool> AwaitSettled(const Snapshot& snapshot, const Caller& caller);
+
  private:
+  using Replaced = absl::InlinedVector<StoredTensor, 2>;
+
+  void Show(const Name& name, const StoredTensor& stored, Replaced& replaced) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Forget(const Name& name, const PendingCommit& commit) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   mutable absl::Mutex mutex_;
-  Entries entries_ ABSL_GUARDED_BY(mutex_);
+  absl::CondVar settled_;
+  absl::btree_map<Name, NameState> states_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<PendingCommit>> pending_ ABSL_GUARDED_BY(mutex_);  // In the order added.
+  int64_t count_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

@@ -54,11 +54,11 @@ class Downloads::Download final : public BlockSource {
     return block;
   }
 
-  void Save(const Footprint& footprint) {
+  void Save(absl::Span<const int64_t> offsets, int64_t run_bytes) {
     const absl::MutexLock lock(&mutex_);
-    for (const int64_t offset : footprint.offsets()) {
+    for (const int64_t offset : offsets) {
       const int64_t begin = std::max(offset - base_, sent_);
-      const int64_t end = std::min(offset - base_ + footprint.run_bytes, size_);
+      const int64_t end = std::min(offset - base_ + run_bytes, size_);
       if (begin >= end) continue;
       for (int64_t page = begin - begin % kPageBytes; page < end; page += kPageBytes) {
         if (source_ == nullptr) return;
@@ -168,8 +168,8 @@ Downloads::Group Downloads::GroupOf(const Buffer& buffer) const {
 
 bool Downloads::AnyOf(const Buffer& buffer) const { return !GroupOf(buffer).empty(); }
 
-void Downloads::BeforeWrite(const Buffer& buffer, const Footprint& footprint) {
-  for (const auto& download : GroupOf(buffer)) download->Save(footprint);
+void Downloads::BeforeWrite(const Buffer& buffer, absl::Span<const int64_t> offsets, int64_t run_bytes) {
+  for (const auto& download : GroupOf(buffer)) download->Save(offsets, run_bytes);
 }
 
 void Downloads::Retire(const Buffer& buffer) {

@@ -11,7 +11,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "core/engines/scatter/footprint.h"
 #include "core/tensor/memory_pool.h"
 #include "server/backend/backend.h"
 
@@ -30,9 +29,9 @@ class Downloads {
   // `tensor` is contiguous, and the caller holds a lock on the stored tensor that it lies in.
   absl::StatusOr<std::shared_ptr<BlockSource>> Open(const Tensor& tensor, Allocator& allocator);
 
-  // The caller of these holds the buffer's write lock.
+  // The caller of these is the buffer's only writer.
   bool AnyOf(const Buffer& buffer) const;
-  void BeforeWrite(const Buffer& buffer, const Footprint& footprint);
+  void BeforeWrite(const Buffer& buffer, absl::Span<const int64_t> offsets, int64_t run_bytes);
   // The buffer is no longer stored, so only its downloads keep it.
   void Retire(const Buffer& buffer);
 

@@ -1,63 +1,38 @@
 #include "server/store/lock_table.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tensorops::server {
-namespace {
 
-bool Covers(const StoredNames& held, const StoredNames& needed) {
-  const auto can_read = [&](const Name& name) {
-    return std::ranges::binary_search(held.read_only, name) ||
-           std::ranges::binary_search(held.written, name);
-  };
-  return std::ranges::includes(held.written, needed.written) &&
-         std::ranges::all_of(needed.read_only, can_read);
-}
-
-}  // namespace
-
-absl::StatusOr<bool> LockTable::Acquire(Ticket& ticket, const Caller& caller) {
-  using State = Ticket::State;
-  const absl::MutexLock lock(&mutex_);
-  ticket.queues_ahead_ = 0;
-  Join(ticket, ticket.names_.read_only, /*exclusive=*/false);
-  Join(ticket, ticket.names_.written, /*exclusive=*/true);
-  ticket.state_ = ticket.queues_ahead_ == 0 ? State::kHolding : State::kWaiting;
-  absl::Status status;
-  ++waiting_;
-  while (ticket.state_ == State::kWaiting && status.ok()) {
-    status = caller.Wait(ticket.changed_, mutex_);
+absl::Status LockTable::Locks::Acquire(const Caller& caller) {
+  if (shared_.empty() && exclusive_.empty()) return absl::OkStatus();
+  const absl::MutexLock lock(&table_.mutex_);
+  has_joined_ = true;
+  queues_ahead_ = 0;
+  if (table_.MayOvertake(*this)) {
+    for (const Name& name : shared_) {
+      Queue& queue = table_.queues_[name];
+      queue.insert(queue.begin(), {this, /*exclusive=*/false, /*granted=*/true});
+    }
+    return absl::OkStatus();
   }
-  while (ticket.state_ == State::kAdopted) ticket.changed_.Wait(&mutex_);
-  --waiting_;
-  if (ticket.state_ != State::kWaiting) return ticket.state_ == State::kHolding;
-  Leave(ticket);
+  table_.Join(*this, shared_, /*exclusive=*/false);
+  table_.Join(*this, exclusive_, /*exclusive=*/true);
+  absl::Status status;
+  ++table_.waiting_;
+  while (queues_ahead_ > 0 && status.ok()) status = caller.Wait(granted_, table_.mutex_);
+  --table_.waiting_;
+  if (queues_ahead_ == 0) return absl::OkStatus();
+  table_.Leave(*this);
+  has_joined_ = false;
   return status;
 }
 
-LockTable::Ticket* LockTable::Adopt(Ticket& holder) {
-  const absl::MutexLock lock(&mutex_);
-  for (const Name& name : holder.names_.written) {
-    for (const Place& place : queues_.at(name)) {
-      Ticket* const waiter = place.ticket;
-      if (waiter == &holder || !place.exclusive || !Covers(holder.names_, waiter->names_)) continue;
-      waiter->state_ = Ticket::State::kAdopted;
-      holder.adopted_.push_back(waiter);
-      Leave(*waiter);
-      return waiter;
-    }
-  }
-  return nullptr;
-}
-
-void LockTable::Release(Ticket& holder) {
-  const absl::MutexLock lock(&mutex_);
-  Leave(holder);  // First, since others wait on whoever is next.
-  for (Ticket* adopted : holder.adopted_) {
-    adopted->state_ = Ticket::State::kDone;
-    adopted->changed_.Signal();
-  }
-  holder.adopted_.clear();
+void LockTable::Locks::Release() {
+  if (!std::exchange(has_joined_, false)) return;
+  const absl::MutexLock lock(&table_.mutex_);
+  table_.Leave(*this);
 }
 
 int64_t LockTable::waiting() const {
@@ -65,22 +40,39 @@ int64_t LockTable::waiting() const {
   return waiting_;
 }
 
-void LockTable::Join(Ticket& ticket, const Names& names, bool exclusive) {
+bool LockTable::AdmitsShared(const Queue& queue) {
+  return queue.empty() || (!queue.back().exclusive && queue.back().granted);
+}
+
+// A request that overtakes gets all its locks at once, so it can be part of no deadlock.
+bool LockTable::MayOvertake(const Locks& locks) const {
+  if (waiting_ == 0 || locks.length_ != Length::kLookup || !locks.exclusive_.empty()) return false;
+  const auto is_scanning = [](const Place& place) {
+    return !place.exclusive && place.locks->queues_ahead_ == 0 && place.locks->length_ == Length::kScan;
+  };
+  for (const Name& name : locks.shared_) {
+    const auto found = queues_.find(name);
+    if (found == queues_.end() || AdmitsShared(found->second)) continue;
+    if (std::ranges::none_of(found->second, is_scanning)) return false;
+  }
+  return true;
+}
+
+void LockTable::Join(Locks& locks, absl::Span<const Name> names, bool exclusive) {
   for (const Name& name : names) {
     Queue& queue = queues_[name];
-    const bool granted =
-        queue.empty() || (!exclusive && !queue.back().exclusive && queue.back().granted);
-    queue.push_back({&ticket, exclusive, granted});
-    if (!granted) ++ticket.queues_ahead_;
+    const bool granted = exclusive ? queue.empty() : AdmitsShared(queue);
+    queue.push_back({&locks, exclusive, granted});
+    if (!granted) ++locks.queues_ahead_;
   }
 }
 
-void LockTable::Leave(const Ticket& ticket) {
-  for (const Names* names : {&ticket.names_.read_only, &ticket.names_.written}) {
-    for (const Name& name : *names) {
+void LockTable::Leave(const Locks& locks) {
+  for (const absl::Span<const Name> names : {locks.shared_, locks.exclusive_}) {
+    for (const Name& name : names) {
       const auto found = queues_.find(name);
       Queue& queue = found->second;
-      queue.erase(std::ranges::find(queue, &ticket, &Place::ticket));
+      queue.erase(std::ranges::find(queue, &locks, &Place::locks));
       if (queue.empty()) {
         queues_.erase(found);
       } else {
@@ -90,13 +82,12 @@ void LockTable::Leave(const Ticket& ticket) {
   }
 }
 
-// Grants the first place, and the readers that follow a reader.
+// Grants the first place, and the shared places that follow a shared one.
 void LockTable::Grant(Queue& queue) {
   for (Place& place : queue) {
     if (place.exclusive && &place != &queue.front()) return;
-    if (!std::exchange(place.granted, true) && --place.ticket->queues_ahead_ == 0) {
-      place.ticket->state_ = Ticket::State::kHolding;
-      place.ticket->changed_.Signal();
+    if (!std::exchange(place.granted, true) && --place.locks->queues_ahead_ == 0) {
+      place.locks->granted_.Signal();
     }
     if (place.exclusive) return;
   }

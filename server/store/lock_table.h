@@ -1,60 +1,68 @@
-// Readers' and writers' locks on names, present or absent.
+// Shared and exclusive locks on names, present or absent.
 //
-// A request joins the queues of all its names at once. Queues are served in order, so requests
-// can neither deadlock nor starve.
+// A request joins the queues of all its names at once. Queues are served in order, so requests can
+// neither deadlock nor starve. The one exception lets a lookup pass writers that are waiting for a
+// scan anyway, and it ends with that scan.
 #pragma once
 
 #include <cstdint>
-
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
-#include "core/program/program.h"
+#include "absl/types/span.h"
+#include "core/ops/signature.h"
 #include "server/base/caller.h"
 
 namespace tensorops::server {
 
 class LockTable {
  public:
-  // One request's place in the queues. A subclass holds the work to be done.
-  class Ticket {
+  // How long a request with only shared locks will hold them.
+  enum class Length : uint8_t { kLookup, kScan };
+
+  // One request's locks, which it holds from Acquire until Release or its end.
+  class Locks {
    public:
-    explicit Ticket(const StoredNames& names) : names_(names) {}
+    // No name is in both lists, which must outlive this.
+    Locks(LockTable& table, absl::Span<const Name> shared, absl::Span<const Name> exclusive, Length length = Length::kScan)
+        : table_(table), shared_(shared), exclusive_(exclusive), length_(length) {}
+    Locks(const Locks&) = delete;
+    Locks& operator=(const Locks&) = delete;
+    ~Locks() { Release(); }
+
+    // It fails only if the caller gives up.
+    absl::Status Acquire(const Caller& caller);
+    // For work that must be done whatever the caller wants.
+    void AcquireRegardless(const Caller& caller) { Acquire({.will_block = caller.will_block}).IgnoreError(); }
+    void Release();
 
    private:
     friend class LockTable;
-    enum class State : uint8_t { kWaiting, kHolding, kAdopted, kDone };
 
-    const StoredNames& names_;
-    State state_ = State::kWaiting;
-    int queues_ahead_ = 0;  // Those in which it is not yet its turn.
-    absl::InlinedVector<Ticket*, 4> adopted_;
-    absl::CondVar changed_;
+    LockTable& table_;
+    const absl::Span<const Name> shared_;
+    const absl::Span<const Name> exclusive_;
+    const Length length_;
+    bool has_joined_ = false;
+    int queues_ahead_ = 0;  // Those in which it is not yet its turn. The table's mutex guards it.
+    absl::CondVar granted_;
   };
-
-  // True once the ticket holds its locks. False if a holder adopted it, and has done its work.
-  absl::StatusOr<bool> Acquire(Ticket& ticket, const Caller& caller);
-
-  // A waiting writer that needs no lock besides the holder's, or null. The holder must do its work,
-  // which lets writers of one tensor share a sync. It goes on waiting until the holder's Release.
-  Ticket* Adopt(Ticket& holder);
-
-  void Release(Ticket& holder);
 
   int64_t waiting() const;
 
  private:
   struct Place {
-    Ticket* ticket = nullptr;
+    Locks* locks = nullptr;
     bool exclusive = false;
     bool granted = false;
   };
   using Queue = absl::InlinedVector<Place, 2>;
 
-  void Join(Ticket& ticket, const Names& names, bool exclusive)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Leave(const Ticket& ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MayOvertake(const Locks& locks) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Join(Locks& locks, absl::Span<const Name> names, bool exclusive) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Leave(const Locks& locks) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  static bool AdmitsShared(const Queue& queue);
   static void Grant(Queue& queue);
 
   mutable absl::Mutex mutex_;

@@ -2,67 +2,53 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <optional>
-#include <vector>
-
-#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "core/tensor/memory_pool.h"
 #include "server/base/caller.h"
-#include "server/disk/tables.h"
+#include "server/store/chosen_ids.h"
+#include "server/store/numbered_ids.h"
 
 namespace tensorops::server {
 
+// Thread-safe. Its memory lies outside the pool, so ids never crowd out a read.
 class RequestIds {
  public:
-  // An id is never forgotten early. Past a first allowance, ids count against `pool`.
-  RequestIds(absl::Duration lifetime, MemoryPool& pool) : lifetime_(lifetime), pool_(pool) {}
+  RequestIds(absl::Duration lifetime, int64_t memory_limit);
 
-  static Hash128 KeyOf(absl::string_view request_id) { return WideHash(AsBytes(request_id)); }
+  // The entry that would record a write with this id, without its fingerprint and versions.
+  static RequestEntry EntryFor(absl::string_view request_id);
 
-  // Waits for a request with this id that is under way.
-  absl::StatusOr<bool> WasApplied(Hash128 key, const Caller& caller);
+  // Returns the write that was applied with this id, after waiting for one that is under way. If
+  // there is none, the id is the caller's until it calls Release. A failure has its outcome.
+  absl::StatusOr<std::optional<AppliedWrite>> Claim(const RequestEntry& id, absl::Duration resent_after, const Caller& caller);
+  void Release(const RequestEntry& id);
 
-  // The record of the request that was applied with this id, after waiting for one that is under
-  // way. If there is none, the id is the caller's until it calls Release.
-  absl::StatusOr<std::optional<RequestRow>> Claim(Hash128 key, const Caller& caller);
-  void Release(Hash128 key);
+  // `position` is the end of the write's log record, or AppliedWrite::kNotLogged.
+  void Record(const RequestEntry& entry, Position position);
 
-  // RESOURCE_EXHAUSTED if there is no memory for more records.
-  absl::Status MakeRoom();
+  // Keeps a new id from expiring for as long as the result lives.
+  std::shared_ptr<void> Pin(const RequestEntry& id);
 
-  void Record(const RequestRow& row);
+  // List gives the entries for a manifest as of `end`, and Restore takes them back, or those of the
+  // log.
+  absl::Status List(Position end, EntryVisitor visit) const;
+  void Restore(const Entry& entry);
 
-  // Drops the records that are past their lifetime.
-  void Expire();
+  int64_t bytes() const;
 
  private:
-  struct Applied {
-    uint64_t fingerprint = 0;
-    decltype(RequestRow::versions) versions;
-  };
-  struct Expiry {
-    Hash128 key;
-    absl::Time time;
-  };
-
-  static int64_t BytesFor(const Applied& applied);
-  int64_t Room() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  void DropExpired(int64_t most) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<const AppliedWrite*> FindNumbered(const RequestEntry& id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<const AppliedWrite*> FindChosen(const RequestEntry& id, absl::Duration resent_after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const absl::Duration lifetime_;
-  MemoryPool& pool_;
-  absl::Mutex mutex_;
+  mutable absl::Mutex mutex_;
   absl::CondVar released_;
   absl::flat_hash_set<Hash128> claimed_ ABSL_GUARDED_BY(mutex_);
-  // A tree grows without the pause, or the doubled memory, of a rehash.
-  absl::btree_map<Hash128, Applied> applied_ ABSL_GUARDED_BY(mutex_);
-  std::deque<Expiry> expiries_ ABSL_GUARDED_BY(mutex_);  // Oldest first.
-  int64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
-  std::vector<Reservation> reserved_ ABSL_GUARDED_BY(mutex_);
+  NumberedIds numbered_ ABSL_GUARDED_BY(mutex_);
+  ChosenIds chosen_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensorops::server

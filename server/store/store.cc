@@ -2,9 +2,14 @@
 
 #include <algorithm>
 #include <utility>
-
 #include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
 #include "core/base/status.h"
+#include "server/disk/manifest.h"
+#include "server/format1/migration.h"
+#include "server/store/reader.h"
+#include "server/store/write_kind.h"
+#include "server/store/writer.h"
 
 namespace tensorops::server {
 namespace {
@@ -13,10 +18,17 @@ namespace {
 // that it can wait for memory and run again.
 constexpr int64_t kMostUnplannedInputBytes = 1 << 20;
 
+// What is known of a write's id while its inputs arrive. It is the Admission's `id_state`.
+struct AdmittedId {
+  std::optional<AppliedWrite> original;
+  std::shared_ptr<void> pin;
+  absl::Time time = absl::Now();
+};
+
 // 0 if it depends on data.
-int64_t KnownBytes(const Inferred& value) {
-  return value.type ? ByteSize(*value.type).value_or(0) : 0;
-}
+int64_t KnownBytes(const Inferred& value) { return value.type ? ByteSize(*value.type).value_or(0) : 0; }
+
+bool IsWriteWithId(const Request& request) { return !request.stored.written.empty() && !request.options.request_id.empty(); }
 
 absl::Status CheckNames(const Request& request) {
   for (const Name& name : request.stored.written) RETURN_IF_ERROR(CheckStoredName("results", name));
@@ -26,21 +38,168 @@ absl::Status CheckNames(const Request& request) {
   return absl::OkStatus();
 }
 
-// A version that is only checked must not change during the request either.
-StoredNames WithChecked(StoredNames names, const Versions& if_versions) {
-  for (const auto& [name, version] : if_versions) {
-    if (!std::ranges::binary_search(names.written, name)) names.read_only.push_back(name);
+// Returns the names to lock, using `widened` if they are more than the program's. A version that is
+// only checked must not change during the request either.
+const StoredNames& NamesToLock(const Request& request, StoredNames& widened) {
+  if (request.options.if_versions.empty()) return request.stored;
+  widened = request.stored;
+  Names& read_only = widened.read_only;
+  for (const auto& [name, version] : request.options.if_versions) {
+    if (!std::ranges::binary_search(widened.written, name)) read_only.push_back(name);
   }
-  std::ranges::sort(names.read_only);
-  names.read_only.erase(std::unique(names.read_only.begin(), names.read_only.end()),
-                        names.read_only.end());
-  return names;
+  std::ranges::sort(read_only);
+  read_only.erase(std::ranges::unique(read_only).begin(), read_only.end());
+  return widened;
 }
 
-absl::StatusOr<Reply> Replay(const Request& request, const RequestRow& original) {
+}  // namespace
+
+Store::Store(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads)
+    : store_{pool, threads, options.tuning, {options.request_id_lifetime, pool.limit()}},
+      gate_(pool, options.memory_wait,
+            {[this] { return store_.catalog.bytes(); }, [this](int64_t size) { return store_.downloads.Shed(size); }}) {}
+
+// Checkpoints call this object, so they must stop first.
+Store::~Store() { store_.disk.reset(); }
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads) {
+  std::unique_ptr<Store> store(new Store(options, pool, threads));
+  RETURN_IF_ERROR(store->Load(options.disk));
+  return store;
+}
+
+absl::Status Store::Load(const DiskOptions& options) {
+  const Context context{.allocator = &store_.pool, .threads = &store_.threads};
+  RETURN_IF_ERROR(options.files->MakeFolder(options.data_dir));
+  ASSIGN_OR_RETURN(std::unique_ptr<Folder> folder, Folder::Open(options.data_dir, *options.files));
+  if (folder->format() == Folder::kNoFormat) RETURN_IF_ERROR(InitializeFolder(*folder, options.tuning));
+  if (folder->format() == 1) RETURN_IF_ERROR(format1::Migrate(*folder, options.tuning, context));
+  ASSIGN_OR_RETURN(Recovered recovered, Recover(*folder, context, [&](const Entry& entry) { store_.ids.Restore(entry); }));
+  for (auto& [entry, tensor] : std::exchange(recovered.tensors, {})) {
+    absl::StatusOr<Reservation> bookkeeping = store_.pool.Reserve(Storage::Overhead(entry.name));
+    if (!bookkeeping.ok()) return WithContext("raise --memory-limit", bookkeeping.status());
+    store_.prefaulter.Add(tensor.buffer());
+    auto storage = std::make_shared<Storage>(std::move(tensor), entry.id, *std::move(bookkeeping));
+    store_.catalog.Publish({{entry.name, {std::move(storage), entry.version}}});
+  }
+  RETURN_IF_ERROR(SettleRecovered(*folder, recovered));
+  RETURN_IF_ERROR(format1::RemoveOldFiles(*folder));
+  store_.disk = std::make_unique<Disk>(std::move(folder), options, std::move(recovered));
+  store_.disk->StartCheckpoints(*this);
+  return absl::OkStatus();
+}
+
+bool Store::ReadDurable(const Name& name, TensorId tensor, Position durable, int64_t offset, absl::Span<std::byte> bytes) {
+  store_.catalog.Settle(durable);
+  return ReadForCheckpoint(store_, name, tensor, offset, bytes);
+}
+
+absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const NamedType> inputs, const Caller& /*caller*/) {
+  RETURN_IF_ERROR(CheckNames(request));
+  StoredNames widened;
+  const Snapshot snapshot = store_.catalog.Take(NamesToLock(request, widened));
+  const auto find = [&](const Name& name) -> auto& { return snapshot.Visible(name); };
+  RETURN_IF_ERROR(CheckVersions(request.options.if_versions, find));
+  ASSIGN_OR_RETURN(const WriteKind kind, WriteKind::Of(request, UpdatedNamesOf(request.program), find));
+  std::vector<NamedType> values(inputs.begin(), inputs.end());
+  for (const Names* names : {&request.stored.read_only, &request.stored.written}) {
+    for (const Name& name : *names) {
+      if (const StoredTensor& stored = find(name)) values.push_back({name, stored.storage->tensor.type()});
+    }
+  }
+  RunOptions options{.context = {.threads = &store_.threads}, .keep_undo_log = kind.needs_undo};
+  ASSIGN_OR_RETURN(Plan plan, CheckProgram(request.program, values, options));
+  std::vector<NamedTensor> without_bytes;
+  for (const NamedType& input : inputs) without_bytes.push_back({input.name, Tensor(input.type, BorrowBuffer(nullptr, 0))});
+  if (kind.needs_undo && AsBandedUpdate(store_, request.program, without_bytes, find)) {
+    options.keep_undo_log = false;
+    ASSIGN_OR_RETURN(plan, CheckProgram(request.program, values, options));
+  }
+  for (const Inferred& output : plan.outputs) {
+    if (!IsStored(output.name) && !(output.view && IsStored(output.view->base))) continue;
+    plan.memory = SaturatingSum(plan.memory, std::min(KnownBytes(output), Downloads::kReservedBytes));
+  }
+  return plan;
+}
+
+absl::StatusOr<Admission> Store::AdmitNew(const Request& request, absl::Span<const NamedType> inputs, int64_t input_bytes, const Caller& caller) {
+  const bool is_planned = input_bytes > kMostUnplannedInputBytes;
+  ASSIGN_OR_RETURN(const Plan plan, is_planned ? Infer(request, inputs, caller) : Plan());
+  ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(SaturatingSum(input_bytes, plan.memory), caller));
+  return Admission{.memory = std::move(memory), .covers_run = is_planned};
+}
+
+absl::StatusOr<std::optional<AppliedWrite>> Store::FindOriginal(const Request& request, const Caller& caller) {
+  const RequestEntry id = RequestIds::EntryFor(request.options.request_id);
+  ASSIGN_OR_RETURN(std::optional<AppliedWrite> original, store_.ids.Claim(id, request.options.resent_after, caller));
+  if (!original) store_.ids.Release(id);
+  return original;
+}
+
+absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const NamedType> inputs, int64_t input_bytes, const Caller& caller) {
+  if (!IsWriteWithId(request)) return AdmitNew(request, inputs, input_bytes, caller);
+  // A repeat must succeed even if the tensors have since changed, or memory is short. So the id is
+  // looked up after a refusal, and before one of a large write could make it wait.
+  const bool is_large = input_bytes > kMostUnplannedInputBytes;
+  AdmittedId id;
+  if (is_large) {
+    id.pin = store_.ids.Pin(RequestIds::EntryFor(request.options.request_id));
+    ASSIGN_OR_RETURN(id.original, FindOriginal(request, caller));
+  }
+  if (!id.original) {
+    absl::StatusOr<Admission> admission = AdmitNew(request, inputs, input_bytes, caller);
+    if (admission.ok() && is_large) admission->id_state = std::make_shared<AdmittedId>(id);
+    if (admission.ok()) return admission;
+    ASSIGN_OR_RETURN(id.original, FindOriginal(request, caller));
+    if (!id.original) return WithOutcome(WriteOutcome::kNotApplied, admission.status());
+  }
+  ASSIGN_OR_RETURN(Reservation nothing, store_.pool.Reserve(0));
+  return Admission{.memory = std::move(nothing), .repeat = true, .id_state = std::make_shared<AdmittedId>(id)};
+}
+
+absl::StatusOr<Reply> Store::Execute(Request request, Admission admission, const Caller& caller) {
+  RETURN_IF_ERROR(WithOutcome(WriteOutcome::kNotApplied, CheckNames(request)));
+  if (const auto* admitted = static_cast<const AdmittedId*>(admission.id_state.get())) {
+    if (admitted->original) return Replay(request, *admitted->original);
+    absl::Duration& resent_after = request.options.resent_after;
+    if (resent_after > absl::ZeroDuration()) resent_after += absl::Now() - admitted->time;
+  }
+  return WriteOnce(request, caller, [&](const RequestEntry* id) { return RunWithMemory(request, admission, id, caller); });
+}
+
+absl::StatusOr<Reply> Store::Delete(const Name& name, const RequestOptions& options, uint64_t fingerprint, const Caller& caller) {
+  const Request request{.stored = {.written = {name}}, .options = options, .fingerprint = fingerprint};
+  RETURN_IF_ERROR(WithOutcome(WriteOutcome::kNotApplied, CheckStoredName("name", name)));
+  RETURN_IF_ERROR(WithOutcome(WriteOutcome::kNotApplied, CheckNames(request)));
+  return WriteOnce(request, caller, [&](const RequestEntry* id) -> absl::StatusOr<Reply> {
+    StoredNames widened;
+    RETURN_IF_ERROR(RunDelete(store_, NamesToLock(request, widened), options.if_versions, id, caller));
+    return Reply();
+  });
+}
+
+absl::StatusOr<Reply> Store::WriteOnce(const Request& request, const Caller& caller, IdUser write) {
+  const auto write_with = [&](const RequestEntry* id) -> absl::StatusOr<Reply> {
+    absl::StatusOr<Reply> reply = write(id);
+    if (!reply.ok()) return WithDefaultOutcome(WriteOutcome::kNotApplied, reply.status());
+    return reply;
+  };
+  if (!IsWriteWithId(request)) return write_with(nullptr);
+  RequestEntry id = RequestIds::EntryFor(request.options.request_id);
+  id.fingerprint = request.fingerprint;
+  ASSIGN_OR_RETURN(const std::optional<AppliedWrite> original, store_.ids.Claim(id, request.options.resent_after, caller));
+  if (original) return Replay(request, *original);
+  const absl::Cleanup release = [&] { store_.ids.Release(id); };
+  return write_with(&id);
+}
+
+absl::StatusOr<Reply> Store::Replay(const Request& request, const AppliedWrite& original) {
+  // This fails only for a write whose sync failed, and so is as unknown now as it was then.
+  RETURN_IF_ERROR(WithOutcome(WriteOutcome::kUnknown, store_.disk->AwaitDurable(original.position)));
   if (request.fingerprint != original.fingerprint) {
-    return InvalidArgument("request_id ", Quoted(request.options.request_id),
-                           " has been used for a different request");
+    return WithFailure(InvalidArgument("request_id ", Quoted(request.options.request_id), " has been used for a different request"),
+                       {.cause = Cause::kRequestIdReused, .outcome = WriteOutcome::kNotApplied,
+                        .applied_version = original.versions.empty() ? kAbsent : std::ranges::max(original.versions)});
   }
   Reply reply{.replayed = true};
   const Version* version = original.versions.begin();
@@ -52,196 +211,40 @@ absl::StatusOr<Reply> Replay(const Request& request, const RequestRow& original)
   return reply;
 }
 
-}  // namespace
-
-Store::Store(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads)
-    : pool_(pool),
-      threads_(threads),
-      downloads_(pool),
-      ids_(options.journal.request_id_lifetime, pool),
-      gate_(pool, options.memory_wait,
-            {[this] { return catalog_.bytes(); },
-             [this](int64_t size) { return downloads_.Shed(size); }}) {}
-
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(const StoreOptions& options, MemoryPool& pool,
-                                                   ThreadPool& threads) {
-  std::unique_ptr<Store> store(new Store(options, pool, threads));
-  const auto on_tensor = [&](RecoveredTensor tensor) { return store->Adopt(std::move(tensor)); };
-  const auto on_request = [&](const RequestRow& row) {
-    store->ids_.Record(row);
-    return absl::OkStatus();
-  };
-  ASSIGN_OR_RETURN(store->journal_,
-                   Journal::Open(options.data_dir, options.journal,
-                                 {.allocator = &pool, .threads = &threads}, on_tensor, on_request));
-  return store;
-}
-
-absl::Status Store::Adopt(RecoveredTensor recovered) {
-  const TensorRow& row = recovered.row;
-  absl::StatusOr<Reservation> bookkeeping = pool_.Reserve(Storage::Overhead(row.name));
-  if (!bookkeeping.ok()) return WithContext("raise --memory-limit", bookkeeping.status());
-  auto storage = std::make_shared<Storage>(Storage{.tensor = std::move(recovered.tensor),
-                                                   .checksum = std::move(recovered.checksum),
-                                                   .bookkeeping = *std::move(bookkeeping)});
-  catalog_.Publish({{row.name, {std::move(storage), row.version, row.file}}});
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const NamedType> inputs,
-                                  const Caller& /*caller*/) {
-  RETURN_IF_ERROR(CheckNames(request));
-  const auto find = [&](const Name& name) { return catalog_.Find(name); };
-  RETURN_IF_ERROR(CheckVersions(request.options.if_versions, find));
-  ASSIGN_OR_RETURN(const bool durable, WritesDurably(request, find));
-  std::vector<NamedType> values(inputs.begin(), inputs.end());
-  for (const Names* names : {&request.stored.read_only, &request.stored.written}) {
-    for (const Name& name : *names) {
-      if (const StoredTensor stored = find(name)) {
-        values.push_back({name, stored.storage->tensor.type()});
-      }
-    }
+absl::StatusOr<Reply> Store::RunWithMemory(Request& request, Admission& admission, const RequestEntry* id, const Caller& caller) {
+  const Names& written = request.stored.written;
+  if (!written.empty()) {
+    const StoredTensor first = store_.catalog.Find(written.front());
+    if (first ? first.durable() : !request.options.ephemeral) RETURN_IF_ERROR(store_.disk->AwaitRoom(caller));
   }
-  const RunOptions options{.context = {.threads = &threads_},
-                           .keep_undo_log = NeedsUndo(request, durable)};
-  ASSIGN_OR_RETURN(Plan plan, CheckProgram(request.program, values, options));
-
-  for (const Inferred& output : plan.outputs) {
-    if (!IsStored(output.name) && !(output.view && IsStored(output.view->base))) continue;
-    plan.memory =
-        SaturatingSum(plan.memory, std::min(KnownBytes(output), Downloads::kReservedBytes));
-  }
-  for (const Inferred& result : plan.results) {
-    // A tensor that exists is most often updated in place, and otherwise the pool can make it up.
-    if (!durable || !IsStored(result.name) || find(result.name)) continue;
-    plan.memory = SaturatingSum(plan.memory, ContentChecksum::MemoryFor(KnownBytes(result)));
-  }
-  return plan;
-}
-
-absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const NamedType> inputs,
-                                       int64_t input_bytes, const Caller& caller) {
-  if (input_bytes <= kMostUnplannedInputBytes) {
-    ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(input_bytes, caller));
-    return Admission{std::move(memory)};
-  }
-  ids_.Expire();
-  // A repeat must succeed even if the tensors have since changed, or memory is short.
-  const auto is_repeat = [&]() -> absl::StatusOr<bool> {
-    if (request.options.request_id.empty()) return false;
-    return ids_.WasApplied(RequestIds::KeyOf(request.options.request_id), caller);
-  };
-  const auto admit = [&]() -> absl::StatusOr<Admission> {
-    ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, caller));
-    ASSIGN_OR_RETURN(Reservation memory,
-                     gate_.Reserve(SaturatingSum(input_bytes, plan.memory), caller));
-    return Admission{.memory = std::move(memory), .covers_run = true};
-  };
-  ASSIGN_OR_RETURN(bool repeat, is_repeat());
-  if (!repeat) {
-    absl::StatusOr<Admission> admission = admit();
-    if (admission.ok()) return admission;
-    ASSIGN_OR_RETURN(repeat, is_repeat());
-    if (!repeat) return admission;
-  }
-  ASSIGN_OR_RETURN(Reservation nothing, pool_.Reserve(0));
-  return Admission{.memory = std::move(nothing), .repeat = true};
-}
-
-absl::StatusOr<Reply> Store::Execute(Request request, Admission admission, const Caller& caller) {
-  RETURN_IF_ERROR(CheckNames(request));
-  return RunOnce(request, &admission, caller);
-}
-
-absl::StatusOr<Reply> Store::Delete(const Name& name, const RequestOptions& options,
-                                    uint64_t fingerprint, const Caller& caller) {
-  RETURN_IF_ERROR(CheckStoredName("name", name));
-  Request request{.stored = {.written = {name}}, .options = options, .fingerprint = fingerprint};
-  RETURN_IF_ERROR(CheckNames(request));
-  return RunOnce(request, nullptr, caller);
-}
-
-// A delete has no admission: it needs no memory, so that it can free some when none is left.
-absl::StatusOr<Reply> Store::RunOnce(Request& request, Admission* admission, const Caller& caller) {
-  const RequestOptions& options = request.options;
-  std::optional<Hash128> key;
-  if (!options.request_id.empty()) {
-    key = RequestIds::KeyOf(options.request_id);
-    ASSIGN_OR_RETURN(const std::optional<RequestRow> original, ids_.Claim(*key, caller));
-    if (original) return Replay(request, *original);
-  }
-  const absl::Cleanup release = [&] {
-    if (key) ids_.Release(*key);
-  };
-
-  std::optional<StoredNames> widened;
-  if (!options.if_versions.empty()) widened = WithChecked(request.stored, options.if_versions);
-  PendingRequest pending(widened ? *widened : request.stored, request, caller);
-  pending.is_delete = admission == nullptr;
-  if (key && !request.stored.written.empty())
-    pending.record = RequestRow{*key, request.fingerprint};
-  RETURN_IF_ERROR(pending.is_delete ? RunLocked(pending) : RunWithMemory(pending, *admission));
-  if (pending.record) ids_.Record(*pending.record);
-  return std::move(pending.result);
-}
-
-absl::Status Store::RunWithMemory(PendingRequest& pending, Admission& admission) {
-  const Request& request = pending.request;
-  if (admission.repeat) {
-    return RetryLater(absl::AbortedError("the request_id expired while its repeat was arriving"));
-  }
-  const bool writes = !request.stored.written.empty();
-  if (pending.record) RETURN_IF_ERROR(ids_.MakeRoom());
-  if (WritesDurably(request, [&](const Name& name) {
-        return catalog_.Find(name);
-      }).value_or(false)) {
-    RETURN_IF_ERROR(journal_->AwaitRoom(pending.caller));
-  }
+  StoredNames widened;
+  const StoredNames& names = NamesToLock(request, widened);
   const auto run_in = [&](Allocator& memory) {
-    SheddingAllocator shedding(memory, downloads_);
-    pending.allocator = writes ? &shedding : &memory;
-    return RunLocked(pending);
+    if (written.empty()) return RunRead(store_, {request, names, caller, memory, admission.covers_run});
+    SheddingAllocator shedding(memory, store_.downloads);
+    return RunWrite(store_, {request, names, caller, shedding, admission.covers_run}, id);
   };
-  pending.consumes_inputs = admission.covers_run;
-  absl::Status status = run_in(admission.memory);
-  if (!IsRetryLater(status) || pending.consumes_inputs) return status;
+  absl::StatusOr<Reply> reply = run_in(admission.memory);
+  if (!IsRetryLater(reply.status()) || admission.covers_run) return reply;
 
-  ids_.Expire();
   std::vector<NamedType> inputs;
   for (const auto& [name, tensor] : request.inputs) inputs.push_back({name, tensor.type()});
-  ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, pending.caller));
-  ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(plan.memory, pending.caller));
+  ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, caller));
+  ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(plan.memory, caller));
   return run_in(memory);
 }
 
-absl::Status Store::RunLocked(PendingRequest& pending) {
-  ASSIGN_OR_RETURN(const bool holds, locks_.Acquire(pending, pending.caller));
-  if (holds) {
-    const StoreContext store{pool_, threads_, *journal_, catalog_, downloads_};
-    CommitGroup group(store);
-    group.Run(pending);
-    if (group.syncs()) pending.caller.will_block();
-    while (group.can_add_writers()) {
-      LockTable::Ticket* const waiter = locks_.Adopt(pending);
-      if (waiter == nullptr) break;
-      group.Run(static_cast<PendingRequest&>(*waiter));
-    }
-    group.Commit();
-    locks_.Release(pending);
-  }
-  return pending.result.status();
-}
-
-absl::StatusOr<std::vector<Listing>> Store::List(const Name& prefix, const Name& after, int count,
-                                                 const Caller& /*caller*/) {
-  return catalog_.List(prefix, after, count);
+absl::StatusOr<std::vector<Listing>> Store::List(const Name& prefix, const Name& after, int count, const Caller& /*caller*/) {
+  return store_.catalog.List(prefix, after, count);
 }
 
 Usage Store::GetUsage() {
-  return {.stored_tensors = catalog_.count(),
-          .stored_bytes = catalog_.bytes(),
-          .waiting_requests = locks_.waiting() + gate_.waiting(),
-          .journal_bytes = journal_->size()};
+  Usage usage{.stored_tensors = store_.catalog.count(),
+              .stored_bytes = store_.catalog.bytes(),
+              .waiting_requests = store_.writer_locks.waiting() + store_.memory_locks.waiting() + gate_.waiting(),
+              .request_id_bytes = store_.ids.bytes()};
+  store_.disk->AddUsage(usage);
+  return usage;
 }
 
 }  // namespace tensorops::server

@@ -8,6 +8,7 @@
 #include "core/base/status.h"
 #include "core/engines/vector/convert.h"
 #include "core/engines/vector/move.h"
+#include "absl/strings/str_join.h"
 
 namespace tensorops {
 namespace {
@@ -92,35 +93,28 @@ absl::StatusOr<Scalar> ConstantAs(Dtype dtype, const Constant& constant) {
 
 class Function::Compiler {
  public:
-  absl::StatusOr<Function> Compile(const Computation& computation, absl::Span<const Dtype> dtypes) {
+  // Each tensor has an argument for each prefix, named by that and the tensor's number.
+  absl::StatusOr<Function> Compile(const Computation& computation, absl::Span<const Dtype> dtypes, absl::Span<const char* const> prefixes) {
     if (computation.instructions.size() > Computation::kMaxInstructions) {
       return InvalidArgument("it has ", computation.instructions.size(),
                              " instructions, but at most ", Computation::kMaxInstructions,
                              " are allowed");
     }
     for (size_t i = 0; i < dtypes.size(); ++i) {
-      for (const char* side : {"old", "new"}) {
-        function_.arguments_.push_back(names_[absl::StrCat(side, i)] = NewRegister(dtypes[i]));
+      for (const char* prefix : prefixes) {
+        function_.arguments_.push_back(names_[absl::StrCat(prefix, i)] = NewRegister(dtypes[i]));
       }
     }
+    first_arguments_ = absl::StrCat(absl::StrJoin(prefixes, "0, "), "0, ...");
     const int64_t argument_bytes = function_.register_bytes_;
     for (size_t i = 0; i < computation.instructions.size(); ++i) {
       if (absl::Status status = Define(computation.instructions[i]); !status.ok()) {
         return WithContext(absl::StrCat("instruction ", i), status);
       }
     }
-    if (computation.results.size() != dtypes.size()) {
-      return InvalidArgument("it has ", computation.results.size(), " results, but must have ",
-                             dtypes.size(), ", one for each tensor");
-    }
-    for (size_t i = 0; i < dtypes.size(); ++i) {
-      ASSIGN_OR_RETURN(const Register result, Find(computation.results[i]));
-      if (result.dtype != dtypes[i]) {
-        return InvalidArgument("results[", i, "] is ", NameOf(result.dtype), ", but its tensor is ",
-                               NameOf(dtypes[i]));
-      }
-      function_.results_.push_back(result.at < argument_bytes ? Convert(result, dtypes[i])
-                                                              : result);
+    for (const std::string& name : computation.results) {
+      ASSIGN_OR_RETURN(const Register result, Find(name));
+      function_.results_.push_back(result.at < argument_bytes ? Convert(result, result.dtype) : result);
     }
     return std::move(function_);
   }
@@ -139,7 +133,7 @@ class Function::Compiler {
     const auto found = names_.find(name);
     if (found != names_.end()) return found->second;
     return InvalidArgument(Quoted(name),
-                           " is neither an argument (old0, new0, ...) nor an earlier instruction");
+                           " is neither an argument (", first_arguments_, ") nor an earlier instruction");
   }
 
   absl::Status Define(const Instruction& instruction) {
@@ -225,12 +219,29 @@ class Function::Compiler {
   }
 
   Function function_;
+  std::string first_arguments_;  // For messages.
   absl::flat_hash_map<std::string, Register> names_;
 };
 
 absl::StatusOr<Function> Function::Compile(const Computation& computation,
                                            absl::Span<const Dtype> dtypes) {
-  absl::StatusOr<Function> function = Compiler().Compile(computation, dtypes);
+  if (computation.results.size() != dtypes.size()) {
+    return InvalidArgument("computation: it has ", computation.results.size(), " results, but must have ", dtypes.size(), ", one for each tensor");
+  }
+  absl::StatusOr<Function> function = Compiler().Compile(computation, dtypes, {"old", "new"});
+  if (!function.ok()) return WithContext("computation", function.status());
+  for (size_t i = 0; i < dtypes.size(); ++i) {
+    if (function->result_dtype(i) == dtypes[i]) continue;
+    return InvalidArgument("computation: results[", i, "] is ", NameOf(function->result_dtype(i)), ", but its tensor is ", NameOf(dtypes[i]));
+  }
+  return function;
+}
+
+absl::StatusOr<Function> Function::CompileMap(const Computation& computation, absl::Span<const Dtype> dtypes) {
+  if (computation.results.empty() || computation.results.size() > Computation::kMaxInstructions) {
+    return InvalidArgument("computation: it has ", computation.results.size(), " results, but must have from 1 to ", Computation::kMaxInstructions);
+  }
+  absl::StatusOr<Function> function = Compiler().Compile(computation, dtypes, {"x"});
   if (!function.ok()) return WithContext("computation", function.status());
   return function;
 }

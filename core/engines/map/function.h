@@ -21,14 +21,21 @@ class Function {
  public:
   static constexpr int64_t kLanes = 1024;
 
-  // `dtypes` are those of the N tensors.
+  // Compiles a combiner. `dtypes` are those of the N tensors.
   static absl::StatusOr<Function> Compile(const Computation& computation,
                                           absl::Span<const Dtype> dtypes);
+
+  // Compiles a function of the arguments "x0", "x1", ..., whose results may have any dtypes.
+  static absl::StatusOr<Function> CompileMap(const Computation& computation, absl::Span<const Dtype> dtypes);
+
+  size_t result_count() const { return results_.size(); }
+  Dtype result_dtype(size_t i) const { return results_[i].dtype; }
 
   // Registers for each worker, with the constants set.
   absl::StatusOr<Scratch> AllocateRegisters(int workers, const Context& context) const;
 
   // Results share no register with an argument.
+  std::byte* Argument(std::byte* registers, size_t i) const { return registers + arguments_[i].at; }
   std::byte* Old(std::byte* registers, size_t i) const { return registers + arguments_[2 * i].at; }
   std::byte* New(std::byte* registers, size_t i) const {
     return registers + arguments_[2 * i + 1].at;

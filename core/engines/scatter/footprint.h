@@ -1,4 +1,4 @@
-// The bytes of a buffer that a write may touch.
+// The bytes of a buffer that a read or a write may touch.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 #include "absl/types/span.h"
 #include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
+#include "core/engines/index/addressing.h"
 
 namespace tensorops {
 
@@ -19,6 +20,11 @@ struct Footprint {
   absl::Span<const int64_t> offsets() const { return starts.span<const int64_t>(); }
   int64_t byte_size() const { return starts.element_count() * run_bytes; }
 };
+
+// The footprint of an addressing's windows in `table`; neither may be empty. Windows that are
+// outside count where clamping puts them, which covers any part that is inside.
+absl::StatusOr<Footprint> FootprintOf(const Tensor& table, const Addressing& addressing,
+                                      const Context& context);
 
 // The footprint's runs of `buffer`, one after another.
 absl::StatusOr<BufferPtr> ReadFootprint(const Footprint& footprint, const Buffer& buffer,

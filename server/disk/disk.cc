@@ -1,0 +1,134 @@
+#include "server/disk/disk.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <variant>
+#include "absl/time/clock.h"
+#include "core/base/status.h"
+
+namespace tensorops::server {
+namespace {
+
+// One synced record sets this many versions aside.
+constexpr Version kVersionsAtOnce = Version{1} << 28;
+
+// Starting from the clock keeps an emptied or restored folder from repeating old versions.
+Version FirstVersion(Version ceiling) {
+  return std::max<Version>(ceiling, std::max<int64_t>(absl::ToUnixMicros(absl::Now()), 1));
+}
+
+}  // namespace
+
+Disk::Disk(std::unique_ptr<Folder> folder, const DiskOptions& options, Recovered recovered)
+    : state_(std::move(folder), options, std::move(recovered)) {
+  const absl::MutexLock lock(&state_.mutex);
+  next_version_ = FirstVersion(state_.inventory.ceiling());
+}
+
+absl::StatusOr<Version> Disk::NewVersions(int64_t count, const Caller& caller) {
+  const Version first = next_version_.fetch_add(count);
+  if (first + count <= version_ceiling_) return first;
+  caller.will_block();
+  const CeilingEntry entry{first + count + kVersionsAtOnce};
+  const auto build = [&](Record& record) {
+    record.Add(entry);
+    return absl::OkStatus();
+  };
+  Position end = 0;
+  RETURN_IF_ERROR(Append(build, /*frees_space=*/true, caller, [&](Position position) { end = position; }));
+  RETURN_IF_ERROR(AwaitDurable(end));
+  // If a racing writer's higher ceiling is lost here, it is only raised again sooner.
+  version_ceiling_ = entry.ceiling;
+  return first;
+}
+
+absl::Status Disk::AwaitRoom(const Caller& caller) {
+  RETURN_IF_ERROR(failure());
+  RETURN_IF_ERROR(checkpointer_->AwaitRoom(caller));
+  // While one writer readies a segment, the others go on in what is left.
+  const DiskTuning& tuning = state_.options.tuning;
+  const int64_t ahead = state_.log.frames_are_small() ? tuning.least_segment_bytes / 2 : tuning.most_segment_bytes / 4;
+  if (state_.log.HasRoom(ahead) || is_making_room_.exchange(true)) return absl::OkStatus();
+  caller.will_block();
+  const absl::MutexLock lock(&room_mutex_);
+  MakeRoom(ahead, /*frees_space=*/false).IgnoreError();  // The write may still fit.
+  is_making_room_ = false;
+  return absl::OkStatus();
+}
+
+absl::Status Disk::MakeRoom(int64_t bytes, bool frees_space) {
+  while (!state_.log.HasRoom(bytes)) {
+    absl::Status status = state_.folder->HoldReserve(checkpointer_->ReserveBytes());
+    if (status.ok()) status = state_.segments.Prepare(state_.log.frames_are_small());
+    if (absl::IsResourceExhausted(status) && frees_space) {
+      state_.folder->ReleaseReserve();
+      status = state_.segments.Prepare(/*frames_are_small=*/false);
+    }
+    RETURN_IF_ERROR(status);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Disk::Append(absl::FunctionRef<absl::Status(Record&)> build, bool frees_space, const Caller& caller,
+                          absl::FunctionRef<void(Position)> on_logged) {
+  const auto attempt = [&] {
+    RETURN_IF_ERROR(failure());
+    Record record(state_, caller);
+    RETURN_IF_ERROR(build(record));
+    RETURN_IF_ERROR(record.SpillIfLarge());
+    return TryAppend(record, frees_space, on_logged);
+  };
+  absl::Status status = attempt();
+  if (!absl::IsResourceExhausted(status)) return status;
+  caller.will_block();
+  return checkpointer_->Reclaim().ok() ? attempt() : status;
+}
+
+absl::Status Disk::TryAppend(Record& record, bool frees_space, absl::FunctionRef<void(Position)> on_logged) {
+  std::string entries;
+  for (const Entry& entry : record.entries_) AppendEntry(entry, entries);
+  const bool has_patches = record.spill_.file == 0;
+  const int64_t size = std::ssize(entries) + (has_patches ? record.patch_bytes_ : 0);
+  const auto encode = [&](ByteSink sink) {
+    sink(AsBytes(entries));
+    for (size_t i = 0; has_patches && i < record.patches_.size(); ++i) record.patches_[i].Encode(sink);
+  };
+  // Other writes leave some of the log for deletes, and take no disk space that is held back.
+  const int64_t needed = size + (frees_space ? 0 : state_.options.tuning.least_segment_bytes / 4);
+  if (!record.new_files_.empty()) RETURN_IF_ERROR(state_.folder->HoldReserve(checkpointer_->ReserveBytes()));
+  for (;;) {
+    {
+      const absl::MutexLock lock(&state_.mutex);
+      RETURN_IF_ERROR(failure());
+      if (state_.log.HasRoom(needed)) {
+        Inventory& inventory = state_.inventory;
+        const LogMark start = state_.log.end();
+        const int64_t garbage = inventory.garbage().bytes;
+        for (const Entry& entry : record.entries_) inventory.Apply(entry, start);
+        for (const LivePatch& patch : record.patches_) {
+          inventory.NotePatch(patch.tensor, patch.offsets, {patch.shift, patch.shift + patch.run_bytes}, start);
+        }
+        record.new_files_.clear();
+        on_logged(state_.log.Append(size, record.spill_.size, encode));
+        checkpointer_->NoteRecord(inventory.garbage().bytes > garbage);
+        return absl::OkStatus();
+      }
+    }
+    record.caller_.will_block();
+    const absl::MutexLock lock(&room_mutex_);
+    RETURN_IF_ERROR(MakeRoom(needed, frees_space));
+  }
+}
+
+void Disk::AddUsage(Usage& usage) {
+  usage.written_bytes = state_.folder->written_bytes();
+  usage.throttled = checkpointer_->throttled();
+  usage.checkpoints_fail = checkpointer_->is_failing();
+  const absl::MutexLock lock(&state_.mutex);
+  const LogMark end = state_.log.end();
+  usage.log_bytes = end.volume - state_.inventory.OldestDirty().value_or(end).volume;
+  usage.disk_bytes = state_.inventory.file_bytes() + state_.segments.bytes();
+}
+
+}  // namespace tensorops::server

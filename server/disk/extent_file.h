@@ -1,0 +1,60 @@
+// A tensor is stored in extents: equal parts of its bytes, each rewritten as a whole. A file holds
+// one large extent, or several small ones.
+//
+//   extent:  block | block | ... | a checksum for each block
+//
+// A block is 64 KiB, except the last. One of zeros has the checksum 0, and is left out. So a block
+// can be found, read and checked with the table alone.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/base/arithmetic.h"
+#include "server/disk/entries.h"
+#include "server/disk/file_writer.h"
+
+namespace tensorops::server {
+
+// The bytes of a tensor of `tensor_bytes` that its extent `index` holds.
+inline Range ExtentRange(int64_t index, int64_t extent_bytes, int64_t tensor_bytes) {
+  return {index * extent_bytes, index * extent_bytes + std::min(extent_bytes, tensor_bytes - index * extent_bytes)};
+}
+
+// Fills `bytes` with those of a tensor from `offset` on. Both are whole elements.
+using ContentReader = absl::FunctionRef<absl::Status(int64_t offset, absl::Span<std::byte> bytes)>;
+
+// Writes one file, which is kept only if some extent is not all zeros.
+class ExtentFileWriter {
+ public:
+  explicit ExtentFileWriter(Folder& folder) : folder_(folder) {}
+
+  // Returns where the extent is. The caller sets the entry's tensor, index and position.
+  absl::StatusOr<ExtentEntry> Add(Range range, ContentReader read);
+
+  // Syncs the file, but not its folder. If this is not called or fails, the file is removed.
+  absl::Status Finish() &&;
+
+ private:
+  Folder& folder_;
+  FileId id_ = 0;
+  std::unique_ptr<FileWriter> writer_;
+  bool is_needed_ = false;
+};
+
+// Reads and checks an extent. It leaves the blocks of zeros in `bytes` as they are.
+absl::Status ReadExtent(const Folder& folder, const ExtentEntry& extent, absl::Span<std::byte> bytes);
+
+// Writes all of a tensor, several extents at a time, and syncs the files and their folder. `read`
+// also takes a worker's number, below kExtentWriters. After a failure, no file is left.
+inline constexpr int kExtentWriters = 4;
+absl::StatusOr<std::vector<ExtentEntry>> WriteExtents(
+    Folder& folder, TensorId tensor, int64_t tensor_bytes, int64_t extent_bytes,
+    absl::FunctionRef<absl::Status(int64_t offset, absl::Span<std::byte> bytes, int worker)> read);
+
+// Removes the files of extents that nothing has come to refer to.
+void DiscardExtents(const Folder& folder, absl::Span<const ExtentEntry> extents);
+
+}  // namespace tensorops::server

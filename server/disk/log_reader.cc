@@ -1,0 +1,220 @@
+#include "server/disk/log_reader.h"
+
+#include <algorithm>
+#include <cstring>
+#include <future>
+#include <optional>
+#include <utility>
+#include "core/base/status.h"
+
+namespace tensorops::server {
+namespace {
+
+constexpr int64_t kWindowBytes = 4 * kMostFrameBytes;
+
+struct FoundFrame {
+  int64_t offset = 0;  // In the segment.
+  Position position = 0;
+  Bytes bytes;
+
+  int64_t end_offset() const { return offset + InWholeDiskBlocks(kFrameHeaderBytes + std::ssize(bytes)); }
+};
+
+std::optional<FrameHeader> ParseFrameHeader(Bytes bytes, uint64_t seed) {
+  FrameHeader header;
+  std::memcpy(&header, bytes.data(), sizeof(header));
+  const bool good = header.checksum == header.Checksum(seed) && header.size > 0 &&
+                    header.size <= kMostFrameBytes - kFrameHeaderBytes &&
+                    header.size % sizeof(uint64_t) == 0 && header.position >> 62 == 0;
+  return good ? std::optional(header) : std::nullopt;
+}
+
+// The good frames in a stretch of a segment.
+struct Window {
+  size_t segment = 0;  // Its place in the list.
+  std::vector<FoundFrame> frames;
+  int64_t next_offset = 0;
+};
+
+// Puts records together from the stream's bytes.
+class RecordAssembler {
+ public:
+  RecordAssembler(Position from, absl::FunctionRef<absl::Status(const LogRecord&)> visit)
+      : start_{from}, visit_(visit) {}
+
+  Position whole_end() const { return start_.position; }
+  Position end() const { return start_.position + partial_.size(); }
+  void DropPartial() { partial_.clear(); }
+
+  // `volume` is that of the first of the bytes, which are a multiple of 8.
+  absl::Status Add(Bytes bytes, int64_t volume, const Path& segment) {
+    for (const std::byte* const first = bytes.data(); !bytes.empty();) {
+      if (partial_.empty()) start_.volume = volume + (bytes.data() - first);
+      uint64_t size = 0;
+      std::memcpy(&size, partial_.empty() ? bytes.data() : partial_.data(), sizeof(size));
+      if (size % sizeof(size) != 0 || size >> 40 != 0) return Damaged(segment, "a record's size is wrong");
+      const size_t missing = sizeof(size) + size - partial_.size();
+      Bytes record = bytes.subspan(0, missing);
+      bytes.remove_prefix(record.size());
+      if (!partial_.empty() || record.size() < missing) {
+        partial_.append_range(record);
+        if (record.size() < missing) break;
+        record = partial_;
+      }
+      RETURN_IF_ERROR(visit_({start_, record.subspan(sizeof(size)), segment}));
+      start_.position += record.size();
+      partial_.clear();
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  LogMark start_;  // Of the next record.
+  std::vector<std::byte> partial_;
+  absl::FunctionRef<absl::Status(const LogRecord&)> visit_;
+};
+
+class LogReader {
+ public:
+  LogReader(const Folder& folder, const ManifestEntry& manifest, absl::FunctionRef<absl::Status(const LogRecord&)> visit)
+      : folder_(folder), manifest_(manifest), records_(manifest.replay_from, visit) {}
+
+  absl::StatusOr<LogTail> Read() && {
+    RETURN_IF_ERROR(FindSegments());
+    RETURN_IF_ERROR(ReadFrames());
+    const Position synced = std::max(folder_.least_synced(), manifest_.position);
+    if (records_.end() < synced || records_.whole_end() < manifest_.position) {
+      return Damaged(last_path_, absl::StrCat("the log ends at ", records_.end(), ", but was synced up to ", synced));
+    }
+    tail_.end.position = records_.whole_end();
+    for (const SegmentInfo& segment : segments_) {
+      if (segment.first >= tail_.end.position) {
+        tail_.unused.push_back(segment.number);
+      } else {
+        tail_.used.push_back(segment);
+      }
+    }
+    return std::move(tail_);
+  }
+
+ private:
+  static constexpr Position kNoFrame = UINT64_MAX;
+
+  // Lists the segments from the last that starts by the position to replay from.
+  absl::Status FindSegments() {
+    ASSIGN_OR_RETURN(const std::vector<uint64_t> numbers, folder_.ListNumbers(folder_.log_path()));
+    for (const uint64_t number : numbers) {
+      ASSIGN_OR_RETURN(const auto file, OpenNeeded(folder_.files(), folder_.SegmentPath(number)));
+      ASSIGN_OR_RETURN(const int64_t size, file->Size());
+      std::byte bytes[kFrameHeaderBytes];
+      RETURN_IF_ERROR(file->Read(0, absl::MakeSpan(bytes)));
+      const auto header = ParseFrameHeader(bytes, FrameHeader::Seed(manifest_.salt, number));
+      if (header && header->position <= manifest_.replay_from) {
+        for (const SegmentInfo& old : segments_) tail_.unused.push_back(old.number);
+        segments_.clear();
+      }
+      segments_.push_back({number, size, kNoFrame});
+      tail_.last_number = number;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadFrames() {
+    if (segments_.empty()) return absl::OkStatus();
+    const int64_t largest = std::ranges::max(segments_, {}, &SegmentInfo::size).size;
+    const int64_t size = std::clamp(InWholeDiskBlocks(largest), kDiskBlockBytes, kWindowBytes);
+    const AlignedBuffer buffers[] = {AlignedBuffer(size), AlignedBuffer(size)};
+    const auto read_ahead = [&](size_t segment, int64_t offset, size_t turn) {
+      return std::async(std::launch::async, &LogReader::ReadWindow, this, segment, offset, buffers[turn % 2].span());
+    };
+    auto ahead = read_ahead(0, 0, 0);
+    for (size_t turn = 1; ahead.valid(); ++turn) {
+      ASSIGN_OR_RETURN(const Window window, ahead.get());
+      const bool ends_segment = window.next_offset >= segments_[window.segment].size;
+      if (!ends_segment) {
+        ahead = read_ahead(window.segment, window.next_offset, turn);
+      } else if (window.segment + 1 < segments_.size()) {
+        ahead = read_ahead(window.segment + 1, 0, turn);
+      }
+      const Path path = folder_.SegmentPath(segments_[window.segment].number);
+      for (const FoundFrame& frame : window.frames) {
+        RETURN_IF_ERROR(Take(frame, segments_[window.segment], path));
+      }
+      if (ends_segment) volume_ += segments_[window.segment].size;
+    }
+    tail_.end.volume = volume_;
+    return absl::OkStatus();
+  }
+
+  // Looks at every disk block that is not inside a good frame, since one may follow a bad one.
+  absl::StatusOr<Window> ReadWindow(size_t segment, int64_t start, absl::Span<std::byte> buffer) const {
+    const uint64_t number = segments_[segment].number;
+    const int64_t left = InWholeDiskBlocks(segments_[segment].size) - start;
+    buffer = buffer.subspan(0, left);
+    ASSIGN_OR_RETURN(const auto file, OpenNeeded(folder_.files(), folder_.SegmentPath(number)));
+    RETURN_IF_ERROR(file->Read(start, buffer));
+    Window window{.segment = segment, .next_offset = start};
+    while (window.next_offset - start < std::ssize(buffer)) {
+      const Bytes rest = buffer.subspan(window.next_offset - start);
+      const auto header = ParseFrameHeader(rest, FrameHeader::Seed(manifest_.salt, number));
+      const Bytes bytes = rest.subspan(kFrameHeaderBytes, header ? header->size : 0);
+      if (header && bytes.size() < header->size && left > std::ssize(buffer)) break;
+      if (header && bytes.size() == header->size && Hash(bytes) == header->bytes_checksum) {
+        window.next_offset = window.frames.emplace_back(window.next_offset, header->position, bytes).end_offset();
+      } else {
+        window.next_offset += kDiskBlockBytes;
+      }
+    }
+    return window;
+  }
+
+  absl::Status Take(const FoundFrame& frame, SegmentInfo& segment, const Path& path) {
+    if (segment.first == kNoFrame) {
+      segment.first = frame.position;
+      if (frame.position == records_.whole_end()) records_.DropPartial();
+    }
+    // Only the bytes before the position to replay from are skipped.
+    const Position next = records_.end();
+    if (frame.position > next || (frame.position < next && next > manifest_.replay_from) || (next - frame.position) % sizeof(uint64_t) != 0) {
+      return Damaged(frame.offset > 0 ? path : last_path_, absl::StrCat("the log has a gap after position ", next, ", and goes on at ", frame.position, " in ", path.filename().string()));
+    }
+    last_path_ = path;
+    tail_.last_frame_segment = segment.number;
+    tail_.last_frame = {frame.offset, frame.end_offset()};
+    const int64_t skipped = std::min<int64_t>(next - frame.position, std::ssize(frame.bytes));
+    return records_.Add(frame.bytes.subspan(skipped), volume_ + frame.offset + skipped, path);
+  }
+
+  const Folder& folder_;
+  const ManifestEntry& manifest_;
+  RecordAssembler records_;
+  std::vector<SegmentInfo> segments_;
+  int64_t volume_ = 0;  // Of the segments before the one being read.
+  Path last_path_ = folder_.log_path();  // The segment of the last good frame.
+  LogTail tail_;
+};
+
+}  // namespace
+
+absl::StatusOr<LogTail> ReadLog(const Folder& folder, const ManifestEntry& manifest,
+                                absl::FunctionRef<absl::Status(const LogRecord&)> visit) {
+  return LogReader(folder, manifest, visit).Read();
+}
+
+absl::Status SettleLogTail(Folder& folder, const LogTail& tail) {
+  if (tail.end.position > folder.least_synced() && tail.last_frame.size() > 0) {
+    // After a sync has failed, Linux may keep the bytes in its cache and yet call them clean. So
+    // another sync proves nothing, unless they are written again.
+    ASSIGN_OR_RETURN(const auto file, folder.files().Open(folder.SegmentPath(tail.last_frame_segment), FileSystem::Mode::kWrite));
+    std::vector<std::byte> frame(tail.last_frame.size());
+    RETURN_IF_ERROR(file->Read(tail.last_frame.begin, absl::MakeSpan(frame)));
+    RETURN_IF_ERROR(file->Write(tail.last_frame.begin, frame));
+    RETURN_IF_ERROR(file->Sync());
+  }
+  // The head may count part of a record that was never finished, and whose frames are about to go.
+  if (tail.end.position != folder.least_synced()) RETURN_IF_ERROR(folder.ResetSynced(tail.end.position));
+  for (const uint64_t number : tail.unused) RETURN_IF_ERROR(folder.files().Remove(folder.SegmentPath(number)));
+  return tail.unused.empty() ? absl::OkStatus() : folder.files().SyncFolder(folder.log_path());
+}
+
+}  // namespace tensorops::server

@@ -1,0 +1,89 @@
+#include "server/format1/migration.h"
+
+#include <cstring>
+#include <string>
+#include <utility>
+#include <vector>
+#include "core/base/status.h"
+#include "server/base/log.h"
+#include "server/disk/extent_file.h"
+#include "server/disk/manifest.h"
+#include "server/format1/reader.h"
+#include <algorithm>
+#include <optional>
+
+namespace tensorops::server::format1 {
+namespace {
+
+absl::Status EmptyFolder(FileSystem& files, const Path& folder) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(folder));
+  for (const std::string& name : names) RETURN_IF_ERROR(files.Remove(folder / name));
+  return absl::OkStatus();
+}
+
+// Extents share a file until it is full, so that many small tensors do not need a sync each.
+absl::StatusOr<std::vector<Entry>> WriteTensors(Folder& folder, const std::vector<RecoveredTensor>& tensors, int64_t extent_bytes) {
+  std::vector<Entry> entries;
+  std::optional<ExtentFileWriter> file;
+  int64_t file_bytes = 0;
+  for (const auto& [entry, tensor] : tensors) {
+    entries.emplace_back(entry);
+    const auto read = [&](int64_t offset, absl::Span<std::byte> bytes) {
+      std::memcpy(bytes.data(), tensor.data() + offset, bytes.size());
+      return absl::OkStatus();
+    };
+    for (int64_t index = 0; index * extent_bytes < tensor.byte_size(); ++index) {
+      const Range range = ExtentRange(index, extent_bytes, tensor.byte_size());
+      if (!file || (file_bytes += range.size()) > extent_bytes) {
+        if (file) RETURN_IF_ERROR(std::move(*file).Finish());
+        file.emplace(folder);
+        file_bytes = range.size();
+      }
+      ASSIGN_OR_RETURN(ExtentEntry extent, file->Add(range, read));
+      extent.tensor = entry.id;
+      extent.index = index;
+      entries.emplace_back(extent);
+    }
+  }
+  if (file) RETURN_IF_ERROR(std::move(*file).Finish());
+  RETURN_IF_ERROR(folder.files().SyncFolder(folder.data_path()));
+  return entries;
+}
+
+absl::Status WriteNewFiles(Folder& folder, const Tables& tables, const std::vector<RecoveredTensor>& tensors, const DiskTuning& tuning) {
+  RETURN_IF_ERROR(folder.MakeAndSyncFolders());
+  RETURN_IF_ERROR(EmptyFolder(folder.files(), folder.data_path()));  // Of an earlier try.
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries, WriteTensors(folder, tensors, tuning.extent_bytes));
+  return WriteManifest(folder, FirstManifestEntry(tuning), [&](EntryVisitor visit) {
+           RETURN_IF_ERROR(visit(CeilingEntry{tables.version_ceiling()}));
+           for (const Entry& entry : entries) RETURN_IF_ERROR(visit(entry));
+           return tables.ForEachRequest([&](const RequestEntry& request) { return visit(request); });
+         }).status();
+}
+
+}  // namespace
+
+absl::Status Migrate(Folder& folder, const DiskTuning& tuning, const Context& context) {
+  Log(LogLevel::kInfo, "upgrading the data folder from format 1");
+  {
+    ASSIGN_OR_RETURN(const Tables tables, Tables::Open(folder));
+    ASSIGN_OR_RETURN(const std::vector<RecoveredTensor> tensors, ReadTensors(folder, tables, context));
+    if (const absl::Status status = WriteNewFiles(folder, tables, tensors, tuning); !status.ok()) {
+      EmptyFolder(folder.files(), folder.data_path()).IgnoreError();
+      return WithContext("upgrading the folder, which is unchanged, needs as much free space as its tensors take", status);
+    }
+  }
+  return folder.CreateHead();
+}
+
+absl::Status RemoveOldFiles(const Folder& folder) {
+  FileSystem& files = folder.files();
+  RETURN_IF_ERROR(EmptyFolder(files, folder.path() / "tensors"));
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(folder.path()));
+  for (const char* name : {"tensors", "journal.db", "journal.db-wal"}) {
+    if (std::ranges::contains(names, name)) RETURN_IF_ERROR(files.Remove(folder.path() / name));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tensorops::server::format1

@@ -1,0 +1,65 @@
+// One write's way through the store's locks, the catalog and the log.
+//
+// It holds the writers' locks of its names from Begin until its record is in the log, and not
+// during the sync. So the next writer of a tensor builds on commits that are not durable yet.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "server/store/store_context.h"
+
+namespace tensorops::server {
+
+class Transaction {
+ public:
+  using RecordBuilder = absl::FunctionRef<absl::Status(Record&)>;
+
+  // `id` is null, or the entry to record the write by, which has no versions yet.
+  Transaction(StoreContext& store, const StoredNames& names, const RequestEntry* id, const Caller& caller);
+
+  // Takes the writers' locks, and checks the versions.
+  absl::Status Begin(const Versions& if_versions);
+
+  const StoredTensor& Find(const Name& name) const { return snapshot_.Latest(name); }
+
+  // Waits until the commits that this one builds on are durable. A write that is not logged must
+  // call it before it changes anything.
+  absl::Status AwaitEarlierCommits();
+
+  // Returns a failure that changed nothing, once it cannot reveal a commit that is then lost.
+  absl::Status Refuse(const absl::Status& status);
+
+  // Shows a write that needs no log. The caller holds the memory locks of what it changed in place.
+  void Publish(const Changes& changes, const Versions& versions);
+
+  // Hides a logged write from readers until it is durable. The caller holds those same locks, and
+  // gives them up before it calls Commit. Returns the undo log in its new place.
+  const std::vector<UndoRecord>& Stage(Changes changes, std::vector<UndoRecord> undo_log);
+
+  // Logs the staged write, waits for the sync and shows it. After a failure, memory is as before.
+  // `build` adds the tensors' bytes, and this the rest.
+  absl::Status Commit(const Versions& versions, RecordBuilder build);
+
+  // Logs a write that has not touched memory, and waits for the sync. It keeps the writers' locks.
+  absl::Status CommitUnstaged(const Changes& changes, const Versions& versions, RecordBuilder build);
+
+ private:
+  absl::StatusOr<Position> Append(const Changes& changes, const Versions& versions, RecordBuilder build);
+  absl::Status AwaitDurable(Position position);
+  std::optional<RequestEntry> IdEntry(const Versions& versions) const;
+  void RetireReplaced(const Changes& changes);
+  void RollBackStaged();
+
+  StoreContext& store_;
+  const StoredNames& names_;
+  const RequestEntry* const id_;
+  const Caller& caller_;
+  LockTable::Locks locks_;
+  Snapshot snapshot_;
+  std::shared_ptr<PendingCommit> staged_;
+};
+
+}  // namespace tensorops::server
