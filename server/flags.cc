@@ -120,7 +120,8 @@ void AddServing(FlagSet& set, Flags& flags) {
   set.Group("Serving");
   set.Text("--listen", flags.listen, "ADDRESS", "HOST:PORT or unix:PATH; port 0 picks a free one");
   set.Text("--data-dir", flags.data_dir, "DIR", "Where stored tensors are kept");
-  set.Switch("--verify", flags.verify, "Check the data folder, which no server may be using, and exit");
+  set.Switch("--verify", flags.verify,
+             "Check the data folder, which no server may be using, and exit");
   set.Count("--threads", flags.threads, 1, 4096, "Threads for kernels; by default, one a core");
   set.Count("--network-threads", flags.network_threads, 1, 256,
             "Threads for the network and small requests; by default, one for two cores");

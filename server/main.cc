@@ -135,6 +135,8 @@ int main(int argc, char** argv) {
   server::ConfigureLog(flags.log_format, flags.log_level);
   server::CaptureLibraryLogs();
   const absl::Status status = flags.verify ? server::VerifyFolder(flags) : server::Serve(flags);
-  if (!status.ok()) Log(server::LogLevel::kError, flags.verify ? "the check failed" : "cannot start", {{"error", status.message()}});
+  if (!status.ok())
+    Log(server::LogLevel::kError, flags.verify ? "the check failed" : "cannot start",
+        {{"error", status.message()}});
   return status.ok() ? 0 : 1;
 }

@@ -45,7 +45,8 @@ class UsageCollector final : public prometheus::Collectable {
         {"journal_bytes", "The commit log that a restart would replay.", usage.log_bytes},
         {"disk_bytes", "The data folder's extents and log.", usage.disk_bytes},
         {"request_id_bytes", "Memory for request ids, outside the limit.", usage.request_id_bytes},
-        {"log_failed", "1 once a disk failure has stopped durable writes.", backend_.takes_writes() ? 0 : 1},
+        {"log_failed", "1 once a disk failure has stopped durable writes.",
+         backend_.takes_writes() ? 0 : 1},
         {"checkpoints_failing", "1 while checkpoints fail.", usage.checkpoints_fail ? 1 : 0},
     };
     prometheus::Registry registry;
@@ -58,11 +59,18 @@ class UsageCollector final : public prometheus::Collectable {
           .Set(static_cast<double>(value));
     }
     const std::tuple<const char*, const char*, double> counters[] = {
-        {"disk_written_bytes_total", "Written to the data folder.", static_cast<double>(usage.written_bytes)},
-        {"throttled_seconds_total", "Writers' waits for checkpoints.", absl::ToDoubleSeconds(usage.throttled)},
+        {"disk_written_bytes_total", "Written to the data folder.",
+         static_cast<double>(usage.written_bytes)},
+        {"throttled_seconds_total", "Writers' waits for checkpoints.",
+         absl::ToDoubleSeconds(usage.throttled)},
     };
     for (const auto& [name, help, value] : counters) {
-      prometheus::BuildCounter().Name(absl::StrCat("tensorops_", name)).Help(help).Register(registry).Add({}).Increment(value);
+      prometheus::BuildCounter()
+          .Name(absl::StrCat("tensorops_", name))
+          .Help(help)
+          .Register(registry)
+          .Add({})
+          .Increment(value);
     }
     return registry.Collect();
   }
@@ -172,9 +180,9 @@ class PrometheusMetrics final : public Metrics {
   Histogram& syncs_ = Named(prometheus::BuildHistogram(), "sync_duration_seconds",
                             "Syncs of the log, each shared by the writes that were waiting.")
                           .Add({}, SecondsBuckets());
-  Histogram& checkpoints_ =
-      Named(prometheus::BuildHistogram(), "checkpoint_duration_seconds", "Writing one file of extents.")
-          .Add({}, SecondsBuckets());
+  Histogram& checkpoints_ = Named(prometheus::BuildHistogram(), "checkpoint_duration_seconds",
+                                  "Writing one file of extents.")
+                                .Add({}, SecondsBuckets());
 
   using Key = std::tuple<const void*, const void*, absl::StatusCode>;
   absl::Mutex mutex_;

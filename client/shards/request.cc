@@ -133,8 +133,10 @@ absl::StatusOr<StepKinds> StepKindsOf(const ShardedRequest& request) {
 }
 
 absl::Status RefuseVersions() {
-  return WithCause(Cause::kVersionsOnShards, InvalidArgument("if_versions is not available on sharded tensors, since no version can ",
-"be checked on several shards at once; only a create may ask for 0"));
+  return WithCause(
+      Cause::kVersionsOnShards,
+      InvalidArgument("if_versions is not available on sharded tensors, since no version can ",
+                      "be checked on several shards at once; only a create may ask for 0"));
 }
 
 Names AllStoredNames(const Program& program) {

@@ -15,8 +15,11 @@ absl::Status WithContext(absl::string_view context, const absl::Status& status) 
 }
 
 absl::Status WithStepPrefix(size_t step, absl::string_view operation, const absl::Status& status) {
-  const absl::Cord message = status.GetPayload(kMessageWithoutStep).value_or(absl::Cord(status.message()));
-  absl::Status result = Reworded(status, status.code(), absl::StrCat("step ", step, " (", operation, "): ", std::string(message)));
+  const absl::Cord message =
+      status.GetPayload(kMessageWithoutStep).value_or(absl::Cord(status.message()));
+  absl::Status result =
+      Reworded(status, status.code(),
+               absl::StrCat("step ", step, " (", operation, "): ", std::string(message)));
   result.SetPayload(kMessageWithoutStep, message);
   return result;
 }

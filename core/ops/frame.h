@@ -1,8 +1,10 @@
 // What one step sees of a running program.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
@@ -11,8 +13,6 @@
 #include "core/ops/operations.h"
 #include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
-#include <functional>
-#include <vector>
 
 namespace tensorops {
 

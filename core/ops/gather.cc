@@ -52,8 +52,7 @@ absl::Status CheckConstraints(const Gather& op, const Tensor& operand, const Ten
 absl::Status Gather::Apply(Frame& frame) const {
   RETURN_IF_ERROR(CheckConstraints(*this, frame[operand], frame[start_indices]));
   const Addressing addressing = AddressingOf(*this, frame[start_indices]);
-  return frame.Return(
-      CheckAndGather(frame[operand], addressing, frame[fill_value], frame));
+  return frame.Return(CheckAndGather(frame[operand], addressing, frame[fill_value], frame));
 }
 
 }  // namespace tensorops

@@ -51,7 +51,8 @@ absl::Status MapInto(absl::Span<const Destination> targets, Function function,
     mapper.Run(positions, starts, worker);
   };
   const bool shared = std::ranges::any_of(targets, &Destination::shared);
-  return (shared ? context.Uninterrupted() : context).ParallelFor(first.element_count(), bytes, run);
+  return (shared ? context.Uninterrupted() : context)
+      .ParallelFor(first.element_count(), bytes, run);
 }
 
 }  // namespace
@@ -66,7 +67,8 @@ absl::Status Map::Apply(Frame& frame) const {
   ASSIGN_OR_RETURN(Function function, Function::CompileMap(*computation, dtypes));
   absl::InlinedVector<Destination, 1> targets;
   for (size_t r = 0; r < function.result_count(); ++r) {
-    ASSIGN_OR_RETURN(Destination target, DestinationFor(frame, r, {function.result_dtype(r), shape}));
+    ASSIGN_OR_RETURN(Destination target,
+                     DestinationFor(frame, r, {function.result_dtype(r), shape}));
     targets.push_back(std::move(target));
   }
   for (Tensor& source : sources) {

@@ -40,7 +40,8 @@ absl::Status Interpreter::Execute(Outcome& outcome) {
   }
   for (Binding* stored : scope_.stored()) {
     if (!stored->written) continue;
-    outcome.writes.push_back({Name(stored->name), std::move(stored->tensor), stored->in_stored, stored->is_zero});
+    outcome.writes.push_back(
+        {Name(stored->name), std::move(stored->tensor), stored->in_stored, stored->is_zero});
   }
   return absl::OkStatus();
 }
@@ -112,8 +113,9 @@ absl::Status Interpreter::RunStep(const Linked& step) {
   for (size_t r = 0; r < step.results.size(); ++r) {
     Binding& binding = *step.results[r];
     Value& result = frame.results_[r];
-    const bool in_place = (frame.Overwritable(r) != nullptr || (r < frame.destinations_.size() && step.operands[r] == &binding)) &&
-binding.tensor.buffer() == result.tensor.buffer();
+    const bool in_place = (frame.Overwritable(r) != nullptr ||
+                           (r < frame.destinations_.size() && step.operands[r] == &binding)) &&
+                          binding.tensor.buffer() == result.tensor.buffer();
     RETURN_IF_ERROR(Define(binding, result, provenances[r], in_place));
   }
   return absl::OkStatus();
@@ -172,7 +174,8 @@ absl::Status Interpreter::CheckNames(const Linked& step) const {
 
 absl::Status Interpreter::Apply(const Linked& step, Frame& frame) {
   static const Tensor* const left_out = new Tensor();
-  if (options_.before_read) [[unlikely]] RETURN_IF_ERROR(WatchReads(step, frame));
+  if (options_.before_read) [[unlikely]]
+    RETURN_IF_ERROR(WatchReads(step, frame));
   if (step.signature.elementwise) RETURN_IF_ERROR(OfferStoredOperands(step, frame));
   // The operands that are updated come first.
   size_t i = 0;
@@ -216,7 +219,8 @@ absl::Status Interpreter::WatchReads(const Linked& step, Frame& frame) const {
 }
 
 absl::Status Interpreter::NotifyBeforeReadingAll(const Tensor& tensor) const {
-  return NotifyBeforeRead(options_.before_read, tensor, Addressing::OfWindow(tensor.shape()), context_);
+  return NotifyBeforeRead(options_.before_read, tensor, Addressing::OfWindow(tensor.shape()),
+                          context_);
 }
 
 absl::Status Interpreter::OfferStoredOperands(const Linked& step, Frame& frame) {
@@ -254,7 +258,8 @@ absl::Status Interpreter::AddDestination(const Linked& step, size_t i, Frame& fr
   return absl::OkStatus();
 }
 
-void Interpreter::WatchWrites(const Linked& step, const Binding& operand, Destination& destination) {
+void Interpreter::WatchWrites(const Linked& step, const Binding& operand,
+                              Destination& destination) {
   const bool may_fail_later =
       step.index + 1 < steps_.size() || !outputs_.empty() || step.results.size() > 1;
   const bool saves = options_.keep_undo_log || may_fail_later;
@@ -303,7 +308,8 @@ absl::Status Interpreter::CollectOutput(Binding& binding, bool last, Outcome& ou
   RETURN_IF_ERROR(binding.CheckDefined("outputs"));
   if (plan_ != nullptr) plan_->outputs.push_back(binding.Describe());
   if (!binding.tensor) return absl::OkStatus();
-  if (options_.before_read && binding.in_stored) RETURN_IF_ERROR(NotifyBeforeReadingAll(binding.tensor));
+  if (options_.before_read && binding.in_stored)
+    RETURN_IF_ERROR(NotifyBeforeReadingAll(binding.tensor));
   const Binding* const stored = scope_.StoredIn(binding.tensor.buffer());
   Output& output = outcome.outputs.emplace_back(Output{Name(binding.name)});
   // The memory of a stored tensor that was replaced is not this run's to hand out.

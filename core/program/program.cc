@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "core/base/status.h"
 #include "core/program/dry_allocator.h"
 #include "core/program/interpreter.h"
-#include "absl/container/flat_hash_set.h"
 
 namespace tensorops {
 namespace {

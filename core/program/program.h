@@ -138,8 +138,8 @@ struct UndoRecord {
 struct StoredWrite {
   Name name;
   Tensor tensor;  // Row-major, and the whole of a buffer that no other stored tensor shares.
-  // `tensor` is the one that was passed in, changed where the undo log says. Otherwise it is new, and
-  // takes the old one's place.
+  // `tensor` is the one that was passed in, changed where the undo log says. Otherwise it is new,
+  // and takes the old one's place.
   bool in_place = false;
   bool is_zero = false;  // Every byte is known to be 0.
 };

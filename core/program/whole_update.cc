@@ -23,11 +23,14 @@ bool OnlyChecks(const Step& step) {
 
 // Unset unless the rule combines each element with one other, and nothing more.
 std::optional<Computation> AsComputation(const UpdateRule& rule) {
-  constexpr std::pair<Combiner, Opcode> kOpcodes[] = {
-      {Combiner::kAdd, Opcode::kAdd},           {Combiner::kSubtract, Opcode::kSubtract},
-      {Combiner::kMultiply, Opcode::kMultiply}, {Combiner::kMin, Opcode::kMin},
-      {Combiner::kMax, Opcode::kMax},           {Combiner::kAnd, Opcode::kAnd},
-      {Combiner::kOr, Opcode::kOr},             {Combiner::kXor, Opcode::kXor}};
+  constexpr std::pair<Combiner, Opcode> kOpcodes[] = {{Combiner::kAdd, Opcode::kAdd},
+                                                      {Combiner::kSubtract, Opcode::kSubtract},
+                                                      {Combiner::kMultiply, Opcode::kMultiply},
+                                                      {Combiner::kMin, Opcode::kMin},
+                                                      {Combiner::kMax, Opcode::kMax},
+                                                      {Combiner::kAnd, Opcode::kAnd},
+                                                      {Combiner::kOr, Opcode::kOr},
+                                                      {Combiner::kXor, Opcode::kXor}};
   if (rule.exclude_self) return std::nullopt;
   if (rule.computation) return rule.computation;
   if (rule.combiner == Combiner::kDefault || rule.combiner == Combiner::kReplace) {

@@ -18,8 +18,9 @@ struct WholeUpdate {
   static std::optional<WholeUpdate> Of(const Program& program,
                                        absl::FunctionRef<Tensor(const Name&)> find);
 
-  Function function;                        // Its one result is the stored tensor's new element.
-  absl::InlinedVector<Tensor, 2> operands;  // Its arguments, broadcast to the stored tensor's shape.
+  Function function;  // Its one result is the stored tensor's new element.
+  absl::InlinedVector<Tensor, 2>
+      operands;  // Its arguments, broadcast to the stored tensor's shape.
 };
 
 }  // namespace tensorops

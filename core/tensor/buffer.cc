@@ -1,7 +1,7 @@
 #include "core/tensor/buffer.h"
 
-#include <utility>
 #include <cstring>
+#include <utility>
 
 namespace tensorops {
 namespace {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+
 #include "absl/types/span.h"
 #include "core/base/arithmetic.h"
 #include "server/disk/file_system.h"

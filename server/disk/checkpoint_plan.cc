@@ -15,20 +15,26 @@ constexpr double kMostUsualPace = 2.9;
 
 }  // namespace
 
-CheckpointPlan CheckpointPlan::Make(std::vector<Inventory::Candidate> dirty, int64_t volume, LogBounds bounds, int64_t batch_bytes) {
+CheckpointPlan CheckpointPlan::Make(std::vector<Inventory::Candidate> dirty, int64_t volume,
+                                    LogBounds bounds, int64_t batch_bytes) {
   std::ranges::sort(dirty, {}, &Inventory::Candidate::dirty_volume);
   double dirty_bytes = 0;
   for (const Inventory::Candidate& extent : dirty) dirty_bytes += static_cast<double>(extent.bytes);
-  const double target = std::min(std::max(dirty_bytes, static_cast<double>(bounds.least)), kTargetOfLimit * static_cast<double>(bounds.limit));
+  const double target = std::min(std::max(dirty_bytes, static_cast<double>(bounds.least)),
+                                 kTargetOfLimit * static_cast<double>(bounds.limit));
   const double needed_pace = dirty_bytes / target;
 
-  CheckpointPlan plan{.pace = std::max(std::clamp(kPaceMargin * needed_pace, kPaceMargin, kMostUsualPace), needed_pace)};
+  CheckpointPlan plan{
+      .pace = std::max(std::clamp(kPaceMargin * needed_pace, kPaceMargin, kMostUsualPace),
+                       needed_pace)};
   // Each extent waits for the older ones, so the one with the least time to spare decides.
   int64_t earliest = volume;
   int64_t bytes_ahead = 0;
   for (const Inventory::Candidate& extent : dirty) {
     bytes_ahead += extent.bytes;
-    earliest = std::min(earliest, extent.dirty_volume - static_cast<int64_t>(static_cast<double>(bytes_ahead) / plan.pace));
+    earliest =
+        std::min(earliest, extent.dirty_volume -
+                               static_cast<int64_t>(static_cast<double>(bytes_ahead) / plan.pace));
     if (plan.batch.empty() || bytes_ahead <= batch_bytes) plan.batch.push_back(extent);
   }
   plan.due_volume = earliest + static_cast<int64_t>(target);

@@ -1,13 +1,14 @@
 // Decides which extents a checkpoint writes next, and how far writers may run ahead of it.
 //
 // Rewriting the dirty extents costs their size, and a log of that length costs as much. So that is
-// the log's target length, within its limit. Each dirty extent then has a deadline: the log's volume
-// at which it would pin more than the target. Checkpoints start early enough to meet every deadline
-// at an even pace, of so many bytes for each byte logged, and so never work in a burst.
+// the log's target length, within its limit. Each dirty extent then has a deadline: the log's
+// volume at which it would pin more than the target. Checkpoints start early enough to meet every
+// deadline at an even pace, of so many bytes for each byte logged, and so never work in a burst.
 #pragma once
 
 #include <cstdint>
 #include <vector>
+
 #include "server/disk/inventory.h"
 
 namespace tensorops::server {
@@ -19,7 +20,8 @@ struct LogBounds {
 
 struct CheckpointPlan {
   // `volume` is the log's. A batch is at most `batch_bytes`, unless it is one extent.
-  static CheckpointPlan Make(std::vector<Inventory::Candidate> dirty, int64_t volume, LogBounds bounds, int64_t batch_bytes);
+  static CheckpointPlan Make(std::vector<Inventory::Candidate> dirty, int64_t volume,
+                             LogBounds bounds, int64_t batch_bytes);
 
   std::vector<Inventory::Candidate> batch;  // The oldest dirty extents.
   int64_t due_volume = 0;                   // The batch should start when the log reaches this.

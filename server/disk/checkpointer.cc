@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "server/base/log.h"
@@ -24,7 +25,10 @@ constexpr int64_t kPlansPerLeastLog = 4;
 }  // namespace
 
 Checkpointer::Checkpointer(DiskState& disk, CheckpointSource& source)
-    : disk_(disk), source_(source), allowed_volume_(disk.log.volume() + disk.options.checkpoint_bytes), thread_([this] { Loop(); }) {}
+    : disk_(disk),
+      source_(source),
+      allowed_volume_(disk.log.volume() + disk.options.checkpoint_bytes),
+      thread_([this] { Loop(); }) {}
 
 Checkpointer::~Checkpointer() {
   {
@@ -72,14 +76,16 @@ void Checkpointer::Loop() {
   absl::Time idle_from = absl::Now() + disk_.options.tuning.idle_time;
   const absl::MutexLock lock(&mutex_);
   while (!stopping_) {
-    if (std::exchange(volume, disk_.log.volume()) != volume) idle_from = absl::Now() + disk_.options.tuning.idle_time;
+    if (std::exchange(volume, disk_.log.volume()) != volume)
+      idle_from = absl::Now() + disk_.options.tuning.idle_time;
     const bool is_idle = absl::Now() >= idle_from;
     is_wanted_ = false;
     mutex_.Unlock();
     const absl::StatusOr<bool> worked = Step(is_idle);
     mutex_.Lock();
     if (stopping_) break;
-    if (!worked.ok() && failure_.ok()) Log(LogLevel::kError, "checkpoint failed", {{"error", worked.status().message()}});
+    if (!worked.ok() && failure_.ok())
+      Log(LogLevel::kError, "checkpoint failed", {{"error", worked.status().message()}});
     failure_ = worked.status();
     progressed_.SignalAll();
     if (!worked.ok()) {
@@ -87,7 +93,8 @@ void Checkpointer::Loop() {
     } else if (!*worked && !is_wanted_) {
       // Once an idle folder is tidy, only a record wakes the thread.
       if (is_idle) wake_volume_ = volume;
-      if (!is_idle || disk_.log.volume() == volume) wanted_.WaitWithDeadline(&mutex_, is_idle ? absl::InfiniteFuture() : idle_from);
+      if (!is_idle || disk_.log.volume() == volume)
+        wanted_.WaitWithDeadline(&mutex_, is_idle ? absl::InfiniteFuture() : idle_from);
     }
   }
 }
@@ -96,9 +103,12 @@ absl::StatusOr<LogBounds> Checkpointer::Bounds() const {
   const DiskOptions& options = disk_.options;
   ASSIGN_OR_RETURN(const int64_t free, disk_.folder->files().FreeBytes(disk_.folder->path()));
   const absl::MutexLock lock(&disk_.mutex);
-  const int64_t wanted = std::max({options.tuning.least_log_limit, disk_.inventory.tensor_bytes() / 2, 2 * options.checkpoint_bytes});
+  const int64_t wanted =
+      std::max({options.tuning.least_log_limit, disk_.inventory.tensor_bytes() / 2,
+                2 * options.checkpoint_bytes});
   const int64_t room = (free + disk_.segments.bytes()) / 2;
-  return LogBounds{options.checkpoint_bytes, std::max(std::min(wanted, room), options.tuning.least_segment_bytes)};
+  return LogBounds{options.checkpoint_bytes,
+                   std::max(std::min(wanted, room), options.tuning.least_segment_bytes)};
 }
 
 absl::StatusOr<bool> Checkpointer::Step(bool is_idle) {
@@ -116,23 +126,29 @@ absl::StatusOr<bool> Checkpointer::Step(bool is_idle) {
     volume = disk_.log.volume();
     tensor_bytes = disk_.inventory.tensor_bytes();
   }
-  const CheckpointPlan plan = CheckpointPlan::Make(std::move(dirty), volume, bounds, disk_.extent_bytes);
+  const CheckpointPlan plan =
+      CheckpointPlan::Make(std::move(dirty), volume, bounds, disk_.extent_bytes);
   const int64_t oldest = plan.batch.empty() ? volume : plan.batch.front().dirty_volume;
   // An idle folder should be no more than twice the size of its tensors.
-  const bool is_due = !plan.batch.empty() && (volume >= plan.due_volume || (is_idle && volume - oldest > std::max(least, tensor_bytes / 2)));
+  const bool is_due =
+      !plan.batch.empty() && (volume >= plan.due_volume ||
+                              (is_idle && volume - oldest > std::max(least, tensor_bytes / 2)));
   // A plan that finds writers far ahead still lets them go on at the pace of the checkpoints.
   Allow(std::max(plan.allowed_volume, std::min(volume, allowed_volume_.load())));
   wake_volume_ = std::min(plan.due_volume, volume + least / kPlansPerLeastLog);
 
   const int64_t freeable = FreeableBytes();
-  const int64_t worth_a_manifest =
-      is_idle && !is_due ? 1 : std::max({least, kManifestPayback * manifest_bytes_, (volume - oldest) / kManifestsPerLog});
+  const int64_t worth_a_manifest = is_idle && !is_due
+                                       ? 1
+                                       : std::max({least, kManifestPayback * manifest_bytes_,
+                                                   (volume - oldest) / kManifestsPerLog});
   if (freeable >= worth_a_manifest) {
     RETURN_IF_ERROR(WithReserveIfFull([&] { return ReplaceManifest(); }));
     return true;
   }
   if (is_due || !to_compact.empty()) {
-    RETURN_IF_ERROR(WithReserveIfFull([&] { return WriteBatch(is_due ? plan.batch : to_compact, plan.pace); }));
+    RETURN_IF_ERROR(
+        WithReserveIfFull([&] { return WriteBatch(is_due ? plan.batch : to_compact, plan.pace); }));
     return true;
   }
   if (is_idle) disk_.segments.RemoveRetired();
@@ -158,7 +174,8 @@ absl::Status Checkpointer::WriteBatch(const std::vector<Inventory::Candidate>& b
   for (const Inventory::Candidate& extent : batch) {
     const auto read = [&](int64_t offset, absl::Span<std::byte> bytes) {
       if (stopping_) return absl::CancelledError("the server is stopping");
-      // A tensor that is gone has been dropped from the inventory too, so its copy is not installed.
+      // A tensor that is gone has been dropped from the inventory too, so its copy is not
+      // installed.
       if (!source_.ReadDurable(names[copies.size()], extent.tensor, mark.position, offset, bytes)) {
         std::ranges::fill(bytes, std::byte{0});
       }
@@ -182,7 +199,8 @@ int64_t Checkpointer::FreeableBytes() const {
   const absl::MutexLock lock(&disk_.mutex);
   const Inventory& inventory = disk_.inventory;
   const Position replay_from = inventory.OldestDirty().value_or(disk_.log.end()).position;
-  return inventory.garbage().bytes + inventory.SpilledBytesBefore(replay_from) + disk_.segments.BytesBefore(replay_from);
+  return inventory.garbage().bytes + inventory.SpilledBytesBefore(replay_from) +
+         disk_.segments.BytesBefore(replay_from);
 }
 
 absl::Status Checkpointer::ReplaceManifest() {

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <thread>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "server/base/caller.h"

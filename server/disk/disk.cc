@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 #include <variant>
+
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 
@@ -36,7 +37,8 @@ absl::StatusOr<Version> Disk::NewVersions(int64_t count, const Caller& caller) {
     return absl::OkStatus();
   };
   Position end = 0;
-  RETURN_IF_ERROR(Append(build, /*frees_space=*/true, caller, [&](Position position) { end = position; }));
+  RETURN_IF_ERROR(
+      Append(build, /*frees_space=*/true, caller, [&](Position position) { end = position; }));
   RETURN_IF_ERROR(AwaitDurable(end));
   // If a racing writer's higher ceiling is lost here, it is only raised again sooner.
   version_ceiling_ = entry.ceiling;
@@ -48,7 +50,8 @@ absl::Status Disk::AwaitRoom(const Caller& caller) {
   RETURN_IF_ERROR(checkpointer_->AwaitRoom(caller));
   // While one writer readies a segment, the others go on in what is left.
   const DiskTuning& tuning = state_.options.tuning;
-  const int64_t ahead = state_.log.frames_are_small() ? tuning.least_segment_bytes / 2 : tuning.most_segment_bytes / 4;
+  const int64_t ahead = state_.log.frames_are_small() ? tuning.least_segment_bytes / 2
+                                                      : tuning.most_segment_bytes / 4;
   if (state_.log.HasRoom(ahead) || is_making_room_.exchange(true)) return absl::OkStatus();
   caller.will_block();
   const absl::MutexLock lock(&room_mutex_);
@@ -70,8 +73,8 @@ absl::Status Disk::MakeRoom(int64_t bytes, bool frees_space) {
   return absl::OkStatus();
 }
 
-absl::Status Disk::Append(absl::FunctionRef<absl::Status(Record&)> build, bool frees_space, const Caller& caller,
-                          absl::FunctionRef<void(Position)> on_logged) {
+absl::Status Disk::Append(absl::FunctionRef<absl::Status(Record&)> build, bool frees_space,
+                          const Caller& caller, absl::FunctionRef<void(Position)> on_logged) {
   const auto attempt = [&] {
     RETURN_IF_ERROR(failure());
     Record record(state_, caller);
@@ -85,18 +88,21 @@ absl::Status Disk::Append(absl::FunctionRef<absl::Status(Record&)> build, bool f
   return checkpointer_->Reclaim().ok() ? attempt() : status;
 }
 
-absl::Status Disk::TryAppend(Record& record, bool frees_space, absl::FunctionRef<void(Position)> on_logged) {
+absl::Status Disk::TryAppend(Record& record, bool frees_space,
+                             absl::FunctionRef<void(Position)> on_logged) {
   std::string entries;
   for (const Entry& entry : record.entries_) AppendEntry(entry, entries);
   const bool has_patches = record.spill_.file == 0;
   const int64_t size = std::ssize(entries) + (has_patches ? record.patch_bytes_ : 0);
   const auto encode = [&](ByteSink sink) {
     sink(AsBytes(entries));
-    for (size_t i = 0; has_patches && i < record.patches_.size(); ++i) record.patches_[i].Encode(sink);
+    for (size_t i = 0; has_patches && i < record.patches_.size(); ++i)
+      record.patches_[i].Encode(sink);
   };
   // Other writes leave some of the log for deletes, and take no disk space that is held back.
   const int64_t needed = size + (frees_space ? 0 : state_.options.tuning.least_segment_bytes / 4);
-  if (!record.new_files_.empty()) RETURN_IF_ERROR(state_.folder->HoldReserve(checkpointer_->ReserveBytes()));
+  if (!record.new_files_.empty())
+    RETURN_IF_ERROR(state_.folder->HoldReserve(checkpointer_->ReserveBytes()));
   for (;;) {
     {
       const absl::MutexLock lock(&state_.mutex);
@@ -107,7 +113,8 @@ absl::Status Disk::TryAppend(Record& record, bool frees_space, absl::FunctionRef
         const int64_t garbage = inventory.garbage().bytes;
         for (const Entry& entry : record.entries_) inventory.Apply(entry, start);
         for (const LivePatch& patch : record.patches_) {
-          inventory.NotePatch(patch.tensor, patch.offsets, {patch.shift, patch.shift + patch.run_bytes}, start);
+          inventory.NotePatch(patch.tensor, patch.offsets,
+                              {patch.shift, patch.shift + patch.run_bytes}, start);
         }
         record.new_files_.clear();
         on_logged(state_.log.Append(size, record.spill_.size, encode));

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
@@ -12,7 +14,6 @@
 #include "server/disk/checkpointer.h"
 #include "server/disk/disk_state.h"
 #include "server/disk/record.h"
-#include <optional>
 
 namespace tensorops::server {
 
@@ -35,8 +36,8 @@ class Disk {
   // Appends the record that `build` makes, and calls `on_logged` with its end, in the log's order.
   // If the disk is full, it frees what it can and calls `build` again. After a failure, nothing has
   // been appended. With `frees_space`, the record may use the space that is held back.
-  absl::Status Append(absl::FunctionRef<absl::Status(Record&)> build, bool frees_space, const Caller& caller,
-                      absl::FunctionRef<void(Position)> on_logged);
+  absl::Status Append(absl::FunctionRef<absl::Status(Record&)> build, bool frees_space,
+                      const Caller& caller, absl::FunctionRef<void(Position)> on_logged);
 
   // After a failure, the records past durable() may or may not be on disk, and no more will be.
   absl::Status AwaitDurable(Position position) { return state_.log.AwaitDurable(position); }
@@ -46,7 +47,8 @@ class Disk {
   void AddUsage(Usage& usage);
 
  private:
-  absl::Status TryAppend(Record& record, bool frees_space, absl::FunctionRef<void(Position)> on_logged);
+  absl::Status TryAppend(Record& record, bool frees_space,
+                         absl::FunctionRef<void(Position)> on_logged);
   absl::Status MakeRoom(int64_t bytes, bool frees_space) ABSL_EXCLUSIVE_LOCKS_REQUIRED(room_mutex_);
 
   DiskState state_;

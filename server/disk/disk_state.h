@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <utility>
+
 #include "absl/synchronization/mutex.h"
 #include "server/disk/folder.h"
 #include "server/disk/inventory.h"
@@ -20,7 +21,8 @@ class CheckpointSource {
 
   // Copies a tensor's bytes from `offset` on, as they are with every commit up to `durable` and
   // none that is not yet durable. False if the name no longer has that tensor.
-  virtual bool ReadDurable(const Name& name, TensorId tensor, Position durable, int64_t offset, absl::Span<std::byte> bytes) = 0;
+  virtual bool ReadDurable(const Name& name, TensorId tensor, Position durable, int64_t offset,
+                           absl::Span<std::byte> bytes) = 0;
 
   // Visits the entries that stand for the request ids in the records before `position`.
   virtual absl::Status ListRequestIds(Position position, EntryVisitor visit) = 0;

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <type_traits>
 #include <utility>
+
 #include "core/base/status.h"
 
 namespace tensorops::server {
@@ -45,7 +46,8 @@ bool TakeField(Bytes& bytes, Field& field) {
     using Element = const std::iter_value_t<decltype(field.data())>;
     uint64_t size = 0;
     if (!TakeField(bytes, size) || size > bytes.size() || size % sizeof(Element) != 0) return false;
-    const absl::Span<Element> elements(reinterpret_cast<Element*>(bytes.data()), size / sizeof(Element));
+    const absl::Span<Element> elements(reinterpret_cast<Element*>(bytes.data()),
+                                       size / sizeof(Element));
     if constexpr (std::is_same_v<Field, absl::Span<Element>>) {
       field = elements;
     } else {
@@ -69,11 +71,17 @@ std::optional<Entry> EntryOfType(uint64_t type) {
 }  // namespace
 
 void AppendEntry(const Entry& entry, std::string& bytes) {
-  const auto sink = [&](Bytes more) { bytes.append(reinterpret_cast<const char*>(more.data()), more.size()); };
+  const auto sink = [&](Bytes more) {
+    bytes.append(reinterpret_cast<const char*>(more.data()), more.size());
+  };
   PutField(uint64_t{entry.index() + 1}, sink);
   PutField(uint64_t{0}, sink);
   const size_t start = bytes.size();
-  std::visit([&](const auto& typed) { typed.Fields([&](const auto&... fields) { (PutField(fields, sink), ...); }); }, entry);
+  std::visit(
+      [&](const auto& typed) {
+        typed.Fields([&](const auto&... fields) { (PutField(fields, sink), ...); });
+      },
+      entry);
   const uint64_t size = bytes.size() - start;
   std::memcpy(bytes.data() + start - kWordBytes, &size, kWordBytes);
 }
@@ -82,14 +90,20 @@ absl::Status ForEachEntry(Bytes bytes, const Path& source, EntryVisitor visit) {
   while (!bytes.empty()) {
     uint64_t type = 0;
     Bytes rest;
-    if (!TakeField(bytes, type) || !TakeField(bytes, rest)) return Damaged(source, "an entry is cut short");
+    if (!TakeField(bytes, type) || !TakeField(bytes, rest))
+      return Damaged(source, "an entry is cut short");
     std::optional<Entry> entry = EntryOfType(type);
     if (!entry) {
-      return absl::FailedPreconditionError(absl::StrCat(source.string(), " has an entry of type ", type,
+      return absl::FailedPreconditionError(
+          absl::StrCat(source.string(), " has an entry of type ", type,
                        ", which this server does not know; open it with a newer tensorops-server"));
     }
     bool whole = false;
-    std::visit([&](auto& typed) { typed.Fields([&](auto&... fields) { whole = (TakeField(rest, fields) && ...); }); }, *entry);
+    std::visit(
+        [&](auto& typed) {
+          typed.Fields([&](auto&... fields) { whole = (TakeField(rest, fields) && ...); });
+        },
+        *entry);
     if (!whole) return Damaged(source, "an entry lacks a field");
     RETURN_IF_ERROR(visit(*entry));
   }

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <string>
 #include <variant>
+
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -32,7 +33,9 @@ struct TensorEntry {
   Dims shape;
   Version version = kAbsent;
 
-  void Fields(this auto& self, auto&& visit) { visit(self.id, self.name, self.dtype, self.shape, self.version); }
+  void Fields(this auto& self, auto&& visit) {
+    visit(self.id, self.name, self.dtype, self.shape, self.version);
+  }
   TensorType type() const { return {static_cast<Dtype>(dtype), shape}; }
 };
 
@@ -60,7 +63,9 @@ struct ExtentEntry {
   // It includes every record that starts before this. In the log it is 0, and means that record.
   Position position = 0;
 
-  void Fields(this auto& self, auto&& visit) { visit(self.tensor, self.index, self.file, self.offset, self.size, self.checksum, self.position); }
+  void Fields(this auto& self, auto&& visit) {
+    visit(self.tensor, self.index, self.file, self.offset, self.size, self.checksum, self.position);
+  }
 };
 
 // The bytes that a write left in runs of equal length. It holds results, never operations, so
@@ -71,7 +76,9 @@ struct PatchEntry {
   absl::Span<const int64_t> offsets;
   Bytes runs;
 
-  void Fields(this auto& self, auto&& visit) { visit(self.tensor, self.run_bytes, self.offsets, self.runs); }
+  void Fields(this auto& self, auto&& visit) {
+    visit(self.tensor, self.run_bytes, self.offsets, self.runs);
+  }
 };
 
 // Stands for the patches in a file of entries.
@@ -94,7 +101,8 @@ struct RequestEntry {
   uint64_t first_unanswered = 0;
 
   void Fields(this auto& self, auto&& visit) {
-    visit(self.key.low, self.key.high, self.fingerprint, self.micros, self.versions, self.writer.low, self.writer.high, self.number, self.first_unanswered);
+    visit(self.key.low, self.key.high, self.fingerprint, self.micros, self.versions,
+          self.writer.low, self.writer.high, self.number, self.first_unanswered);
   }
 };
 
@@ -107,7 +115,8 @@ struct WriterEntry {
   int64_t newest_birth_micros = 0;
 
   void Fields(this auto& self, auto&& visit) {
-    visit(self.writer.low, self.writer.high, self.first_unanswered, self.horizon_micros, self.newest_birth_micros);
+    visit(self.writer.low, self.writer.high, self.first_unanswered, self.horizon_micros,
+          self.newest_birth_micros);
   }
 };
 
@@ -125,12 +134,14 @@ struct ManifestEntry {
   Position position = 0;     // The manifest's other entries include every record before this.
   Position replay_from = 0;  // Its extents include every patch before this.
 
-  void Fields(this auto& self, auto&& visit) { visit(self.salt, self.extent_bytes, self.position, self.replay_from); }
+  void Fields(this auto& self, auto&& visit) {
+    visit(self.salt, self.extent_bytes, self.position, self.replay_from);
+  }
 };
 
 // An entry's type is its place in this list, from 1 on. New types go at the end.
-using Entry = std::variant<TensorEntry, VersionEntry, DropEntry, ExtentEntry, PatchEntry, SpillEntry,
-                           RequestEntry, WriterEntry, CeilingEntry, ManifestEntry>;
+using Entry = std::variant<TensorEntry, VersionEntry, DropEntry, ExtentEntry, PatchEntry,
+                           SpillEntry, RequestEntry, WriterEntry, CeilingEntry, ManifestEntry>;
 
 using EntryVisitor = absl::FunctionRef<absl::Status(const Entry&)>;
 using ByteSink = absl::FunctionRef<void(Bytes)>;

@@ -2,6 +2,7 @@
 
 #include <utility>
 #include <vector>
+
 #include "core/base/status.h"
 
 namespace tensorops::server {
@@ -17,7 +18,8 @@ struct BlockHeader {
 
 }  // namespace
 
-absl::StatusOr<EntryFileWriter> EntryFileWriter::Create(Folder& folder, const Path& path, FileId id) {
+absl::StatusOr<EntryFileWriter> EntryFileWriter::Create(Folder& folder, const Path& path,
+                                                        FileId id) {
   EntryFileWriter file;
   ASSIGN_OR_RETURN(file.writer_, FileWriter::Create(folder, path));
   file.checksum_ = id;
@@ -30,7 +32,9 @@ absl::Status EntryFileWriter::Add(const Entry& entry) {
 }
 
 absl::Status EntryFileWriter::Add(const LivePatch& patch) {
-  patch.Encode([&](Bytes bytes) { block_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size()); });
+  patch.Encode([&](Bytes bytes) {
+    block_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  });
   return WriteBlockIfFull();
 }
 

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+
 #include "absl/status/statusor.h"
 #include "server/disk/entries.h"
 #include "server/disk/file_writer.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+
 #include "core/base/status.h"
 #include "core/tensor/buffer.h"
 #include "server/disk/in_parallel.h"
@@ -43,7 +44,8 @@ absl::StatusOr<ExtentEntry> ExtentFileWriter::Add(Range range, ContentReader rea
   const Bytes table = BytesOf(absl::MakeSpan(checksums));
   RETURN_IF_ERROR(writer_->Append(table));
   is_needed_ = true;
-  return ExtentEntry{.file = id_, .offset = start, .size = writer_->size() - start, .checksum = Hash(table)};
+  return ExtentEntry{
+      .file = id_, .offset = start, .size = writer_->size() - start, .checksum = Hash(table)};
 }
 
 absl::Status ExtentFileWriter::Finish() && {
@@ -54,15 +56,18 @@ absl::Status ExtentFileWriter::Finish() && {
   return absl::OkStatus();
 }
 
-absl::Status ReadExtent(const Folder& folder, const ExtentEntry& extent, absl::Span<std::byte> bytes) {
+absl::Status ReadExtent(const Folder& folder, const ExtentEntry& extent,
+                        absl::Span<std::byte> bytes) {
   if (extent.file == 0) return absl::OkStatus();
   const Path path = folder.DataPath(extent.file);
   ASSIGN_OR_RETURN(const std::unique_ptr<File> file, OpenNeeded(folder.files(), path));
   std::vector<uint64_t> checksums(CeilDiv(std::ssize(bytes), kExtentBlockBytes));
-  const absl::Span<std::byte> table(reinterpret_cast<std::byte*>(checksums.data()), checksums.size() * sizeof(uint64_t));
+  const absl::Span<std::byte> table(reinterpret_cast<std::byte*>(checksums.data()),
+                                    checksums.size() * sizeof(uint64_t));
   if (extent.size < std::ssize(table)) return Damaged(path, "an extent is too short");
   RETURN_IF_ERROR(file->Read(extent.offset + extent.size - std::ssize(table), table));
-  if (Hash(table) != extent.checksum) return Damaged(path, "it is cut short, or a checksum is wrong");
+  if (Hash(table) != extent.checksum)
+    return Damaged(path, "it is cut short, or a checksum is wrong");
   int64_t offset = extent.offset;
   for (size_t first = 0; first < checksums.size(); ++first) {
     size_t end = first;
@@ -71,7 +76,8 @@ absl::Status ReadExtent(const Folder& folder, const ExtentEntry& extent, absl::S
     RETURN_IF_ERROR(file->Read(offset, stored));
     offset += std::ssize(stored);
     for (; first < end; ++first) {
-      if (BlockChecksum(bytes.subspan(first * kExtentBlockBytes, kExtentBlockBytes)) != checksums[first]) {
+      if (BlockChecksum(bytes.subspan(first * kExtentBlockBytes, kExtentBlockBytes)) !=
+          checksums[first]) {
         return Damaged(path, "a block's checksum is wrong");
       }
     }
@@ -83,17 +89,20 @@ absl::StatusOr<std::vector<ExtentEntry>> WriteExtents(
     Folder& folder, TensorId tensor, int64_t tensor_bytes, int64_t extent_bytes,
     absl::FunctionRef<absl::Status(int64_t offset, absl::Span<std::byte> bytes, int worker)> read) {
   std::vector<ExtentEntry> extents(CeilDiv(tensor_bytes, extent_bytes));
-  absl::Status status = InParallel(std::ssize(extents), kExtentWriters, [&](int64_t index, int worker) {
-    ExtentFileWriter file(folder);
-    ASSIGN_OR_RETURN(ExtentEntry extent,
-                     file.Add(ExtentRange(index, extent_bytes, tensor_bytes),
-                              [&](int64_t offset, absl::Span<std::byte> bytes) { return read(offset, bytes, worker); }));
-    RETURN_IF_ERROR(std::move(file).Finish());
-    extent.tensor = tensor;
-    extent.index = index;
-    extents[index] = extent;
-    return absl::OkStatus();
-  });
+  absl::Status status =
+      InParallel(std::ssize(extents), kExtentWriters, [&](int64_t index, int worker) {
+        ExtentFileWriter file(folder);
+        ASSIGN_OR_RETURN(ExtentEntry extent,
+                         file.Add(ExtentRange(index, extent_bytes, tensor_bytes),
+                                  [&](int64_t offset, absl::Span<std::byte> bytes) {
+                                    return read(offset, bytes, worker);
+                                  }));
+        RETURN_IF_ERROR(std::move(file).Finish());
+        extent.tensor = tensor;
+        extent.index = index;
+        extents[index] = extent;
+        return absl::OkStatus();
+      });
   if (status.ok()) status = folder.files().SyncFolder(folder.data_path());
   if (status.ok()) return extents;
   DiscardExtents(folder, extents);

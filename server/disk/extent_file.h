@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/base/arithmetic.h"
@@ -20,7 +21,8 @@ namespace tensorops::server {
 
 // The bytes of a tensor of `tensor_bytes` that its extent `index` holds.
 inline Range ExtentRange(int64_t index, int64_t extent_bytes, int64_t tensor_bytes) {
-  return {index * extent_bytes, index * extent_bytes + std::min(extent_bytes, tensor_bytes - index * extent_bytes)};
+  return {index * extent_bytes,
+          index * extent_bytes + std::min(extent_bytes, tensor_bytes - index * extent_bytes)};
 }
 
 // Fills `bytes` with those of a tensor from `offset` on. Both are whole elements.
@@ -45,7 +47,8 @@ class ExtentFileWriter {
 };
 
 // Reads and checks an extent. It leaves the blocks of zeros in `bytes` as they are.
-absl::Status ReadExtent(const Folder& folder, const ExtentEntry& extent, absl::Span<std::byte> bytes);
+absl::Status ReadExtent(const Folder& folder, const ExtentEntry& extent,
+                        absl::Span<std::byte> bytes);
 
 // Writes all of a tensor, several extents at a time, and syncs the files and their folder. `read`
 // also takes a worker's number, below kExtentWriters. After a failure, no file is left.

@@ -4,11 +4,13 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <system_error>
 #include <utility>
+
 #include "core/base/status.h"
 
 namespace tensorops::server {
@@ -72,7 +74,8 @@ class SystemFile final : public File {
     while (!bytes.empty()) {
       const bool bypass =
           may_bypass &&
-          (std::bit_cast<intptr_t>(bytes.data()) | offset | std::ssize(bytes)) % kDiskBlockBytes == 0;
+          (std::bit_cast<intptr_t>(bytes.data()) | offset | std::ssize(bytes)) % kDiskBlockBytes ==
+              0;
       const ssize_t count =
           call((bypass ? direct_ : cached_).number(), bytes.data(), bytes.size(), offset);
       if (count == 0) break;
@@ -169,8 +172,9 @@ absl::Status FileError(int error_number, absl::string_view action, const Path& p
     return WithCause(Cause::kDiskFull,
                      absl::ResourceExhaustedError(absl::StrCat("the disk is full: ", message)));
   }
-  return WithCause(Cause::kStorageFailure, error_number == ENOENT ? absl::NotFoundError(message)
-                                                                  : absl::UnavailableError(message));
+  return WithCause(Cause::kStorageFailure, error_number == ENOENT
+                                               ? absl::NotFoundError(message)
+                                               : absl::UnavailableError(message));
 }
 
 absl::Status Damaged(const Path& path, absl::string_view fault) {

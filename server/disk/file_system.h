@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "server/base/hash.h"

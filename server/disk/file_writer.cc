@@ -4,6 +4,7 @@
 #include <cstring>
 #include <semaphore>
 #include <utility>
+
 #include "core/base/status.h"
 
 namespace tensorops::server {

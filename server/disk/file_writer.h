@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+
 #include "absl/status/statusor.h"
 #include "server/disk/aligned_buffer.h"
 #include "server/disk/folder.h"

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <string>
+
 #include "absl/strings/numbers.h"
 #include "core/base/status.h"
 #include "server/base/log.h"
@@ -72,7 +73,9 @@ absl::Status Folder::ReadHead() {
   return absl::OkStatus();
 }
 
-Path Folder::SegmentPath(uint64_t number) const { return log_path() / absl::StrCat(number, ".log"); }
+Path Folder::SegmentPath(uint64_t number) const {
+  return log_path() / absl::StrCat(number, ".log");
+}
 
 Path Folder::DataPath(FileId file) const { return data_path() / absl::StrCat(file, ".bin"); }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "server/disk/file_system.h"
@@ -37,7 +38,8 @@ class Folder {
   uint64_t format() const { return format_; }
 
   // How far the log is known to have been synced; in format 1, how many commits have been. A log
-  // that is damaged at its end looks like one that a crash cut short, and only this tells them apart.
+  // that is damaged at its end looks like one that a crash cut short, and only this tells them
+  // apart.
   uint64_t least_synced() const { return least_synced_; }
 
   // Marks the folder as being of this release's format, durably and in one step.

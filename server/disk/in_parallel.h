@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 #include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 

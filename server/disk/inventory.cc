@@ -43,7 +43,9 @@ bool Inventory::Add(const TensorEntry& entry) {
     return false;
   }
   const absl::StatusOr<int64_t> bytes = ByteSize(entry.type());
-  if (!bytes.ok() || !IsPlausibleSize(*bytes) || !tensors_.try_emplace(entry.id, StoredExtents{entry, *bytes}).second) return false;
+  if (!bytes.ok() || !IsPlausibleSize(*bytes) ||
+      !tensors_.try_emplace(entry.id, StoredExtents{entry, *bytes}).second)
+    return false;
   tensor_bytes_ += *bytes;
   return true;
 }
@@ -51,7 +53,8 @@ bool Inventory::Add(const TensorEntry& entry) {
 bool Inventory::Drop(TensorId tensor) {
   const auto found = tensors_.find(tensor);
   if (found == tensors_.end()) return false;
-  for (const auto& [index, extent] : found->second.extents) Release(extent.stored.file, extent.stored.size);
+  for (const auto& [index, extent] : found->second.extents)
+    Release(extent.stored.file, extent.stored.size);
   tensor_bytes_ -= found->second.bytes;
   tensors_.erase(found);
   return true;
@@ -59,7 +62,8 @@ bool Inventory::Drop(TensorId tensor) {
 
 bool Inventory::Replace(const ExtentEntry& stored) {
   const auto found = tensors_.find(stored.tensor);
-  if (found == tensors_.end() || stored.index < 0 || stored.index >= CeilDiv(found->second.bytes, extent_bytes_) ||
+  if (found == tensors_.end() || stored.index < 0 ||
+      stored.index >= CeilDiv(found->second.bytes, extent_bytes_) ||
       (stored.file == 0) != (stored.size == 0)) {
     return false;
   }
@@ -70,12 +74,14 @@ bool Inventory::Replace(const ExtentEntry& stored) {
   return true;
 }
 
-void Inventory::NotePatch(TensorId tensor, absl::Span<const int64_t> offsets, Range run, LogMark record) {
+void Inventory::NotePatch(TensorId tensor, absl::Span<const int64_t> offsets, Range run,
+                          LogMark record) {
   auto& extents = tensors_.at(tensor).extents;
   const int shift = std::countr_zero(static_cast<uint64_t>(extent_bytes_));
   int64_t noted = -1;
   for (const int64_t offset : offsets) {
-    for (int64_t index = (offset + run.begin) >> shift; index <= (offset + run.end - 1) >> shift; ++index) {
+    for (int64_t index = (offset + run.begin) >> shift; index <= (offset + run.end - 1) >> shift;
+         ++index) {
       if (std::exchange(noted, index) == index) continue;
       Extent& extent = extents[index];
       if (record.position < extent.stored.position) continue;
@@ -85,12 +91,14 @@ void Inventory::NotePatch(TensorId tensor, absl::Span<const int64_t> offsets, Ra
   }
 }
 
-void Inventory::Install(absl::Span<const Candidate> chosen, absl::Span<const ExtentEntry> copies, LogMark mark) {
+void Inventory::Install(absl::Span<const Candidate> chosen, absl::Span<const ExtentEntry> copies,
+                        LogMark mark) {
   // The copies share a file, which must not look unused before all of them have been counted.
   for (const ExtentEntry& copy : copies) Use(copy.file, copy.offset, copy.size);
   for (auto [candidate, copy] : std::views::zip(chosen, copies)) {
     const auto tensor = tensors_.find(candidate.tensor);
-    if (tensor == tensors_.end() || tensor->second.extents[candidate.index].stored.position != candidate.stored_position) {
+    if (tensor == tensors_.end() ||
+        tensor->second.extents[candidate.index].stored.position != candidate.stored_position) {
       Release(copy.file, copy.size);
       continue;
     }
@@ -133,7 +141,8 @@ std::vector<FileId> Inventory::FilesInUse() const {
   return std::ranges::to<std::vector>(files_ | std::views::keys);
 }
 
-Inventory::Candidate Inventory::CandidateOf(const StoredExtents& tensor, int64_t index, const Extent& extent) const {
+Inventory::Candidate Inventory::CandidateOf(const StoredExtents& tensor, int64_t index,
+                                            const Extent& extent) const {
   return {tensor.entry.id, index, ExtentRange(index, extent_bytes_, tensor.bytes).size(),
           extent.dirty_since.value_or(LogMark()).volume, extent.stored.position};
 }

@@ -6,6 +6,7 @@
 #include <deque>
 #include <optional>
 #include <vector>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/status/status.h"
@@ -51,11 +52,13 @@ class Inventory {
   // and entries about request ids. False if the entry does not fit what is there.
   bool Apply(const Entry& entry, LogMark record);
 
-  // Notes a patch of the record that starts at `record`. It has the bytes `run` from each offset on, which lie inside the tensor.
+  // Notes a patch of the record that starts at `record`. It has the bytes `run` from each offset
+  // on, which lie inside the tensor.
   void NotePatch(TensorId tensor, absl::Span<const int64_t> offsets, Range run, LogMark record);
 
   // Takes in what a checkpoint copied at `mark`. A copy that the log has overtaken becomes garbage.
-  void Install(absl::Span<const Candidate> chosen, absl::Span<const ExtentEntry> copies, LogMark mark);
+  void Install(absl::Span<const Candidate> chosen, absl::Span<const ExtentEntry> copies,
+               LogMark mark);
 
   void SetFileSize(FileId file, int64_t size);
 

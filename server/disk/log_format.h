@@ -6,12 +6,13 @@
 //
 // A record may span frames and segments. Each frame is synced before the next is written, and no
 // disk block is shared by two. So a crash can tear only the last frame, and a bad frame that has a
-// good one after it is damage. Each start of the server begins a new segment, at the end of the last
-// whole record.
+// good one after it is damage. Each start of the server begins a new segment, at the end of the
+// last whole record.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+
 #include "server/disk/aligned_buffer.h"
 #include "server/disk/entries.h"
 

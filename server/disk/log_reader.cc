@@ -5,6 +5,7 @@
 #include <future>
 #include <optional>
 #include <utility>
+
 #include "core/base/status.h"
 
 namespace tensorops::server {
@@ -17,7 +18,9 @@ struct FoundFrame {
   Position position = 0;
   Bytes bytes;
 
-  int64_t end_offset() const { return offset + InWholeDiskBlocks(kFrameHeaderBytes + std::ssize(bytes)); }
+  int64_t end_offset() const {
+    return offset + InWholeDiskBlocks(kFrameHeaderBytes + std::ssize(bytes));
+  }
 };
 
 std::optional<FrameHeader> ParseFrameHeader(Bytes bytes, uint64_t seed) {
@@ -52,7 +55,8 @@ class RecordAssembler {
       if (partial_.empty()) start_.volume = volume + (bytes.data() - first);
       uint64_t size = 0;
       std::memcpy(&size, partial_.empty() ? bytes.data() : partial_.data(), sizeof(size));
-      if (size % sizeof(size) != 0 || size >> 40 != 0) return Damaged(segment, "a record's size is wrong");
+      if (size % sizeof(size) != 0 || size >> 40 != 0)
+        return Damaged(segment, "a record's size is wrong");
       const size_t missing = sizeof(size) + size - partial_.size();
       Bytes record = bytes.subspan(0, missing);
       bytes.remove_prefix(record.size());
@@ -76,7 +80,8 @@ class RecordAssembler {
 
 class LogReader {
  public:
-  LogReader(const Folder& folder, const ManifestEntry& manifest, absl::FunctionRef<absl::Status(const LogRecord&)> visit)
+  LogReader(const Folder& folder, const ManifestEntry& manifest,
+            absl::FunctionRef<absl::Status(const LogRecord&)> visit)
       : folder_(folder), manifest_(manifest), records_(manifest.replay_from, visit) {}
 
   absl::StatusOr<LogTail> Read() && {
@@ -84,7 +89,8 @@ class LogReader {
     RETURN_IF_ERROR(ReadFrames());
     const Position synced = std::max(folder_.least_synced(), manifest_.position);
     if (records_.end() < synced || records_.whole_end() < manifest_.position) {
-      return Damaged(last_path_, absl::StrCat("the log ends at ", records_.end(), ", but was synced up to ", synced));
+      return Damaged(last_path_, absl::StrCat("the log ends at ", records_.end(),
+                                              ", but was synced up to ", synced));
     }
     tail_.end.position = records_.whole_end();
     for (const SegmentInfo& segment : segments_) {
@@ -125,7 +131,8 @@ class LogReader {
     const int64_t size = std::clamp(InWholeDiskBlocks(largest), kDiskBlockBytes, kWindowBytes);
     const AlignedBuffer buffers[] = {AlignedBuffer(size), AlignedBuffer(size)};
     const auto read_ahead = [&](size_t segment, int64_t offset, size_t turn) {
-      return std::async(std::launch::async, &LogReader::ReadWindow, this, segment, offset, buffers[turn % 2].span());
+      return std::async(std::launch::async, &LogReader::ReadWindow, this, segment, offset,
+                        buffers[turn % 2].span());
     };
     auto ahead = read_ahead(0, 0, 0);
     for (size_t turn = 1; ahead.valid(); ++turn) {
@@ -147,7 +154,8 @@ class LogReader {
   }
 
   // Looks at every disk block that is not inside a good frame, since one may follow a bad one.
-  absl::StatusOr<Window> ReadWindow(size_t segment, int64_t start, absl::Span<std::byte> buffer) const {
+  absl::StatusOr<Window> ReadWindow(size_t segment, int64_t start,
+                                    absl::Span<std::byte> buffer) const {
     const uint64_t number = segments_[segment].number;
     const int64_t left = InWholeDiskBlocks(segments_[segment].size) - start;
     buffer = buffer.subspan(0, left);
@@ -160,7 +168,8 @@ class LogReader {
       const Bytes bytes = rest.subspan(kFrameHeaderBytes, header ? header->size : 0);
       if (header && bytes.size() < header->size && left > std::ssize(buffer)) break;
       if (header && bytes.size() == header->size && Hash(bytes) == header->bytes_checksum) {
-        window.next_offset = window.frames.emplace_back(window.next_offset, header->position, bytes).end_offset();
+        window.next_offset =
+            window.frames.emplace_back(window.next_offset, header->position, bytes).end_offset();
       } else {
         window.next_offset += kDiskBlockBytes;
       }
@@ -175,8 +184,11 @@ class LogReader {
     }
     // Only the bytes before the position to replay from are skipped.
     const Position next = records_.end();
-    if (frame.position > next || (frame.position < next && next > manifest_.replay_from) || (next - frame.position) % sizeof(uint64_t) != 0) {
-      return Damaged(frame.offset > 0 ? path : last_path_, absl::StrCat("the log has a gap after position ", next, ", and goes on at ", frame.position, " in ", path.filename().string()));
+    if (frame.position > next || (frame.position < next && next > manifest_.replay_from) ||
+        (next - frame.position) % sizeof(uint64_t) != 0) {
+      return Damaged(frame.offset > 0 ? path : last_path_,
+                     absl::StrCat("the log has a gap after position ", next, ", and goes on at ",
+                                  frame.position, " in ", path.filename().string()));
     }
     last_path_ = path;
     tail_.last_frame_segment = segment.number;
@@ -189,7 +201,7 @@ class LogReader {
   const ManifestEntry& manifest_;
   RecordAssembler records_;
   std::vector<SegmentInfo> segments_;
-  int64_t volume_ = 0;  // Of the segments before the one being read.
+  int64_t volume_ = 0;                   // Of the segments before the one being read.
   Path last_path_ = folder_.log_path();  // The segment of the last good frame.
   LogTail tail_;
 };
@@ -205,15 +217,19 @@ absl::Status SettleLogTail(Folder& folder, const LogTail& tail) {
   if (tail.end.position > folder.least_synced() && tail.last_frame.size() > 0) {
     // After a sync has failed, Linux may keep the bytes in its cache and yet call them clean. So
     // another sync proves nothing, unless they are written again.
-    ASSIGN_OR_RETURN(const auto file, folder.files().Open(folder.SegmentPath(tail.last_frame_segment), FileSystem::Mode::kWrite));
+    ASSIGN_OR_RETURN(
+        const auto file,
+        folder.files().Open(folder.SegmentPath(tail.last_frame_segment), FileSystem::Mode::kWrite));
     std::vector<std::byte> frame(tail.last_frame.size());
     RETURN_IF_ERROR(file->Read(tail.last_frame.begin, absl::MakeSpan(frame)));
     RETURN_IF_ERROR(file->Write(tail.last_frame.begin, frame));
     RETURN_IF_ERROR(file->Sync());
   }
   // The head may count part of a record that was never finished, and whose frames are about to go.
-  if (tail.end.position != folder.least_synced()) RETURN_IF_ERROR(folder.ResetSynced(tail.end.position));
-  for (const uint64_t number : tail.unused) RETURN_IF_ERROR(folder.files().Remove(folder.SegmentPath(number)));
+  if (tail.end.position != folder.least_synced())
+    RETURN_IF_ERROR(folder.ResetSynced(tail.end.position));
+  for (const uint64_t number : tail.unused)
+    RETURN_IF_ERROR(folder.files().Remove(folder.SegmentPath(number)));
   return tail.unused.empty() ? absl::OkStatus() : folder.files().SyncFolder(folder.log_path());
 }
 

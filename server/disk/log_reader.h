@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/disk/folder.h"

@@ -4,6 +4,7 @@
 #include <optional>
 #include <ranges>
 #include <utility>
+
 #include "core/base/status.h"
 
 namespace tensorops::server {
@@ -22,7 +23,8 @@ int64_t SizeOfAll(const auto& segments) {
 
 }  // namespace
 
-LogSegments::LogSegments(Folder& folder, const DiskTuning& tuning, const std::vector<SegmentInfo>& used, uint64_t last_number)
+LogSegments::LogSegments(Folder& folder, const DiskTuning& tuning,
+                         const std::vector<SegmentInfo>& used, uint64_t last_number)
     : folder_(folder), tuning_(tuning), last_number_(last_number), used_(std::from_range, used) {}
 
 absl::Status LogSegments::Prepare(bool frames_are_small) {
@@ -37,13 +39,16 @@ absl::Status LogSegments::Prepare(bool frames_are_small) {
       retired_.pop_back();
     }
   }
-  size = std::clamp(frames_are_small ? std::min(size, kMostWrittenThroughBytes) : size, tuning_.least_segment_bytes, tuning_.most_segment_bytes);
+  size = std::clamp(frames_are_small ? std::min(size, kMostWrittenThroughBytes) : size,
+                    tuning_.least_segment_bytes, tuning_.most_segment_bytes);
   const uint64_t number = ++last_number_;
-  absl::StatusOr<OpenSegment> segment = old ? Reuse(*old, number) : Create(number, size, frames_are_small);
+  absl::StatusOr<OpenSegment> segment =
+      old ? Reuse(*old, number) : Create(number, size, frames_are_small);
   if (absl::IsResourceExhausted(segment.status()) && size > tuning_.least_segment_bytes) {
     segment = Create(number, tuning_.least_segment_bytes, /*writes_through=*/false);
   }
-  const absl::Status status = segment.ok() ? folder_.files().SyncFolder(folder_.log_path()) : segment.status();
+  const absl::Status status =
+      segment.ok() ? folder_.files().SyncFolder(folder_.log_path()) : segment.status();
   if (!status.ok()) {
     folder_.Discard(folder_.SegmentPath(number));
     if (old) folder_.Discard(folder_.SegmentPath(old->number));
@@ -57,12 +62,15 @@ absl::Status LogSegments::Prepare(bool frames_are_small) {
 absl::StatusOr<OpenSegment> LogSegments::Reuse(const SegmentInfo& old, uint64_t number) const {
   const Path path = folder_.SegmentPath(number);
   RETURN_IF_ERROR(folder_.files().Rename(folder_.SegmentPath(old.number), path));
-  ASSIGN_OR_RETURN(std::shared_ptr<File> file, folder_.files().Open(path, FileSystem::Mode::kWrite));
+  ASSIGN_OR_RETURN(std::shared_ptr<File> file,
+                   folder_.files().Open(path, FileSystem::Mode::kWrite));
   return OpenSegment{{number, old.size}, std::move(file)};
 }
 
-absl::StatusOr<OpenSegment> LogSegments::Create(uint64_t number, int64_t size, bool writes_through) const {
-  ASSIGN_OR_RETURN(std::shared_ptr<File> file, folder_.files().Open(folder_.SegmentPath(number), FileSystem::Mode::kCreate));
+absl::StatusOr<OpenSegment> LogSegments::Create(uint64_t number, int64_t size,
+                                                bool writes_through) const {
+  ASSIGN_OR_RETURN(std::shared_ptr<File> file,
+                   folder_.files().Open(folder_.SegmentPath(number), FileSystem::Mode::kCreate));
   RETURN_IF_ERROR(file->Allocate(size));
   if (writes_through) {
     const AlignedBuffer zeros(std::min(size, kZerosAtOnce));
@@ -97,8 +105,9 @@ void LogSegments::Retire(Position position) {
     const absl::MutexLock lock(&mutex_);
     for (size_t count = CountBefore(position); count > 0; --count) {
       const SegmentInfo& segment = used_.front();
-      const bool is_useful = retired_.size() < kMostRetired && segment.size >= used_.back().size / 2 &&
-                             segment.size >= tuning_.least_segment_bytes && segment.size % kDiskBlockBytes == 0;
+      const bool is_useful =
+          retired_.size() < kMostRetired && segment.size >= used_.back().size / 2 &&
+          segment.size >= tuning_.least_segment_bytes && segment.size % kDiskBlockBytes == 0;
       (is_useful ? retired_ : unwanted).push_back(segment);
       used_.pop_front();
     }

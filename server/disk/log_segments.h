@@ -8,6 +8,7 @@
 #include <deque>
 #include <memory>
 #include <vector>
+
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "server/disk/folder.h"
@@ -23,11 +24,13 @@ struct OpenSegment : SegmentInfo {
 // Thread-safe.
 class LogSegments {
  public:
-  // `used` are the segments that hold records, in order. No segment has a number above `last_number`.
-  LogSegments(Folder& folder, const DiskTuning& tuning, const std::vector<SegmentInfo>& used, uint64_t last_number);
+  // `used` are the segments that hold records, in order. No segment has a number above
+  // `last_number`.
+  LogSegments(Folder& folder, const DiskTuning& tuning, const std::vector<SegmentInfo>& used,
+              uint64_t last_number);
 
-  // Makes one more segment ready, with its space taken and its name synced. For one thread at a time.
-  // If frames are small, it is worth writing a new file through once.
+  // Makes one more segment ready, with its space taken and its name synced. For one thread at a
+  // time. If frames are small, it is worth writing a new file through once.
   absl::Status Prepare(bool frames_are_small);
 
   // Takes the next segment that is ready. There must be one.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <utility>
+
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "server/base/log.h"
@@ -14,7 +15,8 @@ constexpr int64_t kMostSmallFrameBytes = 128 << 10;
 
 }  // namespace
 
-LogWriter::LogWriter(Folder& folder, LogSegments& segments, const DiskOptions& options, uint64_t salt, LogMark end)
+LogWriter::LogWriter(Folder& folder, LogSegments& segments, const DiskOptions& options,
+                     uint64_t salt, LogMark end)
     : folder_(folder),
       segments_(segments),
       options_(options),
@@ -39,7 +41,8 @@ bool LogWriter::frames_are_small() const {
   return usual_frame_bytes_ <= kMostSmallFrameBytes;
 }
 
-Position LogWriter::Append(int64_t size, int64_t spilled_bytes, absl::FunctionRef<void(ByteSink)> encode) {
+Position LogWriter::Append(int64_t size, int64_t spilled_bytes,
+                           absl::FunctionRef<void(ByteSink)> encode) {
   const absl::MutexLock lock(&mutex_);
   const Position end = filling_->position + filling_->size + sizeof(size) + size;
   Put(BytesOf(absl::MakeSpan(&size, 1)));
@@ -69,7 +72,8 @@ void LogWriter::PlaceFrame() {
     frame.segment = segments_.Begin(frame.position);
     frame.offset = 0;
   }
-  frame.capacity = std::min(frame.buffer.size(), frame.segment.size - frame.offset) - kFrameHeaderBytes;
+  frame.capacity =
+      std::min(frame.buffer.size(), frame.segment.size - frame.offset) - kFrameHeaderBytes;
 }
 
 absl::Status LogWriter::AwaitDurable(Position position) {
@@ -100,9 +104,12 @@ void LogWriter::FlushOrWait() {
   if (status.ok()) {
     durable_ = frame->position + frame->size;
   } else {
-    Log(LogLevel::kError, "the log cannot be written, so durable writes stop until a restart", {{"error", status.message()}});
-    failure_ = WithCause(Cause::kStorageFailure, absl::UnavailableError(absl::StrCat(
-        "the server takes no durable writes until it is restarted: ", status.message())));
+    Log(LogLevel::kError, "the log cannot be written, so durable writes stop until a restart",
+        {{"error", status.message()}});
+    failure_ = WithCause(
+        Cause::kStorageFailure,
+        absl::UnavailableError(absl::StrCat(
+            "the server takes no durable writes until it is restarted: ", status.message())));
     failed_ = true;
   }
   spare_ = std::move(frame);
@@ -113,7 +120,8 @@ absl::Status LogWriter::WriteFrame(const Frame& frame) const {
   const absl::Time start = absl::Now();
   const int64_t used = kFrameHeaderBytes + frame.size;
   const absl::Span<std::byte> bytes = frame.buffer.span().first(InWholeDiskBlocks(used));
-  FrameHeader header{.position = frame.position, .size = static_cast<uint64_t>(frame.size),
+  FrameHeader header{.position = frame.position,
+                     .size = static_cast<uint64_t>(frame.size),
                      .bytes_checksum = Hash(bytes.subspan(kFrameHeaderBytes, frame.size))};
   header.checksum = header.Checksum(FrameHeader::Seed(salt_, frame.segment.number));
   std::memcpy(bytes.data(), &header, sizeof(header));

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
@@ -20,7 +21,8 @@ namespace tensorops::server {
 // Thread-safe, but only one thread at a time may call Append.
 class LogWriter {
  public:
-  LogWriter(Folder& folder, LogSegments& segments, const DiskOptions& options, uint64_t salt, LogMark end);
+  LogWriter(Folder& folder, LogSegments& segments, const DiskOptions& options, uint64_t salt,
+            LogMark end);
 
   // Whether the segments that are ready can take a record with entries of this size.
   bool HasRoom(int64_t size) const;
@@ -72,7 +74,7 @@ class LogWriter {
   mutable absl::Mutex mutex_;
   absl::CondVar flushed_;
   std::unique_ptr<Frame> filling_ ABSL_GUARDED_BY(mutex_);
-  std::unique_ptr<Frame> spare_ ABSL_GUARDED_BY(mutex_);  // Null while a thread writes it.
+  std::unique_ptr<Frame> spare_ ABSL_GUARDED_BY(mutex_);   // Null while a thread writes it.
   int64_t usual_frame_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // A moving average.
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
 };

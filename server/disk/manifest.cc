@@ -2,6 +2,7 @@
 
 #include <random>
 #include <utility>
+
 #include "core/base/status.h"
 #include "server/disk/entry_file.h"
 
@@ -31,7 +32,9 @@ ManifestEntry FirstManifestEntry(const DiskTuning& tuning) {
 
 absl::Status InitializeFolder(Folder& folder, const DiskTuning& tuning) {
   RETURN_IF_ERROR(folder.files().SyncFolder(folder.path() / ".."));
-  RETURN_IF_ERROR(WriteManifest(folder, FirstManifestEntry(tuning), [](EntryVisitor) { return absl::OkStatus(); }).status());
+  RETURN_IF_ERROR(WriteManifest(folder, FirstManifestEntry(tuning), [](EntryVisitor) {
+                    return absl::OkStatus();
+                  }).status());
   return folder.CreateHead();
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/disk/entries.h"

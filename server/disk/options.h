@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+
 #include "absl/time/time.h"
 #include "server/disk/file_system.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <utility>
+
 #include "core/base/status.h"
 #include "server/disk/entry_file.h"
 
@@ -19,36 +20,43 @@ Record::~Record() {
 }
 
 absl::Status Record::AddContent(TensorId tensor, const Buffer& content) {
-  if (content.size() > disk_.options.tuning.most_logged_tensor_bytes) return CopyToExtents(tensor, content);
+  if (content.size() > disk_.options.tuning.most_logged_tensor_bytes)
+    return CopyToExtents(tensor, content);
   static constexpr int64_t kStart[] = {0};
   AddPatches(tensor, content, kStart, content.size());
   return absl::OkStatus();
 }
 
-absl::Status Record::AddChanges(TensorId tensor, const Buffer& content, absl::Span<const Footprint* const> changed) {
+absl::Status Record::AddChanges(TensorId tensor, const Buffer& content,
+                                absl::Span<const Footprint* const> changed) {
   int64_t bytes = 0;
-  for (const Footprint* footprint : changed) bytes += footprint->byte_size() + footprint->starts.byte_size();
+  for (const Footprint* footprint : changed)
+    bytes += footprint->byte_size() + footprint->starts.byte_size();
   // Patches are written twice: once now, and once by a checkpoint.
   if (bytes > disk_.options.tuning.most_record_bytes && bytes >= content.size() / 2) {
     return CopyToExtents(tensor, content);
   }
-  for (const Footprint* footprint : changed) AddPatches(tensor, content, footprint->offsets(), footprint->run_bytes);
+  for (const Footprint* footprint : changed)
+    AddPatches(tensor, content, footprint->offsets(), footprint->run_bytes);
   return absl::OkStatus();
 }
 
 absl::Status Record::CopyToExtents(TensorId tensor, const Buffer& content) {
-  return AddExtents(tensor, content.size(), [&](int64_t offset, absl::Span<std::byte> bytes, int /*worker*/) {
-    std::memcpy(bytes.data(), content.data() + offset, bytes.size());
-  });
+  return AddExtents(tensor, content.size(),
+                    [&](int64_t offset, absl::Span<std::byte> bytes, int /*worker*/) {
+                      std::memcpy(bytes.data(), content.data() + offset, bytes.size());
+                    });
 }
 
-absl::Status Record::AddExtents(TensorId tensor, int64_t bytes, absl::FunctionRef<void(int64_t, absl::Span<std::byte>, int)> read) {
+absl::Status Record::AddExtents(TensorId tensor, int64_t bytes,
+                                absl::FunctionRef<void(int64_t, absl::Span<std::byte>, int)> read) {
   caller_.will_block();
   ASSIGN_OR_RETURN(const std::vector<ExtentEntry> extents,
-                   WriteExtents(*disk_.folder, tensor, bytes, disk_.extent_bytes, [&](int64_t offset, absl::Span<std::byte> part, int worker) {
-                     read(offset, part, worker);
-                     return caller_.Check();
-                   }));
+                   WriteExtents(*disk_.folder, tensor, bytes, disk_.extent_bytes,
+                                [&](int64_t offset, absl::Span<std::byte> part, int worker) {
+                                  read(offset, part, worker);
+                                  return caller_.Check();
+                                }));
   for (const ExtentEntry& extent : extents) {
     Add(extent);
     if (extent.file != 0) new_files_.push_back(extent.file);
@@ -56,12 +64,14 @@ absl::Status Record::AddExtents(TensorId tensor, int64_t bytes, absl::FunctionRe
   return absl::OkStatus();
 }
 
-void Record::AddPatches(TensorId tensor, const Buffer& content, absl::Span<const int64_t> offsets, int64_t run_bytes) {
+void Record::AddPatches(TensorId tensor, const Buffer& content, absl::Span<const int64_t> offsets,
+                        int64_t run_bytes) {
   const size_t at_once = std::max<size_t>(kMostPatchBytes / (run_bytes + sizeof(int64_t)), 1);
   for (size_t first = 0; first < offsets.size(); first += at_once) {
     const absl::Span<const int64_t> part = offsets.subspan(first, at_once);
     for (int64_t skipped = 0; skipped < run_bytes; skipped += kMostPatchBytes) {
-      patches_.push_back({tensor, content.data(), std::min(kMostPatchBytes, run_bytes - skipped), part, skipped});
+      patches_.push_back(
+          {tensor, content.data(), std::min(kMostPatchBytes, run_bytes - skipped), part, skipped});
       patch_bytes_ += patches_.back().encoded_size();
     }
   }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "core/engines/scatter/footprint.h"
@@ -26,7 +27,8 @@ class Record {
   absl::Status AddContent(TensorId tensor, const Buffer& content);
 
   // Gives the bytes that a write has changed in place.
-  absl::Status AddChanges(TensorId tensor, const Buffer& content, absl::Span<const Footprint* const> changed);
+  absl::Status AddChanges(TensorId tensor, const Buffer& content,
+                          absl::Span<const Footprint* const> changed);
 
   // Replaces all of a tensor's extents with what `read` gives, as for WriteExtents.
   absl::Status AddExtents(TensorId tensor, int64_t bytes,
@@ -36,7 +38,8 @@ class Record {
   friend class Disk;
 
   absl::Status CopyToExtents(TensorId tensor, const Buffer& content);
-  void AddPatches(TensorId tensor, const Buffer& content, absl::Span<const int64_t> offsets, int64_t run_bytes);
+  void AddPatches(TensorId tensor, const Buffer& content, absl::Span<const int64_t> offsets,
+                  int64_t run_bytes);
   absl::Status SpillIfLarge();
 
   DiskState& disk_;

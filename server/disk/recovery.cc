@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 #include <variant>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/base/status.h"
@@ -30,8 +31,11 @@ bool IsSound(const ManifestEntry& manifest) {
 }
 
 bool Fits(const PatchEntry& patch, int64_t tensor_bytes) {
-  return patch.run_bytes > 0 && SaturatingProduct(std::ssize(patch.offsets), patch.run_bytes) == std::ssize(patch.runs) &&
-         std::ranges::all_of(patch.offsets, [&](int64_t offset) { return offset >= 0 && offset <= tensor_bytes - patch.run_bytes; });
+  return patch.run_bytes > 0 &&
+         SaturatingProduct(std::ssize(patch.offsets), patch.run_bytes) == std::ssize(patch.runs) &&
+         std::ranges::all_of(patch.offsets, [&](int64_t offset) {
+           return offset >= 0 && offset <= tensor_bytes - patch.run_bytes;
+         });
 }
 
 // One pass over the manifest and the log. A tensor is loaded when a patch first needs it.
@@ -44,7 +48,9 @@ class Replay {
 
   absl::StatusOr<Recovered> Run() && {
     RETURN_IF_ERROR(ReadManifest());
-    ASSIGN_OR_RETURN(LogTail tail, ReadLog(folder_, manifest_, [&](const LogRecord& record) { return TakeRecord(record); }));
+    ASSIGN_OR_RETURN(LogTail tail, ReadLog(folder_, manifest_, [&](const LogRecord& record) {
+                       return TakeRecord(record);
+                     }));
     tail.end.volume += spilled_bytes_;
     for (const FileId file : inventory_.FilesInUse()) {
       ASSIGN_OR_RETURN(const auto opened, OpenNeeded(folder_.files(), folder_.DataPath(file)));
@@ -54,12 +60,14 @@ class Replay {
     std::vector<TensorId> rest;
     absl::flat_hash_set<absl::string_view> names;
     for (const auto& [id, tensor] : inventory_.tensors()) {
-      if (!names.insert(tensor.entry.name).second) return Damaged(folder_.manifest_path(), "two tensors have one name");
+      if (!names.insert(tensor.entry.name).second)
+        return Damaged(folder_.manifest_path(), "two tensors have one name");
       if (wanted_(id) && !loaded_.contains(id)) rest.push_back(id);
     }
     RETURN_IF_ERROR(Load(rest));
     std::vector<RecoveredTensor> tensors;
-    for (auto& [id, tensor] : loaded_) tensors.push_back({inventory_.Find(id)->entry, std::move(tensor)});
+    for (auto& [id, tensor] : loaded_)
+      tensors.push_back({inventory_.Find(id)->entry, std::move(tensor)});
     return Recovered{manifest_, std::move(inventory_), std::move(tail), std::move(tensors)};
   }
 
@@ -80,17 +88,20 @@ class Replay {
   absl::Status TakeRecord(const LogRecord& record) {
     const LogMark start = {record.start.position, record.start.volume + spilled_bytes_};
     return ForEachEntry(record.entries, record.segment, [&](const Entry& entry) {
-      if (const auto* patch = std::get_if<PatchEntry>(&entry)) return TakePatch(*patch, start, record.segment);
+      if (const auto* patch = std::get_if<PatchEntry>(&entry))
+        return TakePatch(*patch, start, record.segment);
       if (const auto* spill = std::get_if<SpillEntry>(&entry)) {
         RETURN_IF_ERROR(TakeEntry(entry, start, record.segment));
         return TakeSpill(*spill, start);
       }
-      return start.position < manifest_.position ? absl::OkStatus() : TakeEntry(entry, start, record.segment);
+      return start.position < manifest_.position ? absl::OkStatus()
+                                                 : TakeEntry(entry, start, record.segment);
     });
   }
 
   absl::Status TakeEntry(const Entry& entry, LogMark record, const Path& source) {
-    if (!inventory_.Apply(entry, record)) return Damaged(source, "an entry does not fit those before it");
+    if (!inventory_.Apply(entry, record))
+      return Damaged(source, "an entry does not fit those before it");
     if (std::holds_alternative<RequestEntry>(entry) || std::holds_alternative<WriterEntry>(entry)) {
       on_request_ids_(entry);
     } else if (const auto* drop = std::get_if<DropEntry>(&entry)) {
@@ -107,7 +118,8 @@ class Replay {
     const Path path = folder_.DataPath(spill.file);
     return ReadEntryFile(folder_.files(), path, spill.file, [&](const Entry& entry) {
       const auto* const patch = std::get_if<PatchEntry>(&entry);
-      return patch != nullptr ? TakePatch(*patch, record, path) : Damaged(path, "an entry is not a patch");
+      return patch != nullptr ? TakePatch(*patch, record, path)
+                              : Damaged(path, "an entry is not a patch");
     });
   }
 
@@ -115,28 +127,34 @@ class Replay {
     const Inventory::StoredExtents* const tensor = inventory_.Find(patch.tensor);
     // The manifest leaves out the tensors that were dropped before it was written.
     if (tensor == nullptr && record.position < manifest_.position) return absl::OkStatus();
-    if (tensor == nullptr || !Fits(patch, tensor->bytes)) return Damaged(source, "a patch does not fit its tensor");
+    if (tensor == nullptr || !Fits(patch, tensor->bytes))
+      return Damaged(source, "a patch does not fit its tensor");
     inventory_.NotePatch(patch.tensor, patch.offsets, {0, patch.run_bytes}, record);
     if (!wanted_(patch.tensor)) return absl::OkStatus();
     if (!loaded_.contains(patch.tensor)) RETURN_IF_ERROR(Load({patch.tensor}));
     std::byte* const content = loaded_.at(patch.tensor).data();
     // Each extent belongs to one task, so that runs which overlap keep their order.
-    const int tasks = context_.Parallelism(std::ssize(patch.offsets), Context::RunCost(patch.run_bytes, /*cold=*/true));
-    return context_.RunTasks(tasks, [&](int64_t task, int /*worker*/) { WritePatch(patch, *tensor, record.position, content, task, tasks); });
+    const int tasks = context_.Parallelism(std::ssize(patch.offsets),
+                                           Context::RunCost(patch.run_bytes, /*cold=*/true));
+    return context_.RunTasks(tasks, [&](int64_t task, int /*worker*/) {
+      WritePatch(patch, *tensor, record.position, content, task, tasks);
+    });
   }
 
-  void WritePatch(const PatchEntry& patch, const Inventory::StoredExtents& tensor, Position position,
-                  std::byte* content, int64_t task, int64_t tasks) const {
+  void WritePatch(const PatchEntry& patch, const Inventory::StoredExtents& tensor,
+                  Position position, std::byte* content, int64_t task, int64_t tasks) const {
     const int shift = std::countr_zero(static_cast<uint64_t>(manifest_.extent_bytes));
     for (size_t i = 0; i < patch.offsets.size(); ++i) {
-      const int64_t ahead = patch.offsets[std::min(i + kRunsPrefetchedAhead, patch.offsets.size() - 1)];
+      const int64_t ahead =
+          patch.offsets[std::min(i + kRunsPrefetchedAhead, patch.offsets.size() - 1)];
       __builtin_prefetch(content + ahead, /*for writing*/ 1);
       const int64_t offset = patch.offsets[i];
       for (int64_t at = offset, end = 0; at < offset + patch.run_bytes; at = end) {
         const int64_t index = at >> shift;
         end = std::min(offset + patch.run_bytes, (index + 1) << shift);
         if (index % tasks != task || position < tensor.extents.at(index).stored.position) continue;
-        std::memcpy(content + at, patch.runs.data() + i * patch.run_bytes + (at - offset), end - at);
+        std::memcpy(content + at, patch.runs.data() + i * patch.run_bytes + (at - offset),
+                    end - at);
       }
     }
   }
@@ -145,15 +163,19 @@ class Replay {
     std::vector<std::pair<const ExtentEntry*, absl::Span<std::byte>>> reads;
     for (const TensorId id : ids) {
       const Inventory::StoredExtents& stored = *inventory_.Find(id);
-      ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Allocate(stored.entry.type(), *context_.allocator));
+      ASSIGN_OR_RETURN(const Tensor tensor,
+                       Tensor::Allocate(stored.entry.type(), *context_.allocator));
       if (!tensor.buffer()->began_as_zeros()) RETURN_IF_ERROR(FillWith(tensor, {}, context_));
       loaded_[id] = tensor;
       for (const auto& [index, extent] : stored.extents) {
         const Range range = ExtentRange(index, manifest_.extent_bytes, stored.bytes);
-        reads.emplace_back(&extent.stored, tensor.span<std::byte>().subspan(range.begin, range.size()));
+        reads.emplace_back(&extent.stored,
+                           tensor.span<std::byte>().subspan(range.begin, range.size()));
       }
     }
-    return InParallel(std::ssize(reads), ExtentReaders(), [&](int64_t i, int /*worker*/) { return ReadExtent(folder_, *reads[i].first, reads[i].second); });
+    return InParallel(std::ssize(reads), ExtentReaders(), [&](int64_t i, int /*worker*/) {
+      return ReadExtent(folder_, *reads[i].first, reads[i].second);
+    });
   }
 
   const Folder& folder_;
@@ -167,21 +189,25 @@ class Replay {
 };
 
 absl::StatusOr<Recovered> ReplayWithoutLoading(const Folder& folder) {
-  return Replay(folder, {.threads = &OneThread()}, [](TensorId) { return false; }, [](const Entry&) {}).Run();
+  return Replay(
+             folder, {.threads = &OneThread()}, [](TensorId) { return false; }, [](const Entry&) {})
+      .Run();
 }
 
 }  // namespace
 
 absl::StatusOr<Recovered> Recover(const Folder& folder, const Context& context,
                                   absl::FunctionRef<void(const Entry&)> on_request_ids) {
-  absl::StatusOr<Recovered> recovered = Replay(folder, context, [](TensorId) { return true; }, on_request_ids).Run();
+  absl::StatusOr<Recovered> recovered =
+      Replay(folder, context, [](TensorId) { return true; }, on_request_ids).Run();
   if (CauseOf(recovered.status()) != Cause::kMemory) return recovered;
   // The memory may have gone to tensors that the log goes on to drop.
   ASSIGN_OR_RETURN(const Recovered last, ReplayWithoutLoading(folder));
   const auto lasts = [&](TensorId id) { return last.inventory.Find(id) != nullptr; };
   recovered = Replay(folder, context, lasts, on_request_ids).Run();
   if (CauseOf(recovered.status()) != Cause::kMemory) return recovered;
-  return WithContext(absl::StrCat("raise --memory-limit to load ", folder.path().string()), recovered.status());
+  return WithContext(absl::StrCat("raise --memory-limit to load ", folder.path().string()),
+                     recovered.status());
 }
 
 absl::StatusOr<Recovered> Verify(const Folder& folder) {
@@ -190,7 +216,8 @@ absl::StatusOr<Recovered> Verify(const Folder& folder) {
   std::vector<std::pair<const ExtentEntry*, int64_t>> reads;
   for (const auto& [id, tensor] : recovered.inventory.tensors()) {
     for (const auto& [index, extent] : tensor.extents) {
-      if (extent.stored.file != 0) reads.emplace_back(&extent.stored, ExtentRange(index, extent_bytes, tensor.bytes).size());
+      if (extent.stored.file != 0)
+        reads.emplace_back(&extent.stored, ExtentRange(index, extent_bytes, tensor.bytes).size());
     }
   }
   RETURN_IF_ERROR(InParallel(std::ssize(reads), kExtentWriters, [&](int64_t i, int /*worker*/) {

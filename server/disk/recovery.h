@@ -2,6 +2,7 @@
 #pragma once
 
 #include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/parallel/context.h"

@@ -1,10 +1,12 @@
 #include "server/format1/database.h"
 
 #include <sqlite3.h>
+
 #include <algorithm>
 #include <string>
 #include <system_error>
 #include <vector>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
 #include "core/base/status.h"
@@ -34,10 +36,12 @@ absl::StatusOr<Database> Database::Open(FileSystem& files, const Path& path) {
 
   Database database;
   database.path_ = path;
-  // An absolute path cannot be mistaken for a "file:" URI. SQLite reads its log only if it may write.
+  // An absolute path cannot be mistaken for a "file:" URI. SQLite reads its log only if it may
+  // write.
   std::error_code error;
   sqlite3* connection = nullptr;
-  const int code = sqlite3_open_v2(std::filesystem::absolute(path, error).c_str(), &connection, SQLITE_OPEN_READWRITE, nullptr);
+  const int code = sqlite3_open_v2(std::filesystem::absolute(path, error).c_str(), &connection,
+                                   SQLITE_OPEN_READWRITE, nullptr);
   database.connection_.reset(connection, sqlite3_close);
   if (code != SQLITE_OK) return database.Error(code);
   sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int{has_log}, nullptr);
@@ -66,7 +70,8 @@ absl::Status Database::Error(int code) const {
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR) {
     return Damaged(path_, sqlite3_errmsg(connection_.get()));
   }
-  return absl::UnavailableError(absl::StrCat("cannot read ", path_.string(), ": ", sqlite3_errstr(code)));
+  return absl::UnavailableError(
+      absl::StrCat("cannot read ", path_.string(), ": ", sqlite3_errstr(code)));
 }
 
 }  // namespace tensorops::server::format1

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <variant>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/disk/file_system.h"

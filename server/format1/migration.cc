@@ -1,16 +1,17 @@
 #include "server/format1/migration.h"
 
+#include <algorithm>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "core/base/status.h"
 #include "server/base/log.h"
 #include "server/disk/extent_file.h"
 #include "server/disk/manifest.h"
 #include "server/format1/reader.h"
-#include <algorithm>
-#include <optional>
 
 namespace tensorops::server::format1 {
 namespace {
@@ -22,7 +23,9 @@ absl::Status EmptyFolder(FileSystem& files, const Path& folder) {
 }
 
 // Extents share a file until it is full, so that many small tensors do not need a sync each.
-absl::StatusOr<std::vector<Entry>> WriteTensors(Folder& folder, const std::vector<RecoveredTensor>& tensors, int64_t extent_bytes) {
+absl::StatusOr<std::vector<Entry>> WriteTensors(Folder& folder,
+                                                const std::vector<RecoveredTensor>& tensors,
+                                                int64_t extent_bytes) {
   std::vector<Entry> entries;
   std::optional<ExtentFileWriter> file;
   int64_t file_bytes = 0;
@@ -50,15 +53,20 @@ absl::StatusOr<std::vector<Entry>> WriteTensors(Folder& folder, const std::vecto
   return entries;
 }
 
-absl::Status WriteNewFiles(Folder& folder, const Tables& tables, const std::vector<RecoveredTensor>& tensors, const DiskTuning& tuning) {
+absl::Status WriteNewFiles(Folder& folder, const Tables& tables,
+                           const std::vector<RecoveredTensor>& tensors, const DiskTuning& tuning) {
   RETURN_IF_ERROR(folder.MakeAndSyncFolders());
   RETURN_IF_ERROR(EmptyFolder(folder.files(), folder.data_path()));  // Of an earlier try.
-  ASSIGN_OR_RETURN(const std::vector<Entry> entries, WriteTensors(folder, tensors, tuning.extent_bytes));
-  return WriteManifest(folder, FirstManifestEntry(tuning), [&](EntryVisitor visit) {
-           RETURN_IF_ERROR(visit(CeilingEntry{tables.version_ceiling()}));
-           for (const Entry& entry : entries) RETURN_IF_ERROR(visit(entry));
-           return tables.ForEachRequest([&](const RequestEntry& request) { return visit(request); });
-         }).status();
+  ASSIGN_OR_RETURN(const std::vector<Entry> entries,
+                   WriteTensors(folder, tensors, tuning.extent_bytes));
+  return WriteManifest(folder, FirstManifestEntry(tuning),
+                       [&](EntryVisitor visit) {
+                         RETURN_IF_ERROR(visit(CeilingEntry{tables.version_ceiling()}));
+                         for (const Entry& entry : entries) RETURN_IF_ERROR(visit(entry));
+                         return tables.ForEachRequest(
+                             [&](const RequestEntry& request) { return visit(request); });
+                       })
+      .status();
 }
 
 }  // namespace
@@ -67,10 +75,13 @@ absl::Status Migrate(Folder& folder, const DiskTuning& tuning, const Context& co
   Log(LogLevel::kInfo, "upgrading the data folder from format 1");
   {
     ASSIGN_OR_RETURN(const Tables tables, Tables::Open(folder));
-    ASSIGN_OR_RETURN(const std::vector<RecoveredTensor> tensors, ReadTensors(folder, tables, context));
+    ASSIGN_OR_RETURN(const std::vector<RecoveredTensor> tensors,
+                     ReadTensors(folder, tables, context));
     if (const absl::Status status = WriteNewFiles(folder, tables, tensors, tuning); !status.ok()) {
       EmptyFolder(folder.files(), folder.data_path()).IgnoreError();
-      return WithContext("upgrading the folder, which is unchanged, needs as much free space as its tensors take", status);
+      return WithContext(
+          "upgrading the folder, which is unchanged, needs as much free space as its tensors take",
+          status);
     }
   }
   return folder.CreateHead();

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "core/parallel/context.h"
 #include "server/disk/recovery.h"
@@ -12,6 +13,7 @@
 namespace tensorops::server::format1 {
 
 // A fault is DATA_LOSS, and names the file.
-absl::StatusOr<std::vector<RecoveredTensor>> ReadTensors(const Folder& folder, const Tables& tables, const Context& context);
+absl::StatusOr<std::vector<RecoveredTensor>> ReadTensors(const Folder& folder, const Tables& tables,
+                                                         const Context& context);
 
 }  // namespace tensorops::server::format1

@@ -1,8 +1,9 @@
 #include "server/format1/tables.h"
 
 #include <cstring>
-#include "core/base/status.h"
 #include <optional>
+
+#include "core/base/status.h"
 
 namespace tensorops::server::format1 {
 namespace {
@@ -56,10 +57,12 @@ absl::Status Tables::Verify(uint64_t least_commits) {
     return absl::OkStatus();
   }));
   if (commits < least_commits) {
-    return Damaged(path().string() + "-wal", absl::StrCat("only ", commits, " of ", least_commits, " commits remain"));
+    return Damaged(path().string() + "-wal",
+                   absl::StrCat("only ", commits, " of ", least_commits, " commits remain"));
   }
   uint64_t sum = 0;
-  for (const char* all_rows : {"SELECT * FROM tensors", "SELECT * FROM patches", "SELECT * FROM requests"}) {
+  for (const char* all_rows :
+       {"SELECT * FROM tensors", "SELECT * FROM patches", "SELECT * FROM requests"}) {
     RETURN_IF_ERROR(Select(all_rows, [&](SqlValues row) {
       sum += RowChecksum(row);
       return absl::OkStatus();
@@ -72,14 +75,20 @@ absl::Status Tables::Verify(uint64_t least_commits) {
 absl::Status Tables::Select(const char* sql, Database::RowCallback on_row) const {
   return database_.Query(sql, [&](SqlValues row) {
     const SqlValues values = row.subspan(1);
-    if (row[0] != SqlValue(RowChecksum(values))) return Damaged(path(), "a row's checksum is wrong");
+    if (row[0] != SqlValue(RowChecksum(values)))
+      return Damaged(path(), "a row's checksum is wrong");
     return on_row(values);
   });
 }
 
 absl::Status Tables::ForEachTensor(Visitor<TensorRow> visit) const {
   return Select("SELECT * FROM tensors", [&](SqlValues row) {
-    return visit({{.id = Number(row[4]), .name = Name(Text(row[0])), .dtype = Number(row[1]), .shape = Numbers<Dims>(row[2]), .version = Number(row[3])}, Number(row[5])});
+    return visit({{.id = Number(row[4]),
+                   .name = Name(Text(row[0])),
+                   .dtype = Number(row[1]),
+                   .shape = Numbers<Dims>(row[2]),
+                   .version = Number(row[3])},
+                  Number(row[5])});
   });
 }
 

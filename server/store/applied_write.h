@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include "absl/container/inlined_vector.h"
 #include "server/disk/entries.h"
 
@@ -16,7 +17,8 @@ struct AppliedWrite {
 
   // The heap that it takes as the value of a tree, whose nodes are at least half full.
   int64_t HeapBytes() const {
-    return static_cast<int64_t>(2 * (sizeof(*this) + 3 * sizeof(uint64_t)) + versions.size() * sizeof(Version));
+    return static_cast<int64_t>(2 * (sizeof(*this) + 3 * sizeof(uint64_t)) +
+                                versions.size() * sizeof(Version));
   }
 
   uint64_t fingerprint = 0;

@@ -2,18 +2,26 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "core/base/status.h"
 #include "server/disk/extent_file.h"
 
 namespace tensorops::server {
 
-absl::StatusOr<std::shared_ptr<BandedUpdate>> BandedUpdate::Create(WholeUpdate update, const Tensor& target, int64_t band_bytes, Downloads& downloads, const Context& context) {
+absl::StatusOr<std::shared_ptr<BandedUpdate>> BandedUpdate::Create(WholeUpdate update,
+                                                                   const Tensor& target,
+                                                                   int64_t band_bytes,
+                                                                   Downloads& downloads,
+                                                                   const Context& context) {
   const int workers = std::max(context.threads->threads(), kExtentWriters);
-  ASSIGN_OR_RETURN(Mapper mapper, Mapper::Create(std::move(update.function), update.operands, workers + 1, context));
-  return std::shared_ptr<BandedUpdate>(new BandedUpdate(std::move(mapper), target, band_bytes, workers, downloads));
+  ASSIGN_OR_RETURN(Mapper mapper, Mapper::Create(std::move(update.function), update.operands,
+                                                 workers + 1, context));
+  return std::shared_ptr<BandedUpdate>(
+      new BandedUpdate(std::move(mapper), target, band_bytes, workers, downloads));
 }
 
-BandedUpdate::BandedUpdate(Mapper mapper, Tensor target, int64_t band_bytes, int reader_worker, Downloads& downloads)
+BandedUpdate::BandedUpdate(Mapper mapper, Tensor target, int64_t band_bytes, int reader_worker,
+                           Downloads& downloads)
     : mapper_(std::move(mapper)),
       target_(std::move(target)),
       band_bytes_(band_bytes),

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "core/engines/map/mapper.h"
@@ -20,7 +21,11 @@ namespace tensorops::server {
 class BandedUpdate {
  public:
   // `target` is the stored tensor. After this, nothing can fail.
-  static absl::StatusOr<std::shared_ptr<BandedUpdate>> Create(WholeUpdate update, const Tensor& target, int64_t band_bytes, Downloads& downloads, const Context& context);
+  static absl::StatusOr<std::shared_ptr<BandedUpdate>> Create(WholeUpdate update,
+                                                              const Tensor& target,
+                                                              int64_t band_bytes,
+                                                              Downloads& downloads,
+                                                              const Context& context);
 
   // Gives the tensor's new bytes from `offset` on, and changes nothing. `worker` is below
   // kExtentWriters. No band may have been applied.
@@ -33,7 +38,8 @@ class BandedUpdate {
  private:
   enum class BandState : uint8_t { kOld, kChanging, kNew };
 
-  BandedUpdate(Mapper mapper, Tensor target, int64_t band_bytes, int reader_worker, Downloads& downloads);
+  BandedUpdate(Mapper mapper, Tensor target, int64_t band_bytes, int reader_worker,
+               Downloads& downloads);
 
   void ApplyBand(int64_t band, int worker);
 

@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <ranges>
 #include <utility>
+
 #include "absl/strings/match.h"
 #include "core/base/status.h"
 
 namespace tensorops::server {
 namespace {
 
-int64_t BytesIn(const StoredTensor& stored) { return stored ? stored.storage->tensor.byte_size() : 0; }
+int64_t BytesIn(const StoredTensor& stored) {
+  return stored ? stored.storage->tensor.byte_size() : 0;
+}
 
 void ForEachName(const PendingCommit& commit, absl::FunctionRef<void(const Name&)> visit) {
   for (const auto& [name, stored] : commit.changes) visit(name);
@@ -20,7 +23,8 @@ void ForEachName(const PendingCommit& commit, absl::FunctionRef<void(const Name&
 
 const StoredTensor& NameState::Latest(const Name& name) const {
   for (const auto& commit : std::views::reverse(pending)) {
-    const auto found = std::ranges::lower_bound(commit->changes, name, {}, &Changes::value_type::first);
+    const auto found =
+        std::ranges::lower_bound(commit->changes, name, {}, &Changes::value_type::first);
     if (found != commit->changes.end() && found->first == name) return found->second;
   }
   return visible;
@@ -28,11 +32,14 @@ const StoredTensor& NameState::Latest(const Name& name) const {
 
 const NameState& Snapshot::operator[](const Name& name) const {
   if (states_.size() == 1) return states_.front().second;
-  return std::ranges::lower_bound(states_, name, {}, [](const auto& state) -> const Name& { return *state.first; })->second;
+  return std::ranges::lower_bound(states_, name, {},
+                                  [](const auto& state) -> const Name& { return *state.first; })
+      ->second;
 }
 
 bool Snapshot::has_pending() const {
-  return std::ranges::any_of(states_, [](const auto& state) { return !state.second.pending.empty(); });
+  return std::ranges::any_of(states_,
+                             [](const auto& state) { return !state.second.pending.empty(); });
 }
 
 Snapshot Catalog::Take(const StoredNames& names) const {
@@ -42,7 +49,8 @@ Snapshot Catalog::Take(const StoredNames& names) const {
     for (const Name& name : *list) states.emplace_back().first = &name;
   }
   if (states.empty()) return snapshot;
-  if (states.size() > 1) std::ranges::sort(states, {}, [](const auto& state) -> const Name& { return *state.first; });
+  if (states.size() > 1)
+    std::ranges::sort(states, {}, [](const auto& state) -> const Name& { return *state.first; });
   const absl::ReaderMutexLock lock(&mutex_);
   for (auto& [name, state] : states) {
     if (const auto found = states_.find(*name); found != states_.end()) state = found->second;
@@ -63,7 +71,9 @@ std::vector<Listing> Catalog::List(const Name& prefix, const Name& after, int co
   for (; next != states_.end() && std::ssize(listed) < count; ++next) {
     if (!absl::StartsWith(next->first, prefix)) break;
     const StoredTensor& stored = next->second.visible;
-    if (stored) listed.push_back({next->first, stored.storage->tensor.type(), stored.version, !stored.durable()});
+    if (stored)
+      listed.push_back(
+          {next->first, stored.storage->tensor.type(), stored.version, !stored.durable()});
   }
   return listed;
 }
@@ -104,7 +114,9 @@ void Catalog::Publish(const Changes& changes) {
 
 void Catalog::AddPending(const std::shared_ptr<PendingCommit>& commit) {
   const absl::MutexLock lock(&mutex_);
-  ForEachName(*commit, [&](const Name& name) ABSL_NO_THREAD_SAFETY_ANALYSIS { states_[name].pending.push_back(commit); });
+  ForEachName(*commit, [&](const Name& name) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    states_[name].pending.push_back(commit);
+  });
   pending_.push_back(commit);
 }
 
@@ -115,7 +127,8 @@ void Catalog::Settle(Position durable) {
   for (std::shared_ptr<PendingCommit>& commit : pending_) {
     if (commit->position > durable) continue;
     for (const auto& [name, stored] : commit->changes) Show(name, stored, replaced);
-    ForEachName(*commit, [&](const Name& name) ABSL_NO_THREAD_SAFETY_ANALYSIS { Forget(name, *commit); });
+    ForEachName(*commit,
+                [&](const Name& name) ABSL_NO_THREAD_SAFETY_ANALYSIS { Forget(name, *commit); });
     commit->state = PendingCommit::State::kVisible;
     settled.push_back(std::move(commit));
   }
@@ -145,7 +158,8 @@ std::vector<UndoRecord> Catalog::Withdraw(const PendingCommit& commit) {
     }
     pending.erase(first, pending.end());
   }
-  ForEachName(commit, [&](const Name& name) ABSL_NO_THREAD_SAFETY_ANALYSIS { Forget(name, commit); });
+  ForEachName(commit,
+              [&](const Name& name) ABSL_NO_THREAD_SAFETY_ANALYSIS { Forget(name, commit); });
   std::erase_if(pending_, [&](const auto& other) { return other.get() == &commit; });
   return undo_log;
 }
@@ -155,7 +169,8 @@ absl::StatusOr<bool> Catalog::AwaitSettled(const Snapshot& snapshot, const Calle
   const absl::MutexLock lock(&mutex_);
   for (const auto& [name, state] : snapshot) {
     for (const auto& commit : state.pending) {
-      while (commit->state == PendingCommit::State::kPending) RETURN_IF_ERROR(caller.Wait(settled_, mutex_));
+      while (commit->state == PendingCommit::State::kPending)
+        RETURN_IF_ERROR(caller.Wait(settled_, mutex_));
       if (commit->state == PendingCommit::State::kDoomed) return false;
     }
   }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <vector>
+
 #include "absl/container/btree_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/synchronization/mutex.h"
@@ -54,7 +55,7 @@ struct PendingCommit {
   Names read_unlogged;
   std::vector<UndoRecord> undo_log;
   std::atomic<Position> position = kNotLogged;  // The end of its record.
-  State state = State::kPending;  // The catalog's mutex guards it.
+  State state = State::kPending;                // The catalog's mutex guards it.
 };
 
 // A name's state at one instant.
@@ -97,8 +98,8 @@ class Catalog {
   // Makes changes visible at once. None of their names has a pending commit.
   void Publish(const Changes& changes);
 
-  // The caller of these two holds the writers' locks of the commit's names. Withdraw takes the commit
-  // away, with any later ones on those names, and returns the writes to roll back, in order.
+  // The caller of these two holds the writers' locks of the commit's names. Withdraw takes the
+  // commit away, with any later ones on those names, and returns the writes to roll back, in order.
   void AddPending(const std::shared_ptr<PendingCommit>& commit);
   std::vector<UndoRecord> Withdraw(const PendingCommit& commit);
 
@@ -116,13 +117,15 @@ class Catalog {
  private:
   using Replaced = absl::InlinedVector<StoredTensor, 2>;
 
-  void Show(const Name& name, const StoredTensor& stored, Replaced& replaced) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Show(const Name& name, const StoredTensor& stored, Replaced& replaced)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Forget(const Name& name, const PendingCommit& commit) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   mutable absl::Mutex mutex_;
   absl::CondVar settled_;
   absl::btree_map<Name, NameState> states_ ABSL_GUARDED_BY(mutex_);
-  std::vector<std::shared_ptr<PendingCommit>> pending_ ABSL_GUARDED_BY(mutex_);  // In the order added.
+  std::vector<std::shared_ptr<PendingCommit>> pending_
+      ABSL_GUARDED_BY(mutex_);  // In the order added.
   int64_t count_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };

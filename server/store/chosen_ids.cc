@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+
 #include "absl/time/clock.h"
 
 namespace tensorops::server {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <vector>
+
 #include "absl/container/btree_map.h"
 #include "absl/time/time.h"
 #include "server/store/applied_write.h"

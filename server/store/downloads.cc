@@ -168,7 +168,8 @@ Downloads::Group Downloads::GroupOf(const Buffer& buffer) const {
 
 bool Downloads::AnyOf(const Buffer& buffer) const { return !GroupOf(buffer).empty(); }
 
-void Downloads::BeforeWrite(const Buffer& buffer, absl::Span<const int64_t> offsets, int64_t run_bytes) {
+void Downloads::BeforeWrite(const Buffer& buffer, absl::Span<const int64_t> offsets,
+                            int64_t run_bytes) {
   for (const auto& download : GroupOf(buffer)) download->Save(offsets, run_bytes);
 }
 

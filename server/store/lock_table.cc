@@ -48,7 +48,8 @@ bool LockTable::AdmitsShared(const Queue& queue) {
 bool LockTable::MayOvertake(const Locks& locks) const {
   if (waiting_ == 0 || locks.length_ != Length::kLookup || !locks.exclusive_.empty()) return false;
   const auto is_scanning = [](const Place& place) {
-    return !place.exclusive && place.locks->queues_ahead_ == 0 && place.locks->length_ == Length::kScan;
+    return !place.exclusive && place.locks->queues_ahead_ == 0 &&
+           place.locks->length_ == Length::kScan;
   };
   for (const Name& name : locks.shared_) {
     const auto found = queues_.find(name);

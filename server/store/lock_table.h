@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
@@ -25,7 +26,8 @@ class LockTable {
   class Locks {
    public:
     // No name is in both lists, which must outlive this.
-    Locks(LockTable& table, absl::Span<const Name> shared, absl::Span<const Name> exclusive, Length length = Length::kScan)
+    Locks(LockTable& table, absl::Span<const Name> shared, absl::Span<const Name> exclusive,
+          Length length = Length::kScan)
         : table_(table), shared_(shared), exclusive_(exclusive), length_(length) {}
     Locks(const Locks&) = delete;
     Locks& operator=(const Locks&) = delete;
@@ -34,7 +36,9 @@ class LockTable {
     // It fails only if the caller gives up.
     absl::Status Acquire(const Caller& caller);
     // For work that must be done whatever the caller wants.
-    void AcquireRegardless(const Caller& caller) { Acquire({.will_block = caller.will_block}).IgnoreError(); }
+    void AcquireRegardless(const Caller& caller) {
+      Acquire({.will_block = caller.will_block}).IgnoreError();
+    }
     void Release();
 
    private:
@@ -60,7 +64,8 @@ class LockTable {
   using Queue = absl::InlinedVector<Place, 2>;
 
   bool MayOvertake(const Locks& locks) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Join(Locks& locks, absl::Span<const Name> names, bool exclusive) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Join(Locks& locks, absl::Span<const Name> names, bool exclusive)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Leave(const Locks& locks) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   static bool AdmitsShared(const Queue& queue);
   static void Grant(Queue& queue);

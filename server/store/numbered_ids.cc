@@ -14,7 +14,8 @@ constexpr int kForgottenAtOnce = 16;
 NumberedIds::Writer& NumberedIds::Use(Hash128 writer, absl::Time now) {
   const auto [found, is_new] = writers_.try_emplace(writer);
   if (is_new) {
-    found->second = by_use_.insert(by_use_.end(), {{.writer = writer, .horizon_micros = horizon_micros_}});
+    found->second =
+        by_use_.insert(by_use_.end(), {{.writer = writer, .horizon_micros = horizon_micros_}});
     bytes_ += kWriterHeapBytes;
   }
   by_use_.splice(by_use_.end(), by_use_, found->second);
@@ -55,7 +56,8 @@ NumberedIds::Finding NumberedIds::Find(const RequestEntry& id, absl::Time now) {
   DropWritesBelow(writer, writer.entry.first_unanswered);
   const auto found = writer.writes.find({id.number, id.key});
   if (found != writer.writes.end()) return {&found->second};
-  return {nullptr, id.number < writer.entry.first_unanswered || id.micros <= writer.entry.horizon_micros};
+  return {nullptr,
+          id.number < writer.entry.first_unanswered || id.micros <= writer.entry.horizon_micros};
 }
 
 void NumberedIds::Add(const RequestEntry& entry, Position position) {
@@ -64,7 +66,8 @@ void NumberedIds::Add(const RequestEntry& entry, Position position) {
   writer.entry.newest_birth_micros = std::max(writer.entry.newest_birth_micros, entry.micros);
   writer.entry.first_unanswered = std::max(writer.entry.first_unanswered, entry.first_unanswered);
   const AppliedWrite write{entry.fingerprint, entry.micros, entry.versions, position};
-  if (writer.writes.try_emplace({entry.number, entry.key}, write).second) bytes_ += write.HeapBytes();
+  if (writer.writes.try_emplace({entry.number, entry.key}, write).second)
+    bytes_ += write.HeapBytes();
   DropWritesBelow(writer, writer.entry.first_unanswered);
   if (bytes_ > budget_) ForgetSome(now);
 }
@@ -90,7 +93,8 @@ void NumberedIds::List(Hash128 writer, Position end, std::vector<Entry>& entries
   entries.emplace_back(found->second->entry);
   for (const auto& [id, write] : found->second->writes) {
     if (!write.IsLoggedBefore(end)) continue;
-    entries.emplace_back(RequestEntry{id.second, write.fingerprint, write.micros, write.versions, writer, id.first});
+    entries.emplace_back(
+        RequestEntry{id.second, write.fingerprint, write.micros, write.versions, writer, id.first});
   }
 }
 

@@ -1,19 +1,20 @@
 // The request ids that our clients number (see core/base/numbered_id.h), in bounded memory.
 //
 // Only the writes whose answers their writer may not have seen are kept. A writer is forgotten when
-// it has been silent for the lifetime, or when memory runs short. That raises the horizon: an id that
-// is not found, and was born by then, may have been applied, and so is never applied again.
+// it has been silent for the lifetime, or when memory runs short. That raises the horizon: an id
+// that is not found, and was born by then, may have been applied, and so is never applied again.
 #pragma once
 
 #include <cstdint>
 #include <list>
 #include <utility>
 #include <vector>
+
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "server/store/applied_write.h"
-#include "absl/time/clock.h"
 
 namespace tensorops::server {
 

@@ -1,6 +1,7 @@
 #include "server/store/old_bytes.h"
 
 #include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 #include <ranges>
@@ -15,7 +16,8 @@ OldBytes::OldBytes(const NameState& state, absl::Span<const int64_t> offsets, in
 
 bool OldBytes::AnyIn(const NameState& state) {
   return state.visible && std::ranges::any_of(state.pending, [&](const auto& commit) {
-           return std::ranges::contains(commit->undo_log, state.visible.storage->tensor.buffer(), &UndoRecord::target);
+           return std::ranges::contains(commit->undo_log, state.visible.storage->tensor.buffer(),
+                                        &UndoRecord::target);
          });
 }
 
@@ -46,15 +48,19 @@ bool OldBytes::AnyAreRead() const {
 
 void OldBytes::CopyTo(std::byte* target, int64_t origin) const {
   const std::byte* const live = state_.visible.storage->tensor.buffer()->data();
-  for (const int64_t offset : offsets_) std::memcpy(target + (offset - origin), live + offset, run_bytes_);
-  ForEachOverwritten([&](int64_t offset, Bytes old) { std::ranges::copy(old, target + (offset - origin)); });
+  for (const int64_t offset : offsets_)
+    std::memcpy(target + (offset - origin), live + offset, run_bytes_);
+  ForEachOverwritten(
+      [&](int64_t offset, Bytes old) { std::ranges::copy(old, target + (offset - origin)); });
 }
 
 BufferPtr MapSparseBuffer(int64_t size) {
-  void* const pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* const pages = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (pages == MAP_FAILED) return nullptr;
   madvise(pages, size, MADV_NOHUGEPAGE);
-  return BorrowBuffer(pages, size, std::shared_ptr<void>(pages, [size](void* mapped) { munmap(mapped, size); }));
+  return BorrowBuffer(pages, size,
+                      std::shared_ptr<void>(pages, [size](void* mapped) { munmap(mapped, size); }));
 }
 
 }  // namespace tensorops::server

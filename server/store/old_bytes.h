@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "server/store/catalog.h"
@@ -23,7 +24,8 @@ class OldBytes {
   // Whether one has changed a byte that is read.
   bool AnyAreRead() const;
 
-  // Copies what is read, as it was before the pending commits. The byte at `origin` goes to `target`.
+  // Copies what is read, as it was before the pending commits. The byte at `origin` goes to
+  // `target`.
   void CopyTo(std::byte* target, int64_t origin) const;
 
  private:

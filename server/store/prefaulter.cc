@@ -1,6 +1,7 @@
 #include "server/store/prefaulter.h"
 
 #include <sys/mman.h>
+
 #include <algorithm>
 #include <utility>
 

@@ -7,6 +7,7 @@
 #include <deque>
 #include <memory>
 #include <thread>
+
 #include "absl/synchronization/mutex.h"
 #include "core/tensor/buffer.h"
 

@@ -1,13 +1,14 @@
 #include "server/store/reader.h"
 
 #include <algorithm>
+#include <functional>
+#include <optional>
 #include <utility>
+
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "server/store/banded_update.h"
 #include "server/store/old_bytes.h"
-#include <functional>
-#include <optional>
 
 namespace tensorops::server {
 namespace {
@@ -24,7 +25,9 @@ constexpr int64_t kMostLookupInputBytes = 1 << 20;
 LockTable::Length LengthOf(const Request& request) {
   int64_t input_bytes = 0;
   for (const NamedTensor& input : request.inputs) input_bytes += input.tensor.byte_size();
-  return input_bytes <= kMostLookupInputBytes && OnlyLooksUp(request.program) ? LockTable::Length::kLookup : LockTable::Length::kScan;
+  return input_bytes <= kMostLookupInputBytes && OnlyLooksUp(request.program)
+             ? LockTable::Length::kLookup
+             : LockTable::Length::kScan;
 }
 
 // One run under the memory locks.
@@ -43,7 +46,8 @@ class SnapshotRead {
   std::optional<absl::StatusOr<Reply>> Run() && {
     absl::StatusOr<Reply> reply = RunProgramOnSnapshot();
     // Watching takes memory that the request's plan does not count.
-    if (gave_up_ || (!watched_.empty() && CauseOf(reply.status()) == Cause::kMemory)) return std::nullopt;
+    if (gave_up_ || (!watched_.empty() && CauseOf(reply.status()) == Cause::kMemory))
+      return std::nullopt;
     return reply;
   }
 
@@ -55,8 +59,13 @@ class SnapshotRead {
 
   absl::StatusOr<Reply> RunProgramOnSnapshot() {
     const Request& request = attempt_.request;
-    RETURN_IF_ERROR(CheckVersions(request.options.if_versions, [&](const Name& name) -> auto& { return snapshot_.Visible(name); }));
-    const bool is_settled = method_ == Method::kSettled || std::ranges::none_of(snapshot_, [](const auto& named) { return NeedsWatching(named.second); });
+    RETURN_IF_ERROR(CheckVersions(request.options.if_versions, [&](const Name& name) -> auto& {
+      return snapshot_.Visible(name);
+    }));
+    const bool is_settled =
+        method_ == Method::kSettled || std::ranges::none_of(snapshot_, [](const auto& named) {
+          return NeedsWatching(named.second);
+        });
     std::vector<NamedTensor> values = attempt_.TakeInputs(/*may_run_again=*/!is_settled);
     for (const Name& name : request.stored.read_only) {
       const NameState& state = snapshot_[name];
@@ -72,12 +81,16 @@ class SnapshotRead {
     RunOptions options{.context = attempt_.ContextWith(store_.threads)};
     if (!is_settled) options.before_read = std::bind_front(&SnapshotRead::BeforeRead, this);
     ASSIGN_OR_RETURN(Outcome outcome, RunProgram(request.program, std::move(values), options));
-    ASSIGN_OR_RETURN(Reply reply, ReplyWith(std::move(outcome.outputs), store_, attempt_.allocator));
-    for (const Name& name : request.stored.read_only) reply.versions.emplace_back(name, snapshot_.Visible(name).version);
+    ASSIGN_OR_RETURN(Reply reply,
+                     ReplyWith(std::move(outcome.outputs), store_, attempt_.allocator));
+    for (const Name& name : request.stored.read_only)
+      reply.versions.emplace_back(name, snapshot_.Visible(name).version);
     return reply;
   }
 
-  static bool NeedsWatching(const NameState& state) { return state.visible.update != nullptr || OldBytes::AnyIn(state); }
+  static bool NeedsWatching(const NameState& state) {
+    return state.visible.update != nullptr || OldBytes::AnyIn(state);
+  }
 
   absl::Status BeforeRead(const Buffer& buffer, const Footprint& footprint) {
     const Watched* const watched = std::ranges::find(watched_, &buffer, &Watched::buffer);
@@ -112,7 +125,8 @@ class SnapshotRead {
 
 // Brings memory level with what is durable. The memory locks keep it so. False if a pending commit
 // must first be rolled back.
-absl::StatusOr<bool> AwaitSettledMemory(StoreContext& store, const Snapshot& snapshot, const Caller& caller) {
+absl::StatusOr<bool> AwaitSettledMemory(StoreContext& store, const Snapshot& snapshot,
+                                        const Caller& caller) {
   ASSIGN_OR_RETURN(const bool settled, store.catalog.AwaitSettled(snapshot, caller));
   for (const auto& [name, state] : snapshot) {
     if (state.visible.update == nullptr) continue;
@@ -125,22 +139,27 @@ absl::StatusOr<bool> AwaitSettledMemory(StoreContext& store, const Snapshot& sna
 
 absl::StatusOr<Reply> RunRead(StoreContext& store, const Attempt& attempt) {
   using enum SnapshotRead::Method;
-  LockTable::Locks locks(store.memory_locks, attempt.names.read_only, {}, LengthOf(attempt.request));
+  LockTable::Locks locks(store.memory_locks, attempt.names.read_only, {},
+                         LengthOf(attempt.request));
   for (;; locks.Release(), absl::SleepFor(absl::Milliseconds(1))) {
     RETURN_IF_ERROR(attempt.caller.Check());
     RETURN_IF_ERROR(locks.Acquire(attempt.caller));
     const Snapshot snapshot = store.catalog.Take(attempt.names);
     for (const SnapshotRead::Method method : {kInPlace, kFromOldBytes}) {
-      if (auto reply = SnapshotRead(store, attempt, snapshot, method).Run()) return *std::move(reply);
+      if (auto reply = SnapshotRead(store, attempt, snapshot, method).Run())
+        return *std::move(reply);
     }
     ASSIGN_OR_RETURN(const bool settled, AwaitSettledMemory(store, snapshot, attempt.caller));
     if (!settled) continue;
     const Snapshot later = store.catalog.Take(attempt.names);
-    return SnapshotRead(store, attempt, later, kSettled).Run().value_or(absl::InternalError("a read of settled memory gave up"));
+    return SnapshotRead(store, attempt, later, kSettled)
+        .Run()
+        .value_or(absl::InternalError("a read of settled memory gave up"));
   }
 }
 
-bool ReadForCheckpoint(StoreContext& store, const Name& name, TensorId tensor, int64_t offset, absl::Span<std::byte> bytes) {
+bool ReadForCheckpoint(StoreContext& store, const Name& name, TensorId tensor, int64_t offset,
+                       absl::Span<std::byte> bytes) {
   const StoredNames names{.read_only = {name}};
   LockTable::Locks locks(store.memory_locks, names.read_only, {}, LockTable::Length::kLookup);
   locks.AcquireRegardless({});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <variant>
 #include <vector>
+
 #include "absl/time/clock.h"
 #include "core/base/numbered_id.h"
 #include "core/base/status.h"
@@ -19,7 +20,8 @@ constexpr double kTrustedPartOfLifetime = 0.9;
 bool IsNumbered(const RequestEntry& id) { return id.writer != Hash128(); }
 
 absl::Status Expired(std::optional<absl::Time> server_time) {
-  return WithFailure(absl::AbortedError("the request_id is too old for the server to know whether its write was applied; see --request-id-lifetime"),
+  return WithFailure(absl::AbortedError("the request_id is too old for the server to know whether "
+                                        "its write was applied; see --request-id-lifetime"),
                      {Cause::kRequestIdExpired, WriteOutcome::kUnknown, server_time});
 }
 
@@ -41,12 +43,15 @@ RequestEntry RequestIds::EntryFor(absl::string_view request_id) {
   return entry;
 }
 
-absl::StatusOr<std::optional<AppliedWrite>> RequestIds::Claim(const RequestEntry& id, absl::Duration resent_after, const Caller& caller) {
+absl::StatusOr<std::optional<AppliedWrite>> RequestIds::Claim(const RequestEntry& id,
+                                                              absl::Duration resent_after,
+                                                              const Caller& caller) {
   const absl::MutexLock lock(&mutex_);
   while (claimed_.contains(id.key)) {
     RETURN_IF_ERROR(WithOutcome(WriteOutcome::kNotExamined, caller.Wait(released_, mutex_)));
   }
-  ASSIGN_OR_RETURN(const AppliedWrite* const write, IsNumbered(id) ? FindNumbered(id) : FindChosen(id, resent_after));
+  ASSIGN_OR_RETURN(const AppliedWrite* const write,
+                   IsNumbered(id) ? FindNumbered(id) : FindChosen(id, resent_after));
   if (write != nullptr) return *write;
   claimed_.insert(id.key);
   return std::nullopt;
@@ -56,20 +61,25 @@ absl::StatusOr<const AppliedWrite*> RequestIds::FindNumbered(const RequestEntry&
   const absl::Time now = absl::Now();
   const NumberedIds::Finding finding = numbered_.Find(id, now);
   if (finding.write != nullptr) return finding.write;
-  const absl::Time server_time = std::max(now, absl::FromUnixMicros(numbered_.horizon_micros() + 1));
+  const absl::Time server_time =
+      std::max(now, absl::FromUnixMicros(numbered_.horizon_micros() + 1));
   if (finding.may_be_forgotten) return Expired(server_time);
   if (absl::FromUnixMicros(id.micros) <= server_time + kMostClockLead) return nullptr;
-  return WithFailure(absl::AbortedError("the birth time in the request_id is ahead of the server's clock"),
-                     {Cause::kRequestIdTooNew, WriteOutcome::kNotExamined, server_time});
+  return WithFailure(
+      absl::AbortedError("the birth time in the request_id is ahead of the server's clock"),
+      {Cause::kRequestIdTooNew, WriteOutcome::kNotExamined, server_time});
 }
 
-absl::StatusOr<const AppliedWrite*> RequestIds::FindChosen(const RequestEntry& id, absl::Duration resent_after) {
+absl::StatusOr<const AppliedWrite*> RequestIds::FindChosen(const RequestEntry& id,
+                                                           absl::Duration resent_after) {
   chosen_.Expire(absl::Now());
   if (const AppliedWrite* const write = chosen_.Find(id.key)) return write;
   if (resent_after >= lifetime_ * kTrustedPartOfLifetime) return Expired(std::nullopt);
   if (!chosen_.is_full()) return nullptr;
   return RetryLater(WithFailure(
-      absl::ResourceExhaustedError("the server has no room to remember another request_id until older ones expire; leave the id to the client, lower --request-id-lifetime, or raise --memory-limit"),
+      absl::ResourceExhaustedError(
+          "the server has no room to remember another request_id until older ones expire; leave "
+          "the id to the client, lower --request-id-lifetime, or raise --memory-limit"),
       {Cause::kRequestIdsFull, WriteOutcome::kNotApplied}));
 }
 
@@ -108,19 +118,25 @@ absl::Status RequestIds::List(Position end, EntryVisitor visit) const {
   };
   Hash128 next;
   for (bool more = true; more;) {
-    RETURN_IF_ERROR(list_part([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { more = chosen_.List(end, next, entries); }));
+    RETURN_IF_ERROR(list_part(
+        [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { more = chosen_.List(end, next, entries); }));
   }
   std::vector<Hash128> writers;
-  RETURN_IF_ERROR(list_part([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { writers = numbered_.Writers(); }));
+  RETURN_IF_ERROR(
+      list_part([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { writers = numbered_.Writers(); }));
   for (const Hash128 writer : writers) {
-    RETURN_IF_ERROR(list_part([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { numbered_.List(writer, end, entries); }));
+    RETURN_IF_ERROR(
+        list_part([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { numbered_.List(writer, end, entries); }));
   }
   // The horizon comes last, so that it covers the writers that were forgotten meanwhile.
-  return list_part([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { entries.emplace_back(WriterEntry{.horizon_micros = numbered_.horizon_micros()}); });
+  return list_part([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    entries.emplace_back(WriterEntry{.horizon_micros = numbered_.horizon_micros()});
+  });
 }
 
 void RequestIds::Restore(const Entry& entry) {
-  if (const auto* request = std::get_if<RequestEntry>(&entry)) return Record(*request, AppliedWrite::kRecovered);
+  if (const auto* request = std::get_if<RequestEntry>(&entry))
+    return Record(*request, AppliedWrite::kRecovered);
   const absl::MutexLock lock(&mutex_);
   numbered_.Restore(std::get<WriterEntry>(entry));
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
@@ -23,7 +24,9 @@ class RequestIds {
 
   // Returns the write that was applied with this id, after waiting for one that is under way. If
   // there is none, the id is the caller's until it calls Release. A failure has its outcome.
-  absl::StatusOr<std::optional<AppliedWrite>> Claim(const RequestEntry& id, absl::Duration resent_after, const Caller& caller);
+  absl::StatusOr<std::optional<AppliedWrite>> Claim(const RequestEntry& id,
+                                                    absl::Duration resent_after,
+                                                    const Caller& caller);
   void Release(const RequestEntry& id);
 
   // `position` is the end of the write's log record, or AppliedWrite::kNotLogged.
@@ -40,8 +43,11 @@ class RequestIds {
   int64_t bytes() const;
 
  private:
-  absl::StatusOr<const AppliedWrite*> FindNumbered(const RequestEntry& id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::StatusOr<const AppliedWrite*> FindChosen(const RequestEntry& id, absl::Duration resent_after) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<const AppliedWrite*> FindNumbered(const RequestEntry& id)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<const AppliedWrite*> FindChosen(const RequestEntry& id,
+                                                 absl::Duration resent_after)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const absl::Duration lifetime_;
   mutable absl::Mutex mutex_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
@@ -26,9 +27,13 @@ struct AdmittedId {
 };
 
 // 0 if it depends on data.
-int64_t KnownBytes(const Inferred& value) { return value.type ? ByteSize(*value.type).value_or(0) : 0; }
+int64_t KnownBytes(const Inferred& value) {
+  return value.type ? ByteSize(*value.type).value_or(0) : 0;
+}
 
-bool IsWriteWithId(const Request& request) { return !request.stored.written.empty() && !request.options.request_id.empty(); }
+bool IsWriteWithId(const Request& request) {
+  return !request.stored.written.empty() && !request.options.request_id.empty();
+}
 
 absl::Status CheckNames(const Request& request) {
   for (const Name& name : request.stored.written) RETURN_IF_ERROR(CheckStoredName("results", name));
@@ -57,12 +62,14 @@ const StoredNames& NamesToLock(const Request& request, StoredNames& widened) {
 Store::Store(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads)
     : store_{pool, threads, options.tuning, {options.request_id_lifetime, pool.limit()}},
       gate_(pool, options.memory_wait,
-            {[this] { return store_.catalog.bytes(); }, [this](int64_t size) { return store_.downloads.Shed(size); }}) {}
+            {[this] { return store_.catalog.bytes(); },
+             [this](int64_t size) { return store_.downloads.Shed(size); }}) {}
 
 // Checkpoints call this object, so they must stop first.
 Store::~Store() { store_.disk.reset(); }
 
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads) {
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const StoreOptions& options, MemoryPool& pool,
+                                                   ThreadPool& threads) {
   std::unique_ptr<Store> store(new Store(options, pool, threads));
   RETURN_IF_ERROR(store->Load(options.disk));
   return store;
@@ -72,9 +79,12 @@ absl::Status Store::Load(const DiskOptions& options) {
   const Context context{.allocator = &store_.pool, .threads = &store_.threads};
   RETURN_IF_ERROR(options.files->MakeFolder(options.data_dir));
   ASSIGN_OR_RETURN(std::unique_ptr<Folder> folder, Folder::Open(options.data_dir, *options.files));
-  if (folder->format() == Folder::kNoFormat) RETURN_IF_ERROR(InitializeFolder(*folder, options.tuning));
+  if (folder->format() == Folder::kNoFormat)
+    RETURN_IF_ERROR(InitializeFolder(*folder, options.tuning));
   if (folder->format() == 1) RETURN_IF_ERROR(format1::Migrate(*folder, options.tuning, context));
-  ASSIGN_OR_RETURN(Recovered recovered, Recover(*folder, context, [&](const Entry& entry) { store_.ids.Restore(entry); }));
+  ASSIGN_OR_RETURN(Recovered recovered, Recover(*folder, context, [&](const Entry& entry) {
+                     store_.ids.Restore(entry);
+                   }));
   for (auto& [entry, tensor] : std::exchange(recovered.tensors, {})) {
     absl::StatusOr<Reservation> bookkeeping = store_.pool.Reserve(Storage::Overhead(entry.name));
     if (!bookkeeping.ok()) return WithContext("raise --memory-limit", bookkeeping.status());
@@ -89,54 +99,66 @@ absl::Status Store::Load(const DiskOptions& options) {
   return absl::OkStatus();
 }
 
-bool Store::ReadDurable(const Name& name, TensorId tensor, Position durable, int64_t offset, absl::Span<std::byte> bytes) {
+bool Store::ReadDurable(const Name& name, TensorId tensor, Position durable, int64_t offset,
+                        absl::Span<std::byte> bytes) {
   store_.catalog.Settle(durable);
   return ReadForCheckpoint(store_, name, tensor, offset, bytes);
 }
 
-absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const NamedType> inputs, const Caller& /*caller*/) {
+absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const NamedType> inputs,
+                                  const Caller& /*caller*/) {
   RETURN_IF_ERROR(CheckNames(request));
   StoredNames widened;
   const Snapshot snapshot = store_.catalog.Take(NamesToLock(request, widened));
   const auto find = [&](const Name& name) -> auto& { return snapshot.Visible(name); };
   RETURN_IF_ERROR(CheckVersions(request.options.if_versions, find));
-  ASSIGN_OR_RETURN(const WriteKind kind, WriteKind::Of(request, UpdatedNamesOf(request.program), find));
+  ASSIGN_OR_RETURN(const WriteKind kind,
+                   WriteKind::Of(request, UpdatedNamesOf(request.program), find));
   std::vector<NamedType> values(inputs.begin(), inputs.end());
   for (const Names* names : {&request.stored.read_only, &request.stored.written}) {
     for (const Name& name : *names) {
-      if (const StoredTensor& stored = find(name)) values.push_back({name, stored.storage->tensor.type()});
+      if (const StoredTensor& stored = find(name))
+        values.push_back({name, stored.storage->tensor.type()});
     }
   }
   RunOptions options{.context = {.threads = &store_.threads}, .keep_undo_log = kind.needs_undo};
   ASSIGN_OR_RETURN(Plan plan, CheckProgram(request.program, values, options));
   std::vector<NamedTensor> without_bytes;
-  for (const NamedType& input : inputs) without_bytes.push_back({input.name, Tensor(input.type, BorrowBuffer(nullptr, 0))});
+  for (const NamedType& input : inputs)
+    without_bytes.push_back({input.name, Tensor(input.type, BorrowBuffer(nullptr, 0))});
   if (kind.needs_undo && AsBandedUpdate(store_, request.program, without_bytes, find)) {
     options.keep_undo_log = false;
     ASSIGN_OR_RETURN(plan, CheckProgram(request.program, values, options));
   }
   for (const Inferred& output : plan.outputs) {
     if (!IsStored(output.name) && !(output.view && IsStored(output.view->base))) continue;
-    plan.memory = SaturatingSum(plan.memory, std::min(KnownBytes(output), Downloads::kReservedBytes));
+    plan.memory =
+        SaturatingSum(plan.memory, std::min(KnownBytes(output), Downloads::kReservedBytes));
   }
   return plan;
 }
 
-absl::StatusOr<Admission> Store::AdmitNew(const Request& request, absl::Span<const NamedType> inputs, int64_t input_bytes, const Caller& caller) {
+absl::StatusOr<Admission> Store::AdmitNew(const Request& request,
+                                          absl::Span<const NamedType> inputs, int64_t input_bytes,
+                                          const Caller& caller) {
   const bool is_planned = input_bytes > kMostUnplannedInputBytes;
   ASSIGN_OR_RETURN(const Plan plan, is_planned ? Infer(request, inputs, caller) : Plan());
-  ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(SaturatingSum(input_bytes, plan.memory), caller));
+  ASSIGN_OR_RETURN(Reservation memory,
+                   gate_.Reserve(SaturatingSum(input_bytes, plan.memory), caller));
   return Admission{.memory = std::move(memory), .covers_run = is_planned};
 }
 
-absl::StatusOr<std::optional<AppliedWrite>> Store::FindOriginal(const Request& request, const Caller& caller) {
+absl::StatusOr<std::optional<AppliedWrite>> Store::FindOriginal(const Request& request,
+                                                                const Caller& caller) {
   const RequestEntry id = RequestIds::EntryFor(request.options.request_id);
-  ASSIGN_OR_RETURN(std::optional<AppliedWrite> original, store_.ids.Claim(id, request.options.resent_after, caller));
+  ASSIGN_OR_RETURN(std::optional<AppliedWrite> original,
+                   store_.ids.Claim(id, request.options.resent_after, caller));
   if (!original) store_.ids.Release(id);
   return original;
 }
 
-absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const NamedType> inputs, int64_t input_bytes, const Caller& caller) {
+absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const NamedType> inputs,
+                                       int64_t input_bytes, const Caller& caller) {
   if (!IsWriteWithId(request)) return AdmitNew(request, inputs, input_bytes, caller);
   // A repeat must succeed even if the tensors have since changed, or memory is short. So the id is
   // looked up after a refusal, and before one of a large write could make it wait.
@@ -154,7 +176,8 @@ absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const 
     if (!id.original) return WithOutcome(WriteOutcome::kNotApplied, admission.status());
   }
   ASSIGN_OR_RETURN(Reservation nothing, store_.pool.Reserve(0));
-  return Admission{.memory = std::move(nothing), .repeat = true, .id_state = std::make_shared<AdmittedId>(id)};
+  return Admission{
+      .memory = std::move(nothing), .repeat = true, .id_state = std::make_shared<AdmittedId>(id)};
 }
 
 absl::StatusOr<Reply> Store::Execute(Request request, Admission admission, const Caller& caller) {
@@ -164,16 +187,21 @@ absl::StatusOr<Reply> Store::Execute(Request request, Admission admission, const
     absl::Duration& resent_after = request.options.resent_after;
     if (resent_after > absl::ZeroDuration()) resent_after += absl::Now() - admitted->time;
   }
-  return WriteOnce(request, caller, [&](const RequestEntry* id) { return RunWithMemory(request, admission, id, caller); });
+  return WriteOnce(request, caller, [&](const RequestEntry* id) {
+    return RunWithMemory(request, admission, id, caller);
+  });
 }
 
-absl::StatusOr<Reply> Store::Delete(const Name& name, const RequestOptions& options, uint64_t fingerprint, const Caller& caller) {
-  const Request request{.stored = {.written = {name}}, .options = options, .fingerprint = fingerprint};
+absl::StatusOr<Reply> Store::Delete(const Name& name, const RequestOptions& options,
+                                    uint64_t fingerprint, const Caller& caller) {
+  const Request request{
+      .stored = {.written = {name}}, .options = options, .fingerprint = fingerprint};
   RETURN_IF_ERROR(WithOutcome(WriteOutcome::kNotApplied, CheckStoredName("name", name)));
   RETURN_IF_ERROR(WithOutcome(WriteOutcome::kNotApplied, CheckNames(request)));
   return WriteOnce(request, caller, [&](const RequestEntry* id) -> absl::StatusOr<Reply> {
     StoredNames widened;
-    RETURN_IF_ERROR(RunDelete(store_, NamesToLock(request, widened), options.if_versions, id, caller));
+    RETURN_IF_ERROR(
+        RunDelete(store_, NamesToLock(request, widened), options.if_versions, id, caller));
     return Reply();
   });
 }
@@ -187,7 +215,8 @@ absl::StatusOr<Reply> Store::WriteOnce(const Request& request, const Caller& cal
   if (!IsWriteWithId(request)) return write_with(nullptr);
   RequestEntry id = RequestIds::EntryFor(request.options.request_id);
   id.fingerprint = request.fingerprint;
-  ASSIGN_OR_RETURN(const std::optional<AppliedWrite> original, store_.ids.Claim(id, request.options.resent_after, caller));
+  ASSIGN_OR_RETURN(const std::optional<AppliedWrite> original,
+                   store_.ids.Claim(id, request.options.resent_after, caller));
   if (original) return Replay(request, *original);
   const absl::Cleanup release = [&] { store_.ids.Release(id); };
   return write_with(&id);
@@ -195,11 +224,16 @@ absl::StatusOr<Reply> Store::WriteOnce(const Request& request, const Caller& cal
 
 absl::StatusOr<Reply> Store::Replay(const Request& request, const AppliedWrite& original) {
   // This fails only for a write whose sync failed, and so is as unknown now as it was then.
-  RETURN_IF_ERROR(WithOutcome(WriteOutcome::kUnknown, store_.disk->AwaitDurable(original.position)));
+  RETURN_IF_ERROR(
+      WithOutcome(WriteOutcome::kUnknown, store_.disk->AwaitDurable(original.position)));
   if (request.fingerprint != original.fingerprint) {
-    return WithFailure(InvalidArgument("request_id ", Quoted(request.options.request_id), " has been used for a different request"),
-                       {.cause = Cause::kRequestIdReused, .outcome = WriteOutcome::kNotApplied,
-                        .applied_version = original.versions.empty() ? kAbsent : std::ranges::max(original.versions)});
+    return WithFailure(
+        InvalidArgument("request_id ", Quoted(request.options.request_id),
+                        " has been used for a different request"),
+        {.cause = Cause::kRequestIdReused,
+         .outcome = WriteOutcome::kNotApplied,
+         .applied_version =
+             original.versions.empty() ? kAbsent : std::ranges::max(original.versions)});
   }
   Reply reply{.replayed = true};
   const Version* version = original.versions.begin();
@@ -211,16 +245,19 @@ absl::StatusOr<Reply> Store::Replay(const Request& request, const AppliedWrite& 
   return reply;
 }
 
-absl::StatusOr<Reply> Store::RunWithMemory(Request& request, Admission& admission, const RequestEntry* id, const Caller& caller) {
+absl::StatusOr<Reply> Store::RunWithMemory(Request& request, Admission& admission,
+                                           const RequestEntry* id, const Caller& caller) {
   const Names& written = request.stored.written;
   if (!written.empty()) {
     const StoredTensor first = store_.catalog.Find(written.front());
-    if (first ? first.durable() : !request.options.ephemeral) RETURN_IF_ERROR(store_.disk->AwaitRoom(caller));
+    if (first ? first.durable() : !request.options.ephemeral)
+      RETURN_IF_ERROR(store_.disk->AwaitRoom(caller));
   }
   StoredNames widened;
   const StoredNames& names = NamesToLock(request, widened);
   const auto run_in = [&](Allocator& memory) {
-    if (written.empty()) return RunRead(store_, {request, names, caller, memory, admission.covers_run});
+    if (written.empty())
+      return RunRead(store_, {request, names, caller, memory, admission.covers_run});
     SheddingAllocator shedding(memory, store_.downloads);
     return RunWrite(store_, {request, names, caller, shedding, admission.covers_run}, id);
   };
@@ -234,14 +271,16 @@ absl::StatusOr<Reply> Store::RunWithMemory(Request& request, Admission& admissio
   return run_in(memory);
 }
 
-absl::StatusOr<std::vector<Listing>> Store::List(const Name& prefix, const Name& after, int count, const Caller& /*caller*/) {
+absl::StatusOr<std::vector<Listing>> Store::List(const Name& prefix, const Name& after, int count,
+                                                 const Caller& /*caller*/) {
   return store_.catalog.List(prefix, after, count);
 }
 
 Usage Store::GetUsage() {
   Usage usage{.stored_tensors = store_.catalog.count(),
               .stored_bytes = store_.catalog.bytes(),
-              .waiting_requests = store_.writer_locks.waiting() + store_.memory_locks.waiting() + gate_.waiting(),
+              .waiting_requests =
+                  store_.writer_locks.waiting() + store_.memory_locks.waiting() + gate_.waiting(),
               .request_id_bytes = store_.ids.bytes()};
   store_.disk->AddUsage(usage);
   return usage;

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <optional>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/backend/backend.h"
@@ -26,15 +27,23 @@ class Store final : public Backend, private CheckpointSource {
  public:
   // `pool` and `threads` must outlive the store, and the store its replies and admissions. A newer
   // or damaged folder is refused, and left untouched.
-  static absl::StatusOr<std::unique_ptr<Store>> Open(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads);
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const StoreOptions& options, MemoryPool& pool,
+                                                     ThreadPool& threads);
   ~Store() override;
 
-  absl::StatusOr<Reservation> Reserve(int64_t size, const Caller& caller) override { return gate_.Reserve(size, caller); }
-  absl::StatusOr<Admission> Admit(const Request& request, absl::Span<const NamedType> inputs, int64_t input_bytes, const Caller& caller) override;
-  absl::StatusOr<Reply> Execute(Request request, Admission admission, const Caller& caller) override;
-  absl::StatusOr<Plan> Infer(const Request& request, absl::Span<const NamedType> inputs, const Caller& caller) override;
-  absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options, uint64_t fingerprint, const Caller& caller) override;
-  absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count, const Caller& caller) override;
+  absl::StatusOr<Reservation> Reserve(int64_t size, const Caller& caller) override {
+    return gate_.Reserve(size, caller);
+  }
+  absl::StatusOr<Admission> Admit(const Request& request, absl::Span<const NamedType> inputs,
+                                  int64_t input_bytes, const Caller& caller) override;
+  absl::StatusOr<Reply> Execute(Request request, Admission admission,
+                                const Caller& caller) override;
+  absl::StatusOr<Plan> Infer(const Request& request, absl::Span<const NamedType> inputs,
+                             const Caller& caller) override;
+  absl::StatusOr<Reply> Delete(const Name& name, const RequestOptions& options,
+                               uint64_t fingerprint, const Caller& caller) override;
+  absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
+                                            const Caller& caller) override;
   Usage GetUsage() override;
   bool takes_writes() const override { return store_.disk->failure().ok(); }
 
@@ -43,15 +52,21 @@ class Store final : public Backend, private CheckpointSource {
 
   Store(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads);
 
-  bool ReadDurable(const Name& name, TensorId tensor, Position durable, int64_t offset, absl::Span<std::byte> bytes) override;
-  absl::Status ListRequestIds(Position position, EntryVisitor visit) override { return store_.ids.List(position, visit); }
+  bool ReadDurable(const Name& name, TensorId tensor, Position durable, int64_t offset,
+                   absl::Span<std::byte> bytes) override;
+  absl::Status ListRequestIds(Position position, EntryVisitor visit) override {
+    return store_.ids.List(position, visit);
+  }
 
   absl::Status Load(const DiskOptions& options);
-  absl::StatusOr<Admission> AdmitNew(const Request& request, absl::Span<const NamedType> inputs, int64_t input_bytes, const Caller& caller);
-  absl::StatusOr<std::optional<AppliedWrite>> FindOriginal(const Request& request, const Caller& caller);
+  absl::StatusOr<Admission> AdmitNew(const Request& request, absl::Span<const NamedType> inputs,
+                                     int64_t input_bytes, const Caller& caller);
+  absl::StatusOr<std::optional<AppliedWrite>> FindOriginal(const Request& request,
+                                                           const Caller& caller);
   absl::StatusOr<Reply> WriteOnce(const Request& request, const Caller& caller, IdUser write);
   absl::StatusOr<Reply> Replay(const Request& request, const AppliedWrite& original);
-  absl::StatusOr<Reply> RunWithMemory(Request& request, Admission& admission, const RequestEntry* id, const Caller& caller);
+  absl::StatusOr<Reply> RunWithMemory(Request& request, Admission& admission,
+                                      const RequestEntry* id, const Caller& caller);
 
   StoreContext store_;
   MemoryGate gate_;

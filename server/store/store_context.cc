@@ -1,6 +1,7 @@
 #include "server/store/store_context.h"
 
 #include <utility>
+
 #include "core/base/status.h"
 #include "core/engines/copy/copy.h"
 
@@ -22,12 +23,15 @@ absl::Status CheckVersions(const Versions& if_versions, Lookup find) {
     const auto describe = [](Version version) {
       return version == kAbsent ? "absent" : absl::StrCat("at version ", version);
     };
-    return absl::FailedPreconditionError(absl::StrCat("if_versions: ", Quoted(name), " is ", describe(found), ", but must be ", describe(wanted)));
+    return absl::FailedPreconditionError(absl::StrCat("if_versions: ", Quoted(name), " is ",
+                                                      describe(found), ", but must be ",
+                                                      describe(wanted)));
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Reply> ReplyWith(std::vector<Output> outputs, StoreContext& store, Allocator& allocator) {
+absl::StatusOr<Reply> ReplyWith(std::vector<Output> outputs, StoreContext& store,
+                                Allocator& allocator) {
   Reply reply{std::move(outputs)};
   for (size_t i = 0; i < reply.outputs.size(); ++i) {
     Output& output = reply.outputs[i];

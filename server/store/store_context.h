@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/parallel/thread_pool.h"
@@ -43,7 +44,9 @@ struct Attempt {
   std::vector<NamedTensor> TakeInputs(bool may_run_again) const;
 
   Context ContextWith(ThreadPool& threads) const {
-    return {.allocator = &allocator, .threads = &threads, .interrupt = [this] { return caller.Check(); }};
+    return {.allocator = &allocator, .threads = &threads, .interrupt = [this] {
+              return caller.Check();
+            }};
   }
 
   Request& request;
@@ -60,6 +63,7 @@ absl::Status CheckVersions(const Versions& if_versions, Lookup find);
 
 // Makes a reply of a run's outputs, in which those that lie in stored tensors are safe from later
 // writes. The caller holds the tensors' locks.
-absl::StatusOr<Reply> ReplyWith(std::vector<Output> outputs, StoreContext& store, Allocator& allocator);
+absl::StatusOr<Reply> ReplyWith(std::vector<Output> outputs, StoreContext& store,
+                                Allocator& allocator);
 
 }  // namespace tensorops::server

@@ -2,13 +2,19 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 
 namespace tensorops::server {
 
-Transaction::Transaction(StoreContext& store, const StoredNames& names, const RequestEntry* id, const Caller& caller)
-    : store_(store), names_(names), id_(id), caller_(caller), locks_(store.writer_locks, names.read_only, names.written) {}
+Transaction::Transaction(StoreContext& store, const StoredNames& names, const RequestEntry* id,
+                         const Caller& caller)
+    : store_(store),
+      names_(names),
+      id_(id),
+      caller_(caller),
+      locks_(store.writer_locks, names.read_only, names.written) {}
 
 absl::Status Transaction::Begin(const Versions& if_versions) {
   RETURN_IF_ERROR(locks_.Acquire(caller_));
@@ -41,17 +47,20 @@ std::optional<RequestEntry> Transaction::IdEntry(const Versions& versions) const
 void Transaction::RetireReplaced(const Changes& changes) {
   for (const auto& [name, stored] : changes) {
     const StoredTensor& old = Find(name);
-    if (old && old.storage != stored.storage) store_.downloads.Retire(*old.storage->tensor.buffer());
+    if (old && old.storage != stored.storage)
+      store_.downloads.Retire(*old.storage->tensor.buffer());
   }
 }
 
 void Transaction::Publish(const Changes& changes, const Versions& versions) {
   RetireReplaced(changes);
   store_.catalog.Publish(changes);
-  if (const std::optional<RequestEntry> id = IdEntry(versions)) store_.ids.Record(*id, AppliedWrite::kNotLogged);
+  if (const std::optional<RequestEntry> id = IdEntry(versions))
+    store_.ids.Record(*id, AppliedWrite::kNotLogged);
 }
 
-const std::vector<UndoRecord>& Transaction::Stage(Changes changes, std::vector<UndoRecord> undo_log) {
+const std::vector<UndoRecord>& Transaction::Stage(Changes changes,
+                                                  std::vector<UndoRecord> undo_log) {
   staged_ = std::make_shared<PendingCommit>();
   staged_->changes = std::move(changes);
   staged_->undo_log = std::move(undo_log);
@@ -62,7 +71,8 @@ const std::vector<UndoRecord>& Transaction::Stage(Changes changes, std::vector<U
   return staged_->undo_log;
 }
 
-absl::StatusOr<Position> Transaction::Append(const Changes& changes, const Versions& versions, RecordBuilder build) {
+absl::StatusOr<Position> Transaction::Append(const Changes& changes, const Versions& versions,
+                                             RecordBuilder build) {
   std::optional<RequestEntry> id;
   const auto build_all = [&](Record& record) {
     for (const auto& [name, stored] : changes) {
@@ -74,14 +84,16 @@ absl::StatusOr<Position> Transaction::Append(const Changes& changes, const Versi
       if (old.durable()) record.Add(DropEntry{old.storage->id});
       if (!stored.durable()) continue;
       const Tensor& tensor = stored.storage->tensor;
-      record.Add(TensorEntry{stored.storage->id, name, std::to_underlying(tensor.dtype()), tensor.shape(), stored.version});
+      record.Add(TensorEntry{stored.storage->id, name, std::to_underlying(tensor.dtype()),
+                             tensor.shape(), stored.version});
     }
     RETURN_IF_ERROR(build(record));
     id = IdEntry(versions);
     if (id) record.Add(*id);
     return absl::OkStatus();
   };
-  const bool only_drops = std::ranges::none_of(changes, [](const auto& change) { return change.second.durable(); });
+  const bool only_drops =
+      std::ranges::none_of(changes, [](const auto& change) { return change.second.durable(); });
   Position end = 0;
   RETURN_IF_ERROR(store_.disk->Append(build_all, only_drops, caller_, [&](Position position) {
     end = position;
@@ -116,7 +128,8 @@ absl::Status Transaction::Commit(const Versions& versions, RecordBuilder build) 
   return status;
 }
 
-absl::Status Transaction::CommitUnstaged(const Changes& changes, const Versions& versions, RecordBuilder build) {
+absl::Status Transaction::CommitUnstaged(const Changes& changes, const Versions& versions,
+                                         RecordBuilder build) {
   ASSIGN_OR_RETURN(const Position position, Append(changes, versions, build));
   return AwaitDurable(position);
 }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "server/store/store_context.h"
@@ -18,7 +19,8 @@ class Transaction {
   using RecordBuilder = absl::FunctionRef<absl::Status(Record&)>;
 
   // `id` is null, or the entry to record the write by, which has no versions yet.
-  Transaction(StoreContext& store, const StoredNames& names, const RequestEntry* id, const Caller& caller);
+  Transaction(StoreContext& store, const StoredNames& names, const RequestEntry* id,
+              const Caller& caller);
 
   // Takes the writers' locks, and checks the versions.
   absl::Status Begin(const Versions& if_versions);
@@ -44,10 +46,12 @@ class Transaction {
   absl::Status Commit(const Versions& versions, RecordBuilder build);
 
   // Logs a write that has not touched memory, and waits for the sync. It keeps the writers' locks.
-  absl::Status CommitUnstaged(const Changes& changes, const Versions& versions, RecordBuilder build);
+  absl::Status CommitUnstaged(const Changes& changes, const Versions& versions,
+                              RecordBuilder build);
 
  private:
-  absl::StatusOr<Position> Append(const Changes& changes, const Versions& versions, RecordBuilder build);
+  absl::StatusOr<Position> Append(const Changes& changes, const Versions& versions,
+                                  RecordBuilder build);
   absl::Status AwaitDurable(Position position);
   std::optional<RequestEntry> IdEntry(const Versions& versions) const;
   void RetireReplaced(const Changes& changes);

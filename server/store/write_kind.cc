@@ -1,6 +1,7 @@
 #include "server/store/write_kind.h"
 
 #include <algorithm>
+
 #include "core/base/status.h"
 
 namespace tensorops::server {
@@ -23,11 +24,14 @@ absl::StatusOr<WriteKind> WriteKind::Of(const Request& request, const Names& upd
   for (const Name& name : written) {
     const StoredTensor& stored = find(name);
     // With overwrite, a name that is wholly replaced is as good as free.
-    const bool keeps_kind = stored && (!request.program.overwrite || std::ranges::binary_search(updated, name));
+    const bool keeps_kind =
+        stored && (!request.program.overwrite || std::ranges::binary_search(updated, name));
     const bool durable = keeps_kind ? stored.durable() : !request.options.ephemeral;
     if (&name == &written.front()) kind.durable = durable;
     if (durable != kind.durable) {
-      return InvalidArgument("a request may write only one kind of tensor, but ", Quoted(written.front()), " is ", KindName(kind.durable), " and ", Quoted(name), " is ", KindName(durable));
+      return InvalidArgument("a request may write only one kind of tensor, but ",
+                             Quoted(written.front()), " is ", KindName(kind.durable), " and ",
+                             Quoted(name), " is ", KindName(durable));
     }
     kind.logged |= durable || stored.durable();
   }

@@ -5,10 +5,10 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
 #include "core/base/status.h"
 #include "core/engines/vector/convert.h"
 #include "core/engines/vector/move.h"
-#include "absl/strings/str_join.h"
 
 namespace tensorops {
 namespace {
@@ -94,7 +94,8 @@ absl::StatusOr<Scalar> ConstantAs(Dtype dtype, const Constant& constant) {
 class Function::Compiler {
  public:
   // Each tensor has an argument for each prefix, named by that and the tensor's number.
-  absl::StatusOr<Function> Compile(const Computation& computation, absl::Span<const Dtype> dtypes, absl::Span<const char* const> prefixes) {
+  absl::StatusOr<Function> Compile(const Computation& computation, absl::Span<const Dtype> dtypes,
+                                   absl::Span<const char* const> prefixes) {
     if (computation.instructions.size() > Computation::kMaxInstructions) {
       return InvalidArgument("it has ", computation.instructions.size(),
                              " instructions, but at most ", Computation::kMaxInstructions,
@@ -114,7 +115,8 @@ class Function::Compiler {
     }
     for (const std::string& name : computation.results) {
       ASSIGN_OR_RETURN(const Register result, Find(name));
-      function_.results_.push_back(result.at < argument_bytes ? Convert(result, result.dtype) : result);
+      function_.results_.push_back(result.at < argument_bytes ? Convert(result, result.dtype)
+                                                              : result);
     }
     return std::move(function_);
   }
@@ -132,8 +134,8 @@ class Function::Compiler {
   absl::StatusOr<Register> Find(const std::string& name) const {
     const auto found = names_.find(name);
     if (found != names_.end()) return found->second;
-    return InvalidArgument(Quoted(name),
-                           " is neither an argument (", first_arguments_, ") nor an earlier instruction");
+    return InvalidArgument(Quoted(name), " is neither an argument (", first_arguments_,
+                           ") nor an earlier instruction");
   }
 
   absl::Status Define(const Instruction& instruction) {
@@ -226,20 +228,24 @@ class Function::Compiler {
 absl::StatusOr<Function> Function::Compile(const Computation& computation,
                                            absl::Span<const Dtype> dtypes) {
   if (computation.results.size() != dtypes.size()) {
-    return InvalidArgument("computation: it has ", computation.results.size(), " results, but must have ", dtypes.size(), ", one for each tensor");
+    return InvalidArgument("computation: it has ", computation.results.size(),
+                           " results, but must have ", dtypes.size(), ", one for each tensor");
   }
   absl::StatusOr<Function> function = Compiler().Compile(computation, dtypes, {"old", "new"});
   if (!function.ok()) return WithContext("computation", function.status());
   for (size_t i = 0; i < dtypes.size(); ++i) {
     if (function->result_dtype(i) == dtypes[i]) continue;
-    return InvalidArgument("computation: results[", i, "] is ", NameOf(function->result_dtype(i)), ", but its tensor is ", NameOf(dtypes[i]));
+    return InvalidArgument("computation: results[", i, "] is ", NameOf(function->result_dtype(i)),
+                           ", but its tensor is ", NameOf(dtypes[i]));
   }
   return function;
 }
 
-absl::StatusOr<Function> Function::CompileMap(const Computation& computation, absl::Span<const Dtype> dtypes) {
+absl::StatusOr<Function> Function::CompileMap(const Computation& computation,
+                                              absl::Span<const Dtype> dtypes) {
   if (computation.results.empty() || computation.results.size() > Computation::kMaxInstructions) {
-    return InvalidArgument("computation: it has ", computation.results.size(), " results, but must have from 1 to ", Computation::kMaxInstructions);
+    return InvalidArgument("computation: it has ", computation.results.size(),
+                           " results, but must have from 1 to ", Computation::kMaxInstructions);
   }
   absl::StatusOr<Function> function = Compiler().Compile(computation, dtypes, {"x"});
   if (!function.ok()) return WithContext("computation", function.status());

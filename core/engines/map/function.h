@@ -26,7 +26,8 @@ class Function {
                                           absl::Span<const Dtype> dtypes);
 
   // Compiles a function of the arguments "x0", "x1", ..., whose results may have any dtypes.
-  static absl::StatusOr<Function> CompileMap(const Computation& computation, absl::Span<const Dtype> dtypes);
+  static absl::StatusOr<Function> CompileMap(const Computation& computation,
+                                             absl::Span<const Dtype> dtypes);
 
   size_t result_count() const { return results_.size(); }
   Dtype result_dtype(size_t i) const { return results_[i].dtype; }

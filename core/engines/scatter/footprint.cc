@@ -1,8 +1,8 @@
 #include "core/engines/scatter/footprint.h"
 
 #include "core/base/status.h"
-#include "core/engines/vector/move.h"
 #include "core/engines/index/index_walk.h"
+#include "core/engines/vector/move.h"
 
 namespace tensorops {
 

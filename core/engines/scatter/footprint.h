@@ -5,9 +5,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/engines/index/addressing.h"
 #include "core/parallel/context.h"
 #include "core/tensor/tensor.h"
-#include "core/engines/index/addressing.h"
 
 namespace tensorops {
 
