@@ -110,10 +110,10 @@ class RequestHandler : public Handler {
   Call& call_;
   RequestReader reader_{call_};
   std::optional<IncomingRequest> incoming_;  // Set while a request is unfinished.
+  ReplyContext context_;
 
  private:
   const bool in_session_;
-  ReplyContext context_;
 };
 
 class ExecuteHandler final : public RequestHandler {

@@ -65,7 +65,7 @@ class Harness {
       Reopen();
       FUZZ_CHECK(Read() == after);
     }
-    for (const Listing& listed : List()) FUZZ_CHECK(store_->Delete(listed.name, {}, {}).ok());
+    for (const Listing& listed : List()) FUZZ_CHECK(store_->Delete(listed.name, {}, 0, {}).ok());
     FUZZ_CHECK(pool_.used() == 0);
   }
 
@@ -74,8 +74,7 @@ class Harness {
 
   void Reopen() {
     store_ = nullptr;
-    store_ = Store::Open({.data_dir = folder_,
-                          .journal = {.checkpoint_bytes = 16 << 10},
+    store_ = Store::Open({.disk = {.data_dir = folder_, .checkpoint_bytes = 16 << 10},
                           .memory_wait = absl::ZeroDuration()},
                          pool_, threads_)
                  .value();

@@ -1,7 +1,7 @@
 #include <utility>
 
+#include "absl/random/random.h"
 #include "client/cli/bench/workload.h"
-#include "client/cpp/retry.h"
 #include "core/base/status.h"
 
 namespace tensorops::cli {
@@ -10,7 +10,7 @@ ScratchTensors::ScratchTensors(client::Client& server, client::CallOptions optio
     : server_(server),
       options_(std::move(options)),
       durable_(durable),
-      prefix_(absl::StrCat("@bench-", client::NewRequestId(), "-")) {}
+      prefix_(absl::StrCat("@bench-", absl::Hex(absl::Uniform<uint64_t>(absl::BitGen())), "-")) {}
 
 Name ScratchTensors::NewName() { return names_.emplace_back(absl::StrCat(prefix_, names_.size())); }
 
