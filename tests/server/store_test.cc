@@ -5,96 +5,44 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <filesystem>
-#include <functional>
 #include <random>
-#include <thread>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "tests/server/test_store.h"
 
 namespace tensorops::server {
 namespace {
 
-using Values = std::vector<int64_t>;
-
-Tensor TensorOf(const Values& values, const Dims& shape) {
-  Tensor tensor = Tensor::Allocate({Dtype::kI64, shape}, DefaultPool()).value();
-  std::ranges::copy(values, tensor.span<int64_t>().begin());
-  return tensor;
-}
-
-Step Zeros(const Name& name, const Dims& shape) {
-  return {Fill{.dtype = Dtype::kI64, .shape = shape}, {name}};
-}
-
-Step AddInto(const Name& name, Combiner combiner = Combiner::kAdd) {
-  return {Put{.operand = name, .indices = "ids", .updates = "updates", .update_rule = {combiner}},
-          {name}};
-}
-
-void InThreads(int count, const std::function<void(int)>& body) {
-  std::vector<std::thread> threads;
-  threads.reserve(count);
-  for (int i = 0; i < count; ++i) threads.emplace_back(body, i);
-  for (std::thread& thread : threads) thread.join();
-}
-
 class StoreTest : public testing::Test {
  protected:
-  StoreTest() {
-    std::string path = testing::TempDir() + "/tensorops-XXXXXX";
-    folder_ = mkdtemp(path.data());
-    Reopen();
-  }
-
-  ~StoreTest() override {
-    store_ = nullptr;
-    EXPECT_EQ(pool_.used(), 0);
-    std::filesystem::remove_all(folder_);
-  }
+  StoreTest() { Reopen(); }
 
   void Reopen() {
     store_ = nullptr;
-    store_ = Store::Open({.data_dir = folder_, .journal = {.checkpoint_bytes = 32 << 10}}, pool_,
-                         threads_)
+    store_ = TestStore::Open({.disk = {.data_dir = folder_.path(),
+                                       .checkpoint_bytes = 32 << 10,
+                                       .tuning = {.idle_time = absl::Milliseconds(20)}}})
                  .value();
   }
 
-  absl::StatusOr<Reply> Run(Request request) {
-    request.stored = StoredNamesOf(request.program);
-    Admission admission = store_->Admit(request, {}, 0, {}).value();
-    return store_->Execute(std::move(request), std::move(admission), {});
-  }
+  absl::StatusOr<Reply> Run(Request request) { return store_->Run(std::move(request)); }
 
-  // Adds 1 to the rows `ids` of each tensor.
   absl::StatusOr<Reply> Add(const Names& names, const Values& ids, RequestOptions options = {}) {
-    Request request{
-        .options = std::move(options),
-        .inputs = {{"ids", TensorOf(ids, {std::ssize(ids)})}, {"updates", TensorOf({1}, {})}}};
-    for (const Name& name : names) request.program.steps.push_back(AddInto(name));
-    return Run(std::move(request));
+    return Run(AddOne(names, ids, std::move(options)));
   }
 
   std::vector<Values> Read(const Names& names) {
-    const Reply reply = Run({.program = {.outputs = names}}).value();
-    std::vector<Values> all(names.size());
-    for (size_t i = 0; i < names.size(); ++i) {
-      const Tensor& tensor = reply.outputs[i].tensor;
-      while (std::ssize(all[i]) < tensor.element_count()) {
-        const BufferPtr block = tensor ? tensor.buffer() : reply.sources[i]->Next().value();
-        const auto* values = reinterpret_cast<const int64_t*>(block->data());
-        all[i].insert(all[i].end(), values, values + block->size() / sizeof(int64_t));
-      }
-    }
+    std::vector<Values> all;
+    for (auto& [name, stored] : store_->Read(names).value())
+      all.push_back(std::move(stored.values));
     return all;
   }
 
-  Path folder_;
-  MemoryPool pool_{256 << 20};
-  ThreadPool threads_{4};
-  std::unique_ptr<Store> store_;
+  const TemporaryFolder folder_;
+  std::unique_ptr<TestStore> store_;
 };
 
 TEST_F(StoreTest, RequestsOnOverlappingTensorsAreWholeAndNeverDeadlock) {
@@ -108,7 +56,7 @@ TEST_F(StoreTest, RequestsOnOverlappingTensorsAreWholeAndNeverDeadlock) {
       } else {
         const std::vector<Values> seen = Read({"@a", "@b", "@c"});
         EXPECT_EQ((seen[0][0] + seen[1][0] + seen[2][63]) % 2, 0);
-        EXPECT_EQ(store_->List("@", "", 9, {})->size(), 3);
+        EXPECT_EQ(store_->store().List("@", "", 9, {})->size(), 3);
       }
     }
   });
@@ -134,7 +82,7 @@ TEST_F(StoreTest, OneOfTheWritersAtAVersionWins) {
     InThreads(4,
               [&](int /*thread*/) { Add({"@n"}, {0}, {.if_versions = versions}).IgnoreError(); });
     ASSERT_EQ(Read({"@n"})[0][0], round);
-    versions = {{"@n", store_->List("@n", "", 1, {})->front().version}};
+    versions = {{"@n", store_->store().List("@n", "", 1, {})->front().version}};
   }
 }
 
@@ -163,17 +111,21 @@ TEST_F(StoreTest, CreatesAndDeletesLeaveNoFileBehind) {
   InThreads(4, [&](int thread) {
     for (int round = 0; round < 20; ++round) {
       const Name name = absl::StrCat("@", round % 2);
-      const Dims shape = {thread % 2 == 0 ? 1000 : 100'000};
-      EXPECT_TRUE(Run({.program = {.steps = {Zeros(name, shape)}, .overwrite = true}}).ok());
-      for (const absl::Status& status :
-           {Add({name}, {5}).status(), store_->Delete(name, {}, 0, {}).status()}) {
+      const Dims shape = {thread % 2 == 0 ? 1000 : 400'000};
+      const Request create{
+          .program = {.steps = {{Copy{.operand = "x"}, {name}}}, .overwrite = true},
+          .inputs = {{"x", TensorOf(Values(shape[0], 1))}}};
+      EXPECT_TRUE(Run(create).ok());
+      for (const absl::Status& status : {Add({name}, {5}).status(), store_->Delete(name)}) {
         EXPECT_TRUE(status.ok() || absl::IsNotFound(status)) << status;
       }
     }
   });
+  const auto is_tidy = [&] { return std::filesystem::is_empty(folder_.path() / "data"); };
+  for (int i = 0; i < 6000 && !is_tidy(); ++i) absl::SleepFor(absl::Milliseconds(10));
+  EXPECT_TRUE(is_tidy());
   Reopen();
-  EXPECT_EQ(store_->GetUsage().stored_tensors, 0);
-  EXPECT_TRUE(std::filesystem::is_empty(folder_ / "tensors"));
+  EXPECT_EQ(store_->store().GetUsage().stored_tensors, 0);
 }
 
 TEST(ParallelScatterTest, GivesWhatALoopGives) {
@@ -197,7 +149,7 @@ TEST(ParallelScatterTest, GivesWhatALoopGives) {
                  : combiner == Combiner::kMax ? std::max(target, updates[i])
                                               : updates[i];
       }
-      ASSERT_TRUE(RunProgram({{AddInto("@t", combiner)}},
+      ASSERT_TRUE(RunProgram({{PutInto("@t", combiner)}},
                              {{"@t", table},
                               {"ids", TensorOf(ids, {std::ssize(ids)})},
                               {"updates", TensorOf(updates, {std::ssize(ids), width})}},
