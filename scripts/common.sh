@@ -57,6 +57,12 @@ conda_environment() {
   cp "$file" "$prefix/environment.yml"
 }
 
+# install_rocksdb installs the peer of the durable benchmark, where the next `configure` finds it.
+install_rocksdb() {
+  conda_environment bench-rocksdb "$root/tests/bench/environments/rocksdb.yml"
+  export TENSOROPS_ROCKSDB=$cache_dir/bench-rocksdb
+}
+
 python=/usr/bin/python3
 case $stack in
   system) build_dir=$root/build ;;

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# ./dev bench [kernels | costs | calls | files | shards] [OPTION...]: see docs/performance.md.
+# ./dev bench [durable | kernels | costs | calls | files | shards] [OPTION...]: see docs/performance.md.
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 
@@ -27,6 +27,12 @@ files() {
   build tensorops-server tensorops-cli tensorops-python
   PYTHONPATH+=:$root/tests "$python" -m files "$@"
 }
+durable() {
+  install_rocksdb
+  configure ON
+  build tensorops-server tensorops-cli tensorops-python durable_peers
+  PYTHONPATH+=:$root/tests "$python" -m durable "$@"
+}
 shards() {
   configure ON
   build tensorops-server tensorops-python
@@ -40,10 +46,11 @@ export PYTHONPATH=$root/tests/bench:$build_dir/python PYTHONDONTWRITEBYTECODE=1
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
 
 case ${1:-} in
-  kernels | costs | calls | files | shards) "$@" ;;
+  durable | kernels | costs | calls | files | shards) "$@" ;;
   "")
+    durable
     kernels --chart "$root/docs/kernels.svg"
     calls "${@:2}"
     ;;
-  *) die "bench takes kernels, costs, calls, files or shards, and then their options; not '$1'" ;;
+  *) die "bench takes durable, kernels, costs, calls, files or shards, and then their options; not '$1'" ;;
 esac

@@ -21,6 +21,7 @@ fi
 ((${#proto_files[@]} == 0)) || check buf "$linters/buf" lint
 if ((${#cpp_files[@]})); then
   check clang-format clang-format-22 --dry-run --Werror "${cpp_files[@]}"
+  install_rocksdb # The benchmark that includes its headers is linted too.
   configure ON
   build codegen # clang-tidy reads the generated headers.
   check clang-tidy "$python" scripts/tidy.py "$build_dir" "$cache_dir/tidy" "${cpp_files[@]}"

@@ -10,3 +10,15 @@ set_target_properties(tensorops_bench_core PROPERTIES PREFIX "" LIBRARY_OUTPUT_D
 
 add_executable(call_bench EXCLUDE_FROM_ALL calls/call_bench.cc)
 target_link_libraries(call_bench PRIVATE tensorops::proto)
+
+# `./dev bench durable` and `./dev lint` install RocksDB, and say where.
+find_path(ROCKSDB_INCLUDE_DIR rocksdb/db.h PATHS $ENV{TENSOROPS_ROCKSDB}/include NO_DEFAULT_PATH)
+find_library(ROCKSDB_LIBRARY rocksdb PATHS $ENV{TENSOROPS_ROCKSDB}/lib NO_DEFAULT_PATH)
+if(ROCKSDB_INCLUDE_DIR AND ROCKSDB_LIBRARY)
+  add_executable(durable_peers EXCLUDE_FROM_ALL)
+  tensorops_unit(durable_peers peers durable/*.cc)
+  target_include_directories(durable_peers PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(durable_peers SYSTEM PRIVATE ${ROCKSDB_INCLUDE_DIR})
+  target_compile_options(durable_peers PRIVATE -O3 -march=native)
+  target_link_libraries(durable_peers PRIVATE ${ROCKSDB_LIBRARY} Threads::Threads)
+endif()

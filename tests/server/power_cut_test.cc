@@ -172,7 +172,9 @@ class PowerCuts {
       // A pause lets the checkpoints catch up, and give space back.
       if (i % 10 == 9) absl::SleepFor(absl::Milliseconds(50));
     }
-    hook({"end"}); reader = nullptr; store = nullptr;
+    hook({"end"});
+    reader = nullptr;
+    store = nullptr;
     return points;
   }
 
@@ -288,7 +290,8 @@ TEST(PowerCutTest, KeepsEveryAcknowledgedWriteOnceAndWhole) {
   int cuts = 0;
   for (int seed = 0; seed < WorkloadCount(); ++seed) {
     PowerCuts test(seed, {});
-    ASSERT_EQ(test.Run(/*writes=*/WorkloadCount() > 1 ? 50 : 25), absl::OkStatus()) << "seed " << seed;
+    ASSERT_EQ(test.Run(/*writes=*/WorkloadCount() > 1 ? 50 : 25), absl::OkStatus())
+        << "seed " << seed;
     cuts += test.cuts();
   }
   PrintFigure("power cuts", cuts);

@@ -85,8 +85,8 @@ void InThreads(int count, const std::function<void(int)>& body) {
 
 absl::StatusOr<std::unique_ptr<TestStore>> TestStore::Open(const StoreOptions& options) {
   static ThreadPool threads(4);
-static std::once_flag configured;
-std::call_once(configured, ConfigureLog, LogFormat::kText, LogLevel::kError);
+  static std::once_flag configured;
+  std::call_once(configured, ConfigureLog, LogFormat::kText, LogLevel::kError);
   auto opened = std::make_unique<TestStore>();
   ASSIGN_OR_RETURN(opened->store_, Store::Open(options, opened->pool_, threads));
   return opened;

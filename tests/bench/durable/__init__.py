@@ -1,0 +1,1 @@
+"""The benchmark of durable tables. See docs/performance.md."""
