@@ -28,3 +28,14 @@ groups:
         for: 10m
         annotations:
           summary: Durable writes wait more than half a second for the disk.
+
+      - alert: TensoropsWritesStopped
+        expr: tensorops_log_failed > 0
+        annotations:
+          summary: The disk failed a write to the log. Mend it, and restart the server.
+
+      - alert: TensoropsCheckpointsFailing
+        expr: tensorops_checkpoints_failing > 0
+        for: 2m
+        annotations:
+          summary: Checkpoints fail, so the log grows until writes are refused. The disk may be full.

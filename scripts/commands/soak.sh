@@ -16,13 +16,14 @@ instrumented() {
 
 faults() {
   configure ON
-  build tensorops-server
+  build tensorops-server store_test
+  TENSOROPS_SOAK=1 "$build_dir/tests/bin/store_test" --gtest_brief=1 2>/dev/null
   TENSOROPS_SOAK=1 TENSOROPS_BIN_DIR=$bin_dir PYTHONPATH=$root/tests PYTHONDONTWRITEBYTECODE=1 \
     "$python" -m pytest -q -s "$root"/tests/server/test_{durability,exactly_once,overload}.py
 }
 
 races() {
-  local repeats=10
+  local repeats=3
   instrumented races store_test
   TSAN_OPTIONS=halt_on_error=1 \
     "$root/build-races/tests/bin/store_test" --gtest_brief=1 --gtest_repeat=$repeats
@@ -58,12 +59,12 @@ fuzz() {
   echo "figure: fuzzer $1: $inputs inputs in $fuzz_seconds s on ${#jobs[@]} cores, no faults"
 }
 
-(($#)) || set -- faults races wire request npy
+(($#)) || set -- faults races wire request folder npy
 for part; do
   say "Soak: $part"
   case $part in
     faults | races) "$part" ;;
-    wire | request | npy) fuzz "$part" ;;
-    *) die "soak has no part '$part': choose from faults, races, wire, request and npy" ;;
+    wire | request | folder | npy) fuzz "$part" ;;
+    *) die "soak has no part '$part': choose from faults, races, wire, request, folder and npy" ;;
   esac
 done

@@ -14,6 +14,9 @@ namespace {
 // One synced record sets this many versions aside.
 constexpr Version kVersionsAtOnce = Version{1} << 28;
 
+// The next segment is readied when the log has room for only this many more frames.
+constexpr int64_t kFramesAhead = 16;
+
 // Starting from the clock keeps an emptied or restored folder from repeating old versions.
 Version FirstVersion(Version ceiling) {
   return std::max<Version>(ceiling, std::max<int64_t>(absl::ToUnixMicros(absl::Now()), 1));
@@ -50,8 +53,9 @@ absl::Status Disk::AwaitRoom(const Caller& caller) {
   RETURN_IF_ERROR(checkpointer_->AwaitRoom(caller));
   // While one writer readies a segment, the others go on in what is left.
   const DiskTuning& tuning = state_.options.tuning;
-  const int64_t ahead = state_.log.frames_are_small() ? tuning.least_segment_bytes / 2
-                                                      : tuning.most_segment_bytes / 4;
+  const int64_t ahead = std::max(
+      std::min(kFramesAhead * state_.log.usual_frame_bytes(), tuning.most_segment_bytes / 4),
+      tuning.least_segment_bytes / 2);
   if (state_.log.HasRoom(ahead) || is_making_room_.exchange(true)) return absl::OkStatus();
   caller.will_block();
   const absl::MutexLock lock(&room_mutex_);

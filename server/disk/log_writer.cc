@@ -9,11 +9,6 @@
 #include "server/base/log.h"
 
 namespace tensorops::server {
-namespace {
-
-constexpr int64_t kMostSmallFrameBytes = 128 << 10;
-
-}  // namespace
 
 LogWriter::LogWriter(Folder& folder, LogSegments& segments, const DiskOptions& options,
                      uint64_t salt, LogMark end)
@@ -34,11 +29,6 @@ bool LogWriter::HasRoom(int64_t size) const {
   const absl::MutexLock lock(&mutex_);
   const int64_t left = filling_->segment.size - filling_->offset - filling_->size;
   return left >= needed || left + segments_.ready_bytes() >= needed;
-}
-
-bool LogWriter::frames_are_small() const {
-  const absl::MutexLock lock(&mutex_);
-  return usual_frame_bytes_ <= kMostSmallFrameBytes;
 }
 
 Position LogWriter::Append(int64_t size, int64_t spilled_bytes,

@@ -27,8 +27,9 @@ class LogWriter {
   // Whether the segments that are ready can take a record with entries of this size.
   bool HasRoom(int64_t size) const;
 
-  // Whether most frames of late have been a few disk blocks.
-  bool frames_are_small() const;
+  // A moving average of the disk space that a frame takes, and whether that is a few disk blocks.
+  int64_t usual_frame_bytes() const { return usual_frame_bytes_; }
+  bool frames_are_small() const { return usual_frame_bytes_ <= 128 << 10; }
 
   // Appends a record whose entries `encode` gives, and returns its end. There must be room.
   // `spilled_bytes` are those of the spills that it refers to.
@@ -69,13 +70,14 @@ class LogWriter {
 
   std::atomic<int64_t> volume_;
   std::atomic<Position> durable_;
+  std::atomic<int64_t> usual_frame_bytes_ = 0;
   std::atomic<bool> failed_ = false;
 
   mutable absl::Mutex mutex_;
   absl::CondVar flushed_;
   std::unique_ptr<Frame> filling_ ABSL_GUARDED_BY(mutex_);
-  std::unique_ptr<Frame> spare_ ABSL_GUARDED_BY(mutex_);   // Null while a thread writes it.
-  int64_t usual_frame_bytes_ ABSL_GUARDED_BY(mutex_) = 0;  // A moving average.
+  std::unique_ptr<Frame> spare_ ABSL_GUARDED_BY(mutex_);  // Null while a thread writes it.
+
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -18,6 +18,10 @@ tests:
       - {series: 'tensorops_sync_duration_seconds_bucket{instance="sick", le="+Inf"}', values: 0+100x20}
       - {series: 'tensorops_sync_duration_seconds_bucket{instance="well", le="0.5"}', values: 0+100x20}
       - {series: 'tensorops_sync_duration_seconds_bucket{instance="well", le="+Inf"}', values: 0+100x20}
+      - {series: 'tensorops_log_failed{instance="sick"}', values: 1x20}
+      - {series: 'tensorops_log_failed{instance="well"}', values: 0x20}
+      - {series: 'tensorops_checkpoints_failing{instance="sick"}', values: 1x20}
+      - {series: 'tensorops_checkpoints_failing{instance="well"}', values: 0x14 1x5}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 15m
@@ -26,3 +30,5 @@ tests:
           - {labels: '{alertname="TensoropsMemoryNearlyFull", instance="sick"}', value: 1}
           - {labels: '{alertname="TensoropsFailingRequests", instance="sick"}', value: 1}
           - {labels: '{alertname="TensoropsSlowDisk", instance="sick"}', value: 1}
+          - {labels: '{alertname="TensoropsWritesStopped", instance="sick"}', value: 1}
+          - {labels: '{alertname="TensoropsCheckpointsFailing", instance="sick"}', value: 1}

@@ -14,6 +14,8 @@ if(TENSOROPS_SANITIZE MATCHES "fuzzer-no-link")
   target_compile_options(tensorops_core PRIVATE -fno-sanitize-coverage=trace-cmp)
 endif()
 
+tensorops_add_fuzzer(folder_fuzzer tensorops::store)
+target_sources(folder_fuzzer PRIVATE ../server/simulated_disk.cc)
 tensorops_add_fuzzer(npy_fuzzer tensorops::files)
 tensorops_add_fuzzer(request_fuzzer tensorops::rpc)
 tensorops_add_fuzzer(wire_fuzzer tensorops::proto)

@@ -1,31 +1,21 @@
 """What a restart keeps, and what it refuses."""
 
+import contextlib
 import os
 import random
 import resource
-import shutil
-import sqlite3
 import stat
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
+from folders import DAMAGES, assert_refused_untouched, contents, everything, flip, verify
 from helpers import MIB, SOAK, add, eventually, figure, refused, store, zeros
 
 from support.server import Server, StartFailed
 
 TABLE = np.arange(12, dtype="f4").reshape(4, 3)
+WRITTEN = "tensorops_disk_written_bytes_total"
 SYNCS = "tensorops_sync_duration_seconds_count"
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def everything(client):
-    reply = client.execute(outputs=client.names())
-    return {k: (v.dtype, v.shape, v.tobytes(), reply.versions[k]) for k, v in reply.outputs.items()}
 
 
 @pytest.mark.parametrize("checkpoint_size", ["1KiB", "1GiB"])
@@ -37,10 +27,10 @@ def test_every_form_of_write_survives_a_restart(start, checkpoint_size, end):
         client.upload(name, array)
     client.upload("@../a/\n\0b", TABLE)
     client.delete("@gone")
-    client.execute(**zeros("@large", [40960, 128]))
-    # In turn: the tensor's file anew, a spill, several patches, and one.
-    for rows in (30000, 10000, 3000, 1):
-        client.execute(**add("@large", rng.choice(40960, rows, replace=False), rng.integers(1, 99)))
+    client.execute(**zeros("@large", [81920, 128]))
+    # In turn: new extents, a spill, a record of several frames, and a small one.
+    for rows in (50000, 34000, 6000, 1):
+        client.execute(**add("@large", rng.choice(81920, rows, replace=False), rng.integers(1, 99)))
     client.upload("@small", TABLE.T, overwrite=True)
     client.execute(**add("@small", [2, 0, 2], np.float32(1)))
     before = everything(client)
@@ -72,42 +62,34 @@ def test_an_id_is_forgotten_after_its_lifetime(start):
     assert client.download("@n") == [2]
 
 
-def test_a_small_update_journals_only_its_bytes(start):
+def folder_bytes(folder):
+    with contextlib.suppress(FileNotFoundError):  # A checkpoint may remove a file meanwhile.
+        return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    return folder_bytes(folder)
+
+
+def test_zeros_take_no_disk_and_a_small_update_takes_one_block(start):
     server = start(metrics="127.0.0.1:0")
     client = server.client()
-    client.execute(**zeros("@t", [MIB]))
+    client.execute(**zeros("@t", [16 * MIB]))
+    assert not list((server.data_dir / "data").iterdir())
+    before = server.metrics()
     client.execute(**add("@t", [5, MIB - 1, 5], 1))
-    assert 16 <= server.metrics()["tensorops_journal_bytes"] <= 64
+    after = server.metrics()
+    assert (after[WRITTEN] - before[WRITTEN], after[SYNCS] - before[SYNCS]) == (4096, 1)
 
 
-def test_checkpoints_bound_the_journal_and_old_files_go(start):
+def test_checkpoints_keep_the_folder_small(start):
     server = start("--checkpoint-size", "256KiB")
     client = server.client()
     for _ in range(3):
-        client.execute(**zeros("@t", [1024, 128]))
-    for _ in range(200):
-        client.execute(**add("@t", range(0, 1024, 8), 1))
-    server.stop()
-    assert (server.data_dir / "journal.db").stat().st_size < 3 * MIB
-    assert len(list((server.data_dir / "tensors").iterdir())) == 1
-
-
-def test_writers_of_one_tensor_share_syncs(start):
-    server = start(metrics="127.0.0.1:0")
-    client = server.client()
-    client.execute(**zeros("@n", [1]))
-    before = server.metrics()[SYNCS]
-    # Its long run keeps the lock while the others line up.
-    noise = {"fill": {"dtype": "DTYPE_F32", "shape": [16 * MIB], "normal": {"stddev": 1}}}
-    slow = add("@n", [0], 1)
-    slow["steps"] = [*({**noise, "results": [f"x{i}"]} for i in range(4)), *slow["steps"]]
-    with ThreadPoolExecutor(17) as pool:
-        writes = [
-            pool.submit(client.execute, **fields) for fields in [slow] + [add("@n", [0], 1)] * 16
-        ]
-    assert len({write.result().versions["@n"] for write in writes}) == 17
-    assert client.download("@n") == [17]
-    assert server.metrics()[SYNCS] - before < 17
+        client.upload("@t", np.ones((4096, 128), "i8"))
+    for _ in range(400):
+        client.execute(**add("@t", range(0, 4096, 32), 1))
+    # The tensor has 4 MiB, and 60 MiB were written to it.
+    eventually(lambda: folder_bytes(server.data_dir) < 24 * MIB)
+    server.kill()
+    assert server.start().client().download("@t")[[0, 1], 0].tolist() == [401, 1]
 
 
 def test_the_folder_is_private_and_locked(start, server):
@@ -118,17 +100,6 @@ def test_the_folder_is_private_and_locked(start, server):
         start()
 
 
-def test_a_folder_of_format_1_opens(start, tmp_path):
-    shutil.copytree(Path(__file__).parent / "format1", tmp_path / "data")
-    client = start().client()
-    assert client.names() == ["@checkpointed", "@empty", "@patched"]
-    checkpointed = np.arange(600, dtype="i4").reshape(200, 3)
-    checkpointed[7] += 100
-    np.testing.assert_array_equal(client.download("@checkpointed"), checkpointed)
-    np.testing.assert_array_equal(client.download("@patched"), np.float32([1.5, 4.5, -3]))
-    assert client.download("@empty").shape == (0, 2)
-
-
 def test_too_little_memory_for_the_folder_is_named(start, server):
     server.client().execute(**zeros("@t", [MIB]))
     server.stop()
@@ -137,78 +108,66 @@ def test_too_little_memory_for_the_folder_is_named(start, server):
 
 
 def fill_folder(server, end):
-    """Leaves tensors in files, in patches and in both, and returns them."""
+    """Leaves tensors in extents, in the log and in both, and returns them."""
     client, rng = server.client(), np.random.default_rng(4)
-    client.upload("@file", rng.integers(0, 99, (80, 1024)))
-    client.upload("@patch", rng.integers(0, 99, (40, 100)))
-    for i in range(10):
-        client.execute(**add("@file" if i % 2 else "@patch", [i], 1, request_id=str(i)))
+    client.upload("@extents", rng.integers(0, 99, (300, 1024)))
+    client.upload("@logged", rng.integers(0, 99, (40, 100)))
+    for i in range(100):
+        client.execute(**add("@extents" if i % 2 else "@logged", [i % 40], 1, request_id=str(i)))
     expected = everything(client)
     end(server)
     (server.data_dir / "reserve").unlink()
     return expected
 
 
-def assert_refused_untouched(server, name):
-    before = contents(server.data_dir)
-    with pytest.raises(StartFailed, match=name):
-        server.start()
-    assert contents(server.data_dir) == before
-
-
-def flip(path, offset, bit=0):
-    data = bytearray(path.read_bytes())
-    data[offset] ^= 1 << bit
-    path.write_bytes(data)
-
-
-DAMAGES = {
-    "halved": lambda path: os.truncate(path, path.stat().st_size // 2),
-    "emptied": lambda path: os.truncate(path, 0),
-    "removed": Path.unlink,
-    "flipped": lambda path: flip(path, path.stat().st_size * 2 // 3),
-}
-
-
 @pytest.mark.parametrize("damage", DAMAGES)
-@pytest.mark.parametrize(
-    ("pattern", "end"),
-    [
-        ("head", Server.stop),
-        ("journal.db", Server.stop),
-        ("journal.db-wal", Server.kill),
-        ("tensors/*", Server.kill),
-    ],
-)
-def test_a_damaged_file_is_refused_by_name(tmp_path, pattern, end, damage):
+@pytest.mark.parametrize("name", ["head", "manifest", "log/1.log", "data/1.bin"])
+def test_a_damaged_file_is_refused_by_name(tmp_path, name, damage):
     with Server(tmp_path / "data") as server:
-        fill_folder(server, end)
-        (path,) = server.data_dir.glob(pattern)
+        fill_folder(server, Server.kill)
+        path = server.data_dir / name
         original = path.read_bytes()
-        if (pattern, damage) == ("journal.db", "flipped"):
-            flip(path, original.index(b"@patch"))
-        else:
-            DAMAGES[damage](path)
-        assert_refused_untouched(server, f"{path}.* is damaged")
+        DAMAGES[damage](path)
+        # With no frame left to go by, the log's folder is named.
+        assert_refused_untouched(server, f"({path}|{server.data_dir}/log) is damaged")
         path.write_bytes(original)
-        assert server.start().client().names() == ["@file", "@patch"]
+        assert "is sound: format 2, 2 tensors, 2489600 bytes" in verify(server).stdout
+        assert server.start().client().names() == ["@extents", "@logged"]
+        assert "in use by another server" in verify(server).stderr
 
 
-@pytest.mark.parametrize("table", ["tensors", "patches", "requests"])
-def test_a_lost_row_is_refused(tmp_path, table):
-    server = Server(tmp_path / "data").start()
-    fill_folder(server, Server.stop)
-    database = sqlite3.connect(server.data_dir / "journal.db")
-    database.execute(f"DELETE FROM {table} WHERE checksum = (SELECT max(checksum) FROM {table})")
-    database.commit()
-    database.close()
-    assert_refused_untouched(server, "journal.db is damaged: rows are missing")
+def test_a_torn_last_write_is_dropped_but_a_damaged_one_is_refused(server):
+    client = server.client()
+    client.upload("@t", TABLE)
+    head, log = server.data_dir / "head", server.data_dir / "log/1.log"
+    head_before = head.read_bytes()
+    client.upload("@last", np.arange(100))
+    server.kill()
+    flip(log, log.read_bytes().rindex(b"@last"))
+    assert_refused_untouched(server, "1.log is damaged: the log ends at")
+    # The head is as it would be if the power had failed during that write.
+    head.write_bytes(head_before)
+    assert server.start().client().names() == ["@t"]
+
+
+def test_damage_before_a_good_write_is_refused_whatever_the_head_says(server):
+    head, log = server.data_dir / "head", server.data_dir / "log/1.log"
+    head_before = head.read_bytes()
+    for name in "@first", "@second":
+        server.client().upload(name, TABLE)
+    server.kill()
+    head.write_bytes(head_before)
+    original = log.read_bytes()
+    flip(log, original.index(b"@first"))
+    assert_refused_untouched(server, "1.log is damaged: the log has a gap")
+    log.write_bytes(original)
+    assert server.start().client().names() == ["@first", "@second"]
 
 
 def test_a_newer_format_is_refused(tmp_path):
     server = Server(tmp_path / "data").start()
     fill_folder(server, Server.kill)
-    flip(server.data_dir / "head", 8, bit=1)
+    flip(server.data_dir / "head", 8)
     assert_refused_untouched(server, "has format 3, which is newer")
 
 
@@ -245,16 +204,16 @@ def limit_file_size(server, size):
 @pytest.mark.parametrize(
     "write",
     [
-        add("@t", range(1000), 1, request_id="a"),
-        add("@t", range(10000), 1, request_id="a"),
-        add("@t", range(30000), 1, request_id="a"),
-        zeros("@new", [MIB], request_id="a"),
+        add("@t", range(4000), 1, request_id="a"),
+        add("@t", range(34000), 1, request_id="a"),
+        add("@t", range(50000), 1, request_id="a"),
+        store("@new", np.ones(MIB), request_id="a"),
     ],
     ids=["patch", "spill", "rewrite", "new"],
 )
 def test_a_write_that_does_not_fit_the_disk_changes_nothing(server, write):
     client = server.client()
-    client.execute(**zeros("@t", [32768, 128]))
+    client.execute(**zeros("@t", [81920, 128]))
     before, files = everything(client), set(contents(server.data_dir))
     limit_file_size(server, MIB // 2)
     with refused("RESOURCE_EXHAUSTED", "the disk is full"):
@@ -272,13 +231,14 @@ def test_a_write_that_does_not_fit_the_disk_changes_nothing(server, write):
 def test_a_full_disk_still_serves_reads_and_deletes(start, small_disk):
     server = start(prefix=small_disk)
     client, rows = server.client(), np.ones((16, 128), "i8")
-    client.execute(**zeros("@spare", [MIB // 2]))
+    client.upload("@spare", np.ones(MIB * 3 // 8, "i8"))
     client.execute(**store("@t", rows))
     written = 1
     with refused("RESOURCE_EXHAUSTED", "the disk is full"):
-        for _ in range(10000):
+        for i in range(10000):
             client.execute(**add("@t", range(16), 1))
             written += 1
+            client.upload(f"@more{i}", rows)
     np.testing.assert_array_equal(client.download("@t"), rows * written)
     server.kill()
     client = server.start().client()

@@ -56,8 +56,8 @@ def call_for(
     """Times the calls that `prepare` makes, from that many threads."""
     end = time.perf_counter() + seconds
 
-    def call(random: np.random.Generator) -> list[float]:
-        times = []
+    def call(_: int) -> list[float]:
+        random, times = np.random.default_rng(), []
         while time.perf_counter() < end:
             run, start = prepare(random), time.perf_counter()
             run()
@@ -65,7 +65,7 @@ def call_for(
         return times
 
     with ThreadPoolExecutor(callers) as pool:
-        return [t for own in pool.map(call, np.random.default_rng().spawn(callers)) for t in own]
+        return [t for own in pool.map(call, range(callers)) for t in own]
 
 
 def _read(address: str, name: str, parent: Connection) -> None:
