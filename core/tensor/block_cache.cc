@@ -13,12 +13,24 @@ namespace {
 
 constexpr int64_t kSmallestMapped = 128 << 10;  // malloc pools smaller blocks well.
 constexpr int64_t kPage = 64 << 10;             // A multiple of every system's page size.
-constexpr int64_t kHugePage = 2 << 20;
 constexpr int64_t kLargestBlock = int64_t{1} << 56;
 constexpr int64_t kMostKeptBytes = int64_t{2} << 30;
 constexpr size_t kMostKeptBlocks = 256;
 
 int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
+
+// Over-allocates so that Block::Aligned can align by hand, which takes a fifth of the time that an
+// aligned allocation does.
+Block AllocateSmall(int64_t size) {
+  const Block block{static_cast<std::byte*>(std::malloc(size + Allocator::kAlignment)), size};
+  if (block.data == nullptr) return block;
+  // AddressSanitizer should still see a write past the end.
+  [[maybe_unused]] std::byte* const end = block.data + size + Allocator::kAlignment;
+  ABSL_ANNOTATE_CONTIGUOUS_CONTAINER(block.data, end, end, block.Aligned() + size);
+  return block;
+}
+
+}  // namespace
 
 // Huge pages spare random access its TLB misses, and need an aligned address.
 Block MapPages(int64_t capacity) {
@@ -37,19 +49,6 @@ Block MapPages(int64_t capacity) {
 #endif
   return {start + head, capacity, true};
 }
-
-// Over-allocates so that Block::Aligned can align by hand, which takes a fifth of the time that an
-// aligned allocation does.
-Block AllocateSmall(int64_t size) {
-  const Block block{static_cast<std::byte*>(std::malloc(size + Allocator::kAlignment)), size};
-  if (block.data == nullptr) return block;
-  // AddressSanitizer should still see a write past the end.
-  [[maybe_unused]] std::byte* const end = block.data + size + Allocator::kAlignment;
-  ABSL_ANNOTATE_CONTIGUOUS_CONTAINER(block.data, end, end, block.Aligned() + size);
-  return block;
-}
-
-}  // namespace
 
 Block BlockCache::Acquire(int64_t size, int64_t room) {
   if (size < kSmallestMapped) return AllocateSmall(size);

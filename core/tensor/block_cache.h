@@ -23,6 +23,11 @@ struct Block {
   }
 };
 
+inline constexpr int64_t kHugePage = 2 << 20;
+
+// Fresh pages, which are huge where they can be, to be given back with munmap. Null on failure.
+Block MapPages(int64_t capacity);
+
 class BlockCache {
  public:
   BlockCache() = default;

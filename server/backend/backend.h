@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,6 +26,7 @@ struct Request {
   uint64_t fingerprint = 0;  // A hash of the whole request. It is set only for a write with an id.
   std::vector<NamedTensor> inputs;
   bool inputs_are_streamed = false;  // All their values are in the payload.
+  bool accepts_unsynced = false;     // The caller will call Reply::await_sync.
 };
 
 // Takes a request's payload as it arrives.
@@ -67,6 +69,11 @@ struct Reply {
 
   Versions versions;
   bool replayed = false;
+
+  // Set only with Request::accepts_unsynced, for a write that is logged but not yet durable. It
+  // must be called once, on any thread, and the reply holds only if it succeeds. So one thread can
+  // wait for many writes.
+  std::function<absl::Status()> await_sync;
 };
 
 struct Usage {

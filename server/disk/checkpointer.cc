@@ -151,7 +151,7 @@ absl::StatusOr<bool> Checkpointer::Step(bool is_idle) {
         WithReserveIfFull([&] { return WriteBatch(is_due ? plan.batch : to_compact, plan.pace); }));
     return true;
   }
-  if (is_idle) disk_.segments.RemoveRetired();
+  if (is_idle) RemoveSpareFiles();
   return false;
 }
 
@@ -169,7 +169,9 @@ absl::Status Checkpointer::WriteBatch(const std::vector<Inventory::Candidate>& b
   }
   RETURN_IF_ERROR(disk_.log.AwaitDurable(mark.position));
   Folder& folder = *disk_.folder;
-  ExtentFileWriter file(folder);
+  int64_t batch_bytes = 0;
+  for (const Inventory::Candidate& extent : batch) batch_bytes += extent.bytes;
+  ExtentFileWriter file(folder, /*is_large=*/batch_bytes >= disk_.extent_bytes / 2);
   std::vector<ExtentEntry> copies;
   for (const Inventory::Candidate& extent : batch) {
     const auto read = [&](int64_t offset, absl::Span<std::byte> bytes) {
@@ -235,22 +237,30 @@ absl::Status Checkpointer::ReplaceManifest() {
     return status;
   }
   disk_.segments.Retire(first.replay_from);
-  for (const FileId file : garbage.files) folder.Discard(folder.DataPath(file));
+  for (const auto& [file, size] : garbage.files) {
+    const bool is_like_extent = size >= disk_.extent_bytes / 2 && size <= 2 * disk_.extent_bytes;
+    is_like_extent ? folder.KeepSpare(file, size) : folder.Discard(folder.DataPath(file));
+  }
   return absl::OkStatus();
+}
+
+void Checkpointer::RemoveSpareFiles() {
+  disk_.segments.RemoveRetired();
+  disk_.folder->RemoveSpares();
 }
 
 absl::Status Checkpointer::WithReserveIfFull(absl::FunctionRef<absl::Status()> work) {
   if (absl::Status status = work(); !absl::IsResourceExhausted(status)) return status;
-  disk_.segments.RemoveRetired();
+  RemoveSpareFiles();
   disk_.folder->ReleaseReserve();
   if (FreeableBytes() > 0) RETURN_IF_ERROR(ReplaceManifest());
-  disk_.segments.RemoveRetired();
+  RemoveSpareFiles();
   return work();
 }
 
 absl::Status Checkpointer::Reclaim() {
   if (FreeableBytes() > 0) RETURN_IF_ERROR(WithReserveIfFull([&] { return ReplaceManifest(); }));
-  disk_.segments.RemoveRetired();
+  RemoveSpareFiles();
   return absl::OkStatus();
 }
 

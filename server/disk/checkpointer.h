@@ -46,6 +46,7 @@ class Checkpointer {
   absl::Status WriteBatch(const std::vector<Inventory::Candidate>& batch, double pace);
   int64_t FreeableBytes() const;
   absl::Status ReplaceManifest();
+  void RemoveSpareFiles();
   absl::Status WithReserveIfFull(absl::FunctionRef<absl::Status()> work);
   void Allow(int64_t volume);
 

@@ -139,7 +139,8 @@ void Disk::AddUsage(Usage& usage) {
   const absl::MutexLock lock(&state_.mutex);
   const LogMark end = state_.log.end();
   usage.log_bytes = end.volume - state_.inventory.OldestDirty().value_or(end).volume;
-  usage.disk_bytes = state_.inventory.file_bytes() + state_.segments.bytes();
+  usage.disk_bytes =
+      state_.inventory.file_bytes() + state_.segments.bytes() + state_.folder->spare_bytes();
 }
 
 }  // namespace tensorops::server

@@ -22,7 +22,7 @@ uint64_t BlockChecksum(Bytes block) { return Hash(block) | 1; }
 absl::StatusOr<ExtentEntry> ExtentFileWriter::Add(Range range, ContentReader read) {
   if (writer_ == nullptr) {
     id_ = folder_.NewFileId();
-    ASSIGN_OR_RETURN(writer_, FileWriter::Create(folder_, folder_.DataPath(id_)));
+    ASSIGN_OR_RETURN(writer_, FileWriter::Create(folder_, folder_.DataPath(id_), is_large_));
   }
   const int64_t start = writer_->size();
   std::vector<uint64_t> checksums;
@@ -91,7 +91,7 @@ absl::StatusOr<std::vector<ExtentEntry>> WriteExtents(
   std::vector<ExtentEntry> extents(CeilDiv(tensor_bytes, extent_bytes));
   absl::Status status =
       InParallel(std::ssize(extents), kExtentWriters, [&](int64_t index, int worker) {
-        ExtentFileWriter file(folder);
+        ExtentFileWriter file(folder, /*is_large=*/tensor_bytes >= extent_bytes);
         ASSIGN_OR_RETURN(ExtentEntry extent,
                          file.Add(ExtentRange(index, extent_bytes, tensor_bytes),
                                   [&](int64_t offset, absl::Span<std::byte> bytes) {

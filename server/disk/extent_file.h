@@ -31,7 +31,9 @@ using ContentReader = absl::FunctionRef<absl::Status(int64_t offset, absl::Span<
 // Writes one file, which is kept only if some extent is not all zeros.
 class ExtentFileWriter {
  public:
-  explicit ExtentFileWriter(Folder& folder) : folder_(folder) {}
+  // `is_large` says that it will be about as long as a full extent.
+  explicit ExtentFileWriter(Folder& folder, bool is_large = false)
+      : folder_(folder), is_large_(is_large) {}
 
   // Returns where the extent is. The caller sets the entry's tensor, index and position.
   absl::StatusOr<ExtentEntry> Add(Range range, ContentReader read);
@@ -41,6 +43,7 @@ class ExtentFileWriter {
 
  private:
   Folder& folder_;
+  const bool is_large_;
   FileId id_ = 0;
   std::unique_ptr<FileWriter> writer_;
   bool is_needed_ = false;

@@ -64,6 +64,10 @@ class SystemFile final : public File {
     return error == 0 ? absl::OkStatus() : FileError(error, "extend", path_);
   }
 
+  absl::Status Truncate(int64_t size) override {
+    return CheckCall(ftruncate(cached_.number(), size), "truncate", path_);
+  }
+
   absl::Status Sync() override { return CheckCall(fdatasync(cached_.number()), "sync", path_); }
 
  private:

@@ -41,6 +41,7 @@ class File {
 
   // Takes disk space for the first `size` bytes.
   virtual absl::Status Allocate(int64_t size) = 0;
+  virtual absl::Status Truncate(int64_t size) = 0;
 
   // Makes the bytes and the size durable, but not the file's name.
   virtual absl::Status Sync() = 0;

@@ -18,10 +18,11 @@ std::counting_semaphore<kMostFileWriters> free_writers(kMostFileWriters);
 
 FileWriter::FileWriter(Folder& folder, Path path) : folder_(folder), path_(std::move(path)) {}
 
-absl::StatusOr<std::unique_ptr<FileWriter>> FileWriter::Create(Folder& folder, const Path& path) {
+absl::StatusOr<std::unique_ptr<FileWriter>> FileWriter::Create(Folder& folder, const Path& path,
+                                                               bool is_large) {
   free_writers.acquire();
   std::unique_ptr<FileWriter> writer(new FileWriter(folder, path));
-  ASSIGN_OR_RETURN(writer->file_, folder.files().Open(path, FileSystem::Mode::kCreate));
+  ASSIGN_OR_RETURN(writer->file_, folder.CreateFile(path, is_large));
   return writer;
 }
 
@@ -61,6 +62,8 @@ absl::Status FileWriter::Finish() {
   std::fill(buffer_.data() + used_, buffer_.data() + padded, std::byte{0});
   used_ = padded;
   RETURN_IF_ERROR(FlushWholeBlocks());
+  ASSIGN_OR_RETURN(const int64_t size, file_->Size());
+  if (size > flushed_) RETURN_IF_ERROR(file_->Truncate(flushed_));
   return file_->Sync();
 }
 

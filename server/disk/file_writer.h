@@ -17,7 +17,8 @@ class FileWriter {
 
   // Only a few writers exist at a time, since their buffers lie outside the memory limit. This
   // waits for its turn, so the caller must not have another.
-  static absl::StatusOr<std::unique_ptr<FileWriter>> Create(Folder& folder, const Path& path);
+  static absl::StatusOr<std::unique_ptr<FileWriter>> Create(Folder& folder, const Path& path,
+                                                            bool is_large = false);
   ~FileWriter();
 
   int64_t size() const { return flushed_ + used_; }

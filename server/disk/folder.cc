@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <ranges>
 #include <string>
 
 #include "absl/strings/numbers.h"
@@ -15,6 +16,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
 
 constexpr char kReserveName[] = "reserve";
+constexpr size_t kMostSpares = 32;
 
 // Every format starts with `magic` and `format`.
 struct Head {
@@ -128,6 +130,38 @@ void Folder::Discard(const Path& path) const {
   if (const absl::Status status = files_.Remove(path); !status.ok()) {
     Log(LogLevel::kWarning, "a file stays until the next start", {{"error", status.message()}});
   }
+}
+
+void Folder::KeepSpare(FileId file, int64_t size) {
+  {
+    const absl::MutexLock lock(&spares_mutex_);
+    if (spares_.size() < kMostSpares) return spares_.push_back({file, size});
+  }
+  Discard(DataPath(file));
+}
+
+FileId Folder::TakeSpare() {
+  const absl::MutexLock lock(&spares_mutex_);
+  if (spares_.empty()) return 0;
+  const FileId file = spares_.back().first;
+  spares_.pop_back();
+  return file;
+}
+
+absl::StatusOr<std::unique_ptr<File>> Folder::CreateFile(const Path& path, bool is_large) {
+  const FileId spare = is_large ? TakeSpare() : 0;
+  if (spare == 0) return files_.Open(path, FileSystem::Mode::kCreate);
+  RETURN_IF_ERROR(files_.Rename(DataPath(spare), path));
+  return files_.Open(path, FileSystem::Mode::kWrite);
+}
+
+void Folder::RemoveSpares() {
+  while (const FileId spare = TakeSpare()) Discard(DataPath(spare));
+}
+
+int64_t Folder::spare_bytes() const {
+  const absl::MutexLock lock(&spares_mutex_);
+  return std::ranges::fold_left(spares_ | std::views::values, int64_t{0}, std::plus());
 }
 
 absl::Status Folder::HoldReserve(int64_t size) {

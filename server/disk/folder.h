@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -61,6 +62,15 @@ class Folder {
   // Removes a file that nothing refers to. If that fails, the next start removes it.
   void Discard(const Path& path) const;
 
+  // Keeps a data file that nothing refers to, if few are kept. Many disks write over old blocks
+  // much
+  // faster than they free them and take new ones.
+  void KeepSpare(FileId file, int64_t size);
+  // Makes a data file, from a spare one if `is_large`. Then it has old bytes, and may be too long.
+  absl::StatusOr<std::unique_ptr<File>> CreateFile(const Path& path, bool is_large);
+  void RemoveSpares();
+  int64_t spare_bytes() const;
+
   // Space is held back, so that a delete and a checkpoint can go on when the disk is full. Hold
   // makes the reserve at least this large.
   absl::Status HoldReserve(int64_t size);
@@ -74,6 +84,7 @@ class Folder {
 
   Path head_path() const { return path_ / "head"; }
   absl::Status ReadHead();
+  FileId TakeSpare();  // 0 if there is none.
 
   const Path path_;
   FileSystem& files_;
@@ -83,6 +94,10 @@ class Folder {
   uint64_t least_synced_ = 0;
   std::atomic<FileId> last_file_ = 0;
   std::atomic<int64_t> written_bytes_ = 0;
+
+  mutable absl::Mutex spares_mutex_;
+  std::vector<std::pair<FileId, int64_t>> spares_
+      ABSL_GUARDED_BY(spares_mutex_);  // With their sizes.
 
   absl::Mutex reserve_mutex_;
   int64_t reserve_bytes_ ABSL_GUARDED_BY(reserve_mutex_) = 0;

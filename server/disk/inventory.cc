@@ -127,7 +127,7 @@ void Inventory::SetFileSize(FileId file, int64_t size) {
 void Inventory::Release(FileId file, int64_t size) {
   const auto found = files_.find(file);
   if (found == files_.end() || (found->second.used -= size) > 0) return;
-  garbage_.files.push_back(file);
+  garbage_.files.emplace_back(file, found->second.size);
   garbage_.bytes += found->second.size;
   files_.erase(found);
 }

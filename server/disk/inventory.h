@@ -42,7 +42,7 @@ class Inventory {
 
   // The files that nothing refers to. They may go once a manifest has been written without them.
   struct Garbage {
-    std::vector<FileId> files;
+    std::vector<std::pair<FileId, int64_t>> files;  // With their sizes.
     int64_t bytes = 0;
   };
 

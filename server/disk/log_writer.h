@@ -29,7 +29,7 @@ class LogWriter {
 
   // A moving average of the disk space that a frame takes, and whether that is a few disk blocks.
   int64_t usual_frame_bytes() const { return usual_frame_bytes_; }
-  bool frames_are_small() const { return usual_frame_bytes_ <= 128 << 10; }
+  bool frames_are_small() const { return usual_frame_bytes_ <= 32 << 10; }
 
   // Appends a record whose entries `encode` gives, and returns its end. There must be room.
   // `spilled_bytes` are those of the spills that it refers to.

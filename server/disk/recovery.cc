@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <optional>
+#include <ranges>
 #include <thread>
 #include <utility>
 #include <variant>
@@ -231,10 +232,8 @@ absl::Status SettleRecovered(Folder& folder, const Recovered& recovered) {
   RETURN_IF_ERROR(SettleLogTail(folder, recovered.tail));
   // The manifest on disk still refers to the files that the log has made garbage.
   const Inventory& inventory = recovered.inventory;
-  absl::flat_hash_set<FileId> needed;
-  for (const std::vector<FileId>& files : {inventory.FilesInUse(), inventory.garbage().files}) {
-    needed.insert(files.begin(), files.end());
-  }
+  auto needed = std::ranges::to<absl::flat_hash_set<FileId>>(inventory.FilesInUse());
+  for (const auto& [file, size] : inventory.garbage().files) needed.insert(file);
   ASSIGN_OR_RETURN(const std::vector<FileId> files, folder.ListNumbers(folder.data_path()));
   for (const FileId file : files) {
     if (!needed.contains(file)) folder.Discard(folder.DataPath(file));

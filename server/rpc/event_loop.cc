@@ -21,6 +21,10 @@ constexpr int kMostEventsBeforeDeferred = 64;
 thread_local EventLoop* current_loop = nullptr;
 thread_local uint64_t current_turn = 0;
 
+// The loop that this thread belongs to, and whether the thread has still to handle its AwaitQueue.
+thread_local EventLoop* own_loop = nullptr;
+thread_local bool owes_await = false;
+
 }  // namespace
 
 EventLoop::EventLoop(grpc::CompletionQueue& queue) : queue_(queue), watcher_([this] { Watch(); }) {
@@ -55,7 +59,32 @@ bool EventLoop::Defer(Event& event) {
   return true;
 }
 
+void EventLoop::AwaitLater(Event& event) {
+  // Deferring lets the requests that have already arrived join the sync.
+  if (own_loop->await_queue_.Add(event) && !Defer(own_loop->await_queue_)) owes_await = true;
+}
+
+bool EventLoop::AwaitQueue::Add(Event& event) {
+  const absl::MutexLock lock(&mutex_);
+  events_.push_back(&event);
+  return !std::exchange(has_thread_, true);
+}
+
+void EventLoop::AwaitQueue::Handle(bool /*ok*/) {
+  WillBlock();
+  for (std::vector<Event*> batch;; batch.clear()) {
+    {
+      const absl::MutexLock lock(&mutex_);
+      batch.swap(events_);
+      has_thread_ = !batch.empty();
+      if (!has_thread_) return;
+    }
+    for (Event* const event : batch) event->Handle(true);
+  }
+}
+
 void EventLoop::Work(Threads::iterator self) {
+  own_loop = this;
   std::thread previous;
   {
     const absl::MutexLock lock(&mutex_);
@@ -92,6 +121,7 @@ void EventLoop::Lead() {
     current_loop = this;
     current_turn = turn;
     event->Handle(ok);
+    if (std::exchange(owes_await, false)) await_queue_.Handle(true);
     current_loop = nullptr;
     if (!turn_.compare_exchange_strong(turn, turn + 1)) return;
   }

@@ -39,8 +39,25 @@ class EventLoop {
   // nothing done, if this thread is not a leader.
   static bool Defer(Event& event);
 
+  // Handles `event`, which waits for the disk, after the present handler and not as the leader. One
+  // thread handles all such events in turn, so they share a sync with no thread each.
+  static void AwaitLater(Event& event);
+
  private:
   using Threads = std::list<std::thread>;
+
+  // The events of AwaitLater. Handling it handles them, until there are no more.
+  class AwaitQueue final : public Event {
+   public:
+    // True if the caller must see to it that the queue is handled.
+    bool Add(Event& event);
+    void Handle(bool ok) override;
+
+   private:
+    absl::Mutex mutex_;
+    std::vector<Event*> events_ ABSL_GUARDED_BY(mutex_);
+    bool has_thread_ ABSL_GUARDED_BY(mutex_) = false;
+  };
 
   void Work(Threads::iterator self);
   bool AwaitLead() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -56,6 +73,8 @@ class EventLoop {
   // Odd while the leader is in a handler. Whoever makes it even decides who leads next.
   std::atomic<uint64_t> turn_ = 0;
   std::atomic<bool> watcher_asleep_ = false;
+
+  AwaitQueue await_queue_;
 
   absl::Mutex deferred_mutex_;
   std::vector<Event*> deferred_ ABSL_GUARDED_BY(deferred_mutex_);

@@ -1,4 +1,5 @@
 // Execute and Session.
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -38,7 +39,8 @@ struct ReplyContext {
 class ReplyMessages final : public Outgoing {
  public:
   ReplyMessages(Reply reply, Call& call, const ReplyContext& context, bool in_session)
-      : writer_(std::move(reply), context.readable),
+      : await_sync_(std::exchange(reply.await_sync, nullptr)),
+        writer_(std::move(reply), context.readable),
         call_(call),
         context_(context),
         in_session_(in_session) {}
@@ -47,12 +49,16 @@ class ReplyMessages final : public Outgoing {
     call_.Report(context_.operation, done_ ? status_ : absl::CancelledError(""), context_.start);
   }
 
+  bool must_await() const override { return await_sync_ != nullptr; }
+  void Await() override { status_ = std::exchange(await_sync_, nullptr)(); }
+
   absl::StatusOr<grpc::ByteBuffer> Next() override {
-    absl::StatusOr<grpc::ByteBuffer> message = writer_.Next();
+    absl::StatusOr<grpc::ByteBuffer> message = status_.ok() ? writer_.Next() : status_;
     done_ = !message.ok() || writer_.done();
-    if (!message.ok())
-      message = WithOutcome(context_.writes ? WriteOutcome::kApplied : WriteOutcome::kNotApplied,
-                            message.status());
+    if (!message.ok()) {
+      message = WithDefaultOutcome(
+          context_.writes ? WriteOutcome::kApplied : WriteOutcome::kNotApplied, message.status());
+    }
     if (done_) status_ = message.status();
     if (!message.ok() && in_session_) message = ErrorMessage(status_);
     return message;
@@ -62,6 +68,7 @@ class ReplyMessages final : public Outgoing {
   int64_t size() const override { return writer_.size(); }
 
  private:
+  std::function<absl::Status()> await_sync_;
   ReplyWriter writer_;
   Call& call_;
   const ReplyContext context_;

@@ -20,6 +20,11 @@ class Outgoing {
  public:
   virtual ~Outgoing() = default;
 
+  // If it must wait for the disk, Await is called once before anything else, even if the call has
+  // ended. No further message is read until then.
+  virtual bool must_await() const { return false; }
+  virtual void Await() {}
+
   // An error ends the call.
   virtual absl::StatusOr<grpc::ByteBuffer> Next() = 0;
   virtual bool done() const = 0;

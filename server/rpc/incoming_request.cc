@@ -69,6 +69,7 @@ absl::StatusOr<Reply> IncomingRequest::Run(Backend& backend) && {
   }
   if (fingerprint_) request_.fingerprint = fingerprint_->value();
   has_run_ = true;
+  request_.accepts_unsynced = true;
   return backend.Execute(std::move(request_), std::move(admission_), caller_);
 }
 

@@ -165,6 +165,17 @@ void Stream::OnFlush(bool /*ok*/) {
   Pump();
 }
 
+void Stream::OnAwait(bool /*ok*/) {
+  mutex_.Lock();
+  Outgoing* const messages = unready_;
+  mutex_.Unlock();
+  messages->Await();
+  const absl::MutexLock lock(&mutex_);
+  unready_ = nullptr;
+  last_active_ = absl::Now();
+  Pump();
+}
+
 void Stream::OnFinished(bool /*ok*/) {}
 
 void Stream::OnDone(bool /*ok*/) {
@@ -176,7 +187,12 @@ void Stream::OnDone(bool /*ok*/) {
 void Stream::Send(std::unique_ptr<Outgoing> messages) {
   const int64_t size = messages->size();
   const absl::MutexLock lock(&mutex_);
-  if (final_status_) return;
+  if (messages->must_await()) {
+    unready_ = messages.get();
+    EventLoop::AwaitLater(*Hold(await_tag_));
+  } else if (final_status_) {
+    return;
+  }
   queued_bytes_ += size;
   outgoing_.push_back({std::move(messages), size});
 }
@@ -203,7 +219,8 @@ void Stream::Tick(absl::Time now) {
   if (mutex_.TryLock()) {
     const absl::Duration limit = service().limits.idle_timeout;
     // With its requests all in, a call that has nothing to send is a health watch.
-    if (!closed_ && now - last_active_ > limit && (writing_ || !peer_ended_)) {
+    if (!closed_ && unready_ == nullptr && now - last_active_ > limit &&
+        (writing_ || !peer_ended_)) {
       if (writing_) context_.TryCancel();
       if (!final_status_) {
         final_status_ =
@@ -261,7 +278,7 @@ void Stream::Shed() {
 }
 
 void Stream::Pump() {
-  if (closed_) return;
+  if (closed_ || unready_ != nullptr) return;
   if (!writing_ && !outgoing_.empty() && !HoldBack()) WriteNext();
   // The read goes after the last write. With no message waiting, it makes gRPC reopen the peer's
   // window, which takes a system call of its own unless a write has just done that.

@@ -73,6 +73,7 @@ class Stream final : public Call {
   void OnRead(bool ok);
   void OnWritten(bool ok);
   void OnFlush(bool ok);
+  void OnAwait(bool ok);
   void OnFinished(bool ok);
   void OnDone(bool ok);
 
@@ -95,6 +96,7 @@ class Stream final : public Call {
   Tag read_tag_{this, &Stream::OnRead};
   Tag write_tag_{this, &Stream::OnWritten};
   Tag flush_tag_{this, &Stream::OnFlush};
+  Tag await_tag_{this, &Stream::OnAwait};
   Tag finish_tag_{this, &Stream::OnFinished};
   Tag done_tag_{this, &Stream::OnDone};
   std::atomic<int> tags_out_ = 0;
@@ -114,6 +116,8 @@ class Stream final : public Call {
 
   absl::Mutex mutex_;
   std::deque<Queued> outgoing_ ABSL_GUARDED_BY(mutex_);
+  // The last of those, until it has been awaited. Nothing starts meanwhile.
+  Outgoing* unready_ ABSL_GUARDED_BY(mutex_) = nullptr;
   int64_t queued_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   std::optional<absl::Status> final_status_ ABSL_GUARDED_BY(mutex_);
   absl::Time last_active_ ABSL_GUARDED_BY(mutex_);

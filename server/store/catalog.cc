@@ -143,6 +143,12 @@ void Catalog::Doom(PendingCommit& commit) {
   settled_.SignalAll();
 }
 
+void Catalog::DoomAll() {
+  const absl::MutexLock lock(&mutex_);
+  for (const auto& commit : pending_) commit->state = PendingCommit::State::kDoomed;
+  settled_.SignalAll();
+}
+
 std::vector<UndoRecord> Catalog::Withdraw(const PendingCommit& commit) {
   std::vector<UndoRecord> undo_log;
   const absl::MutexLock lock(&mutex_);

@@ -109,6 +109,7 @@ class Catalog {
   // Says that a pending commit will never be durable, before its writer can get the locks to
   // withdraw it.
   void Doom(PendingCommit& commit);
+  void DoomAll();
 
   // Waits for the snapshot's pending commits. True if they are all visible now, and false if one is
   // doomed.

@@ -9,6 +9,7 @@
 #include "server/disk/manifest.h"
 #include "server/format1/migration.h"
 #include "server/store/reader.h"
+#include "server/store/transaction.h"
 #include "server/store/write_kind.h"
 #include "server/store/writer.h"
 
@@ -183,7 +184,7 @@ absl::StatusOr<Admission> Store::Admit(const Request& request, absl::Span<const 
 absl::StatusOr<Reply> Store::Execute(Request request, Admission admission, const Caller& caller) {
   RETURN_IF_ERROR(WithOutcome(WriteOutcome::kNotApplied, CheckNames(request)));
   if (const auto* admitted = static_cast<const AdmittedId*>(admission.id_state.get())) {
-    if (admitted->original) return Replay(request, *admitted->original);
+    if (admitted->original) return Replay(request, *admitted->original, caller);
     absl::Duration& resent_after = request.options.resent_after;
     if (resent_after > absl::ZeroDuration()) resent_after += absl::Now() - admitted->time;
   }
@@ -217,15 +218,15 @@ absl::StatusOr<Reply> Store::WriteOnce(const Request& request, const Caller& cal
   id.fingerprint = request.fingerprint;
   ASSIGN_OR_RETURN(const std::optional<AppliedWrite> original,
                    store_.ids.Claim(id, request.options.resent_after, caller));
-  if (original) return Replay(request, *original);
+  if (original) return Replay(request, *original, caller);
   const absl::Cleanup release = [&] { store_.ids.Release(id); };
   return write_with(&id);
 }
 
-absl::StatusOr<Reply> Store::Replay(const Request& request, const AppliedWrite& original) {
+absl::StatusOr<Reply> Store::Replay(const Request& request, const AppliedWrite& original,
+                                    const Caller& caller) {
   // This fails only for a write whose sync failed, and so is as unknown now as it was then.
-  RETURN_IF_ERROR(
-      WithOutcome(WriteOutcome::kUnknown, store_.disk->AwaitDurable(original.position)));
+  RETURN_IF_ERROR(AwaitSync(store_, original.position, caller));
   if (request.fingerprint != original.fingerprint) {
     return WithFailure(
         InvalidArgument("request_id ", Quoted(request.options.request_id),

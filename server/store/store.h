@@ -64,7 +64,8 @@ class Store final : public Backend, private CheckpointSource {
   absl::StatusOr<std::optional<AppliedWrite>> FindOriginal(const Request& request,
                                                            const Caller& caller);
   absl::StatusOr<Reply> WriteOnce(const Request& request, const Caller& caller, IdUser write);
-  absl::StatusOr<Reply> Replay(const Request& request, const AppliedWrite& original);
+  absl::StatusOr<Reply> Replay(const Request& request, const AppliedWrite& original,
+                               const Caller& caller);
   absl::StatusOr<Reply> RunWithMemory(Request& request, Admission& admission,
                                       const RequestEntry* id, const Caller& caller);
 

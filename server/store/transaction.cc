@@ -1,12 +1,24 @@
 #include "server/store/transaction.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 
 namespace tensorops::server {
+namespace {
+
+// The caller holds the writers' locks.
+void RollBackCommit(StoreContext& store, const PendingCommit& commit, const Names& written,
+                    const Caller& caller) {
+  LockTable::Locks memory(store.memory_locks, {}, written);
+  memory.AcquireRegardless(caller);
+  RollBack(store.catalog.Withdraw(commit));
+}
+
+}  // namespace
 
 Transaction::Transaction(StoreContext& store, const StoredNames& names, const RequestEntry* id,
                          const Caller& caller)
@@ -44,16 +56,17 @@ std::optional<RequestEntry> Transaction::IdEntry(const Versions& versions) const
   return entry;
 }
 
-void Transaction::RetireReplaced(const Changes& changes) {
+std::vector<BufferPtr> Transaction::ReplacedBy(const Changes& changes) const {
+  std::vector<BufferPtr> replaced;
   for (const auto& [name, stored] : changes) {
     const StoredTensor& old = Find(name);
-    if (old && old.storage != stored.storage)
-      store_.downloads.Retire(*old.storage->tensor.buffer());
+    if (old && old.storage != stored.storage) replaced.push_back(old.storage->tensor.buffer());
   }
+  return replaced;
 }
 
 void Transaction::Publish(const Changes& changes, const Versions& versions) {
-  RetireReplaced(changes);
+  for (const BufferPtr& buffer : ReplacedBy(changes)) store_.downloads.Retire(*buffer);
   store_.catalog.Publish(changes);
   if (const std::optional<RequestEntry> id = IdEntry(versions))
     store_.ids.Record(*id, AppliedWrite::kNotLogged);
@@ -103,41 +116,47 @@ absl::StatusOr<Position> Transaction::Append(const Changes& changes, const Versi
   return end;
 }
 
-absl::Status Transaction::AwaitDurable(Position position) {
-  caller_.will_block();
-  return WithOutcome(WriteOutcome::kUnknown, store_.disk->AwaitDurable(position));
-}
-
-absl::Status Transaction::Commit(const Versions& versions, RecordBuilder build) {
-  const absl::StatusOr<Position> position = Append(staged_->changes, versions, build);
-  if (!position.ok()) {
+absl::StatusOr<LoggedWrite> Transaction::Commit(const Versions& versions, RecordBuilder build) {
+  if (const absl::Status status = Append(staged_->changes, versions, build).status();
+      !status.ok()) {
     store_.catalog.Doom(*staged_);
-    RollBackStaged();
-    return position.status();
-  }
-  locks_.Release();
-  const absl::Status status = AwaitDurable(*position);
-  store_.catalog.Settle(store_.disk->durable());
-  if (status.ok()) {
-    RetireReplaced(staged_->changes);
+    RollBackCommit(store_, *staged_, names_.written, caller_);
     return status;
   }
-  store_.catalog.Doom(*staged_);
-  locks_.AcquireRegardless(caller_);
-  RollBackStaged();
-  return status;
+  locks_.Release();
+  LoggedWrite logged;
+  logged.store_ = &store_;
+  logged.replaced_ = ReplacedBy(staged_->changes);
+  logged.commit_ = std::move(staged_);
+  return logged;
 }
 
 absl::Status Transaction::CommitUnstaged(const Changes& changes, const Versions& versions,
                                          RecordBuilder build) {
   ASSIGN_OR_RETURN(const Position position, Append(changes, versions, build));
-  return AwaitDurable(position);
+  return AwaitSync(store_, position, caller_);
 }
 
-void Transaction::RollBackStaged() {
-  LockTable::Locks memory(store_.memory_locks, {}, names_.written);
-  memory.AcquireRegardless(caller_);
-  RollBack(store_.catalog.Withdraw(*staged_));
+absl::Status LoggedWrite::Finish(const Caller& caller) const {
+  absl::Status status = AwaitSync(*store_, commit_->position, caller);
+  if (status.ok()) {
+    for (const BufferPtr& buffer : replaced_) store_->downloads.Retire(*buffer);
+    return status;
+  }
+  const Names written = std::ranges::to<Names>(commit_->changes | std::views::keys);
+  LockTable::Locks locks(store_->writer_locks, commit_->read_unlogged, written);
+  locks.AcquireRegardless(caller);
+  RollBackCommit(*store_, *commit_, written, caller);
+  return status;
+}
+
+absl::Status AwaitSync(StoreContext& store, Position position, const Caller& caller) {
+  if (position > store.disk->durable()) caller.will_block();
+  const absl::Status status = store.disk->AwaitDurable(position);
+  store.catalog.Settle(store.disk->durable());
+  // Whoever waits for another commit may hold locks that rolling this one back needs.
+  if (!status.ok()) store.catalog.DoomAll();
+  return WithOutcome(WriteOutcome::kUnknown, status);
 }
 
 }  // namespace tensorops::server

@@ -14,6 +14,24 @@
 
 namespace tensorops::server {
 
+// Waits until the log is durable up to `position`, and shows the commits that are. A failure has
+// the outcome "unknown".
+absl::Status AwaitSync(StoreContext& store, Position position, const Caller& caller);
+
+// A write whose record is in the log, and whose sync is still to come.
+class LoggedWrite {
+ public:
+  // Waits for the sync, and shows the write. After a failure, memory is as it was before.
+  absl::Status Finish(const Caller& caller) const;
+
+ private:
+  friend class Transaction;
+
+  StoreContext* store_ = nullptr;
+  std::shared_ptr<PendingCommit> commit_;
+  std::vector<BufferPtr> replaced_;
+};
+
 class Transaction {
  public:
   using RecordBuilder = absl::FunctionRef<absl::Status(Record&)>;
@@ -41,9 +59,10 @@ class Transaction {
   // gives them up before it calls Commit. Returns the undo log in its new place.
   const std::vector<UndoRecord>& Stage(Changes changes, std::vector<UndoRecord> undo_log);
 
-  // Logs the staged write, waits for the sync and shows it. After a failure, memory is as before.
-  // `build` adds the tensors' bytes, and this the rest.
-  absl::Status Commit(const Versions& versions, RecordBuilder build);
+  // Logs the staged write, and gives up the locks. The caller must finish the result. After a
+  // failure,
+  // memory is as it was before. `build` adds the tensors' bytes, and this the rest.
+  absl::StatusOr<LoggedWrite> Commit(const Versions& versions, RecordBuilder build);
 
   // Logs a write that has not touched memory, and waits for the sync. It keeps the writers' locks.
   absl::Status CommitUnstaged(const Changes& changes, const Versions& versions,
@@ -52,10 +71,9 @@ class Transaction {
  private:
   absl::StatusOr<Position> Append(const Changes& changes, const Versions& versions,
                                   RecordBuilder build);
-  absl::Status AwaitDurable(Position position);
+
   std::optional<RequestEntry> IdEntry(const Versions& versions) const;
-  void RetireReplaced(const Changes& changes);
-  void RollBackStaged();
+  std::vector<BufferPtr> ReplacedBy(const Changes& changes) const;
 
   StoreContext& store_;
   const StoredNames& names_;

@@ -98,9 +98,15 @@ class ProgramWrite {
       const std::vector<UndoRecord>& undo_log =
           transaction_.Stage(*std::move(changes), std::move(outcome.undo_log));
       memory.Release();
-      RETURN_IF_ERROR(transaction_.Commit(reply->versions, [&](Record& record) {
-        return AddBytes(outcome.writes, undo_log, record);
-      }));
+      ASSIGN_OR_RETURN(LoggedWrite logged,
+                       transaction_.Commit(reply->versions, [&](Record& record) {
+                         return AddBytes(outcome.writes, undo_log, record);
+                       }));
+      if (request_.accepts_unsynced) {
+        reply->await_sync = [logged = std::move(logged)] { return logged.Finish({}); };
+      } else {
+        RETURN_IF_ERROR(logged.Finish(attempt_.caller));
+      }
     } else {
       transaction_.Publish(*changes, reply->versions);
     }
@@ -222,7 +228,9 @@ absl::Status RunDelete(StoreContext& store, const StoredNames& names, const Vers
     const Changes changes = {{name, {}}};
     if (stored.durable()) {
       transaction.Stage(changes, {});
-      return transaction.Commit({}, [](Record& /*record*/) { return absl::OkStatus(); });
+      ASSIGN_OR_RETURN(const LoggedWrite logged,
+                       transaction.Commit({}, [](Record& /*record*/) { return absl::OkStatus(); }));
+      return logged.Finish(caller);
     }
     RETURN_IF_ERROR(transaction.AwaitEarlierCommits());
     transaction.Publish(changes, {});

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/time/clock.h"
 #include "core/base/status.h"
@@ -94,6 +95,7 @@ class Harness {
                      IncomingRequest::Start(received, decoded, service, true, caller));
     ASSIGN_OR_RETURN(Reply reply, std::move(incoming).Run(*store_));
     FUZZ_CHECK(checked.ok());
+    if (reply.await_sync) FUZZ_CHECK(std::exchange(reply.await_sync, nullptr)().ok());
     ReplyWriter writer(std::move(reply), request.readable());
     while (!writer.done()) FUZZ_CHECK(writer.Next().ok());
     return absl::OkStatus();

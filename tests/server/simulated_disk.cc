@@ -54,6 +54,12 @@ class SimulatedDisk::OpenFile final : public File {
     });
   }
 
+  absl::Status Truncate(int64_t size) override {
+    return disk_.Change({"truncate", path_}, [&](int error) {
+      if (error == 0) disk_.Record(node_, {static_cast<size_t>(size)});
+    });
+  }
+
   absl::Status Sync() override { return disk_.Sync(path_, node_); }
 
  private:

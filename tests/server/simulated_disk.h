@@ -21,7 +21,7 @@ class SimulatedDisk final : public FileSystem {
  public:
   // A call that changes the disk.
   struct Call {
-    std::string action;  // "create", "write", "extend", "sync", "rename" or "remove".
+    std::string action;  // Such as "write" or "sync".
     Path path;
   };
 
