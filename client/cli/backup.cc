@@ -1,14 +1,9 @@
 // The commands backup and restore, and the folder that one writes and the other reads.
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <filesystem>
 #include <map>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/commands.h"
@@ -38,13 +33,6 @@ constexpr char kAfterChecksum[] = "  ";
 
 std::string TensorFile(size_t number) { return absl::StrCat(number, ".npy"); }
 
-absl::Status SyncFolder(const fs::path& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return absl::ErrnoToStatus(errno, folder.string());
-  const absl::Cleanup closer = [descriptor] { close(descriptor); };
-  return fsync(descriptor) == 0 ? absl::OkStatus() : absl::ErrnoToStatus(errno, folder.string());
-}
-
 class BackupWriter {
  public:
   BackupWriter(fs::path folder, Report& report) : folder_(std::move(folder)), report_(report) {}
@@ -59,9 +47,12 @@ class BackupWriter {
       if (absl::IsNotFound(saved) && fs::exists(folder_)) continue;
       if (!saved.ok()) return WithContext(listed.name(), saved);
     }
+    if (!prefix.empty() && manifest_.tensors().empty()) {
+      return absl::NotFoundError(absl::StrCat("no stored tensor's name starts with ",
+                                              Quoted(prefix), ", so there is nothing to back up"));
+    }
     RETURN_IF_ERROR(SaveText(kManifest, files::ToJson(manifest_) + "\n"));
-    RETURN_IF_ERROR(SaveText(kChecksums, checksums_));
-    return SyncFolder(folder_);
+    return SaveText(kChecksums, checksums_);
   }
 
   void RemoveFiles() const {
@@ -109,7 +100,7 @@ class BackupWriter {
     absl::StrAppend(&checksums_, file.checksum(), kAfterChecksum, path.filename().string(), "\n");
   }
 
-  static constexpr files::OutputOptions kArchival{.sync = true, .checksum = true};
+  static constexpr files::OutputOptions kArchival{.checksum = true};
 
   const fs::path folder_;
   Report& report_;
@@ -186,6 +177,8 @@ absl::Status Backup(const GlobalArguments& global, const std::string& folder,
   if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target))) {
     return absl::AlreadyExistsError(folder + " exists already: give a new or empty folder");
   }
+  fs::path existing = target.parent_path();
+  while (!fs::exists(existing)) existing = existing.parent_path();
   const bool created = fs::create_directories(target);
   if (created) fs::permissions(target, fs::perms::owner_all);
   Report report(global.json);
@@ -196,8 +189,12 @@ absl::Status Backup(const GlobalArguments& global, const std::string& folder,
     if (created) fs::remove(target, ignored);
     return status;
   }
+  // Each new folder's name is in the one above it.
+  for (fs::path made = target; made != existing; made = made.parent_path()) {
+    RETURN_IF_ERROR(files::SyncFolder(made.parent_path()));
+  }
   report.Finish();
-  return SyncFolder(target.parent_path());
+  return absl::OkStatus();
 }
 
 absl::Status Restore(const GlobalArguments& global, const std::string& folder, bool overwrite) {

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/random/random.h"
 #include "core/base/status.h"
 
@@ -23,8 +24,20 @@ bool IsStandardOutput(const std::string& path) {
          named.st_ino == out.st_ino;
 }
 
+absl::Status SyncFolder(const std::string& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  const absl::Cleanup closer = [descriptor] {
+    if (descriptor >= 0) close(descriptor);
+  };
+  if (descriptor >= 0 && fsync(descriptor) == 0) return absl::OkStatus();
+  // A folder that may only be written to cannot be synced, nor can any on some file systems.
+  const int error = errno;
+  if (error == EACCES || error == EINVAL) return absl::OkStatus();
+  return absl::ErrnoToStatus(error, "cannot sync " + folder);
+}
+
 OutputFile::OutputFile(std::string path, const OutputOptions& options)
-    : path_(std::move(path)), sync_(options.sync) {
+    : path_(std::move(path)) {
   if (options.checksum) checksum_.emplace();
 }
 
@@ -50,7 +63,6 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::string
   }
   RETURN_IF_ERROR(output->Check(output->file_ != nullptr));
   if (exists && !output->temporary_.empty()) {
-    output->replaces_ = true;
     RETURN_IF_ERROR(output->Check(fchmod(fileno(output->file_), old.st_mode & 0777) == 0));
   }
   return output;
@@ -80,19 +92,20 @@ absl::Status OutputFile::Start(int64_t size) {
     RETURN_IF_ERROR(Check(std::fseek(file_, 0, SEEK_SET) == 0 && ftruncate(fileno(file_), 0) == 0));
     if (checksum_) checksum_.emplace();
   }
-  // This speeds up the writes, and is only a hint. But ext4 would then rename the file over an old
-  // one with its bytes not yet on disk, and a power cut could lose both.
-  if (!temporary_.empty() && !replaces_) fallocate(fileno(file_), FALLOC_FL_KEEP_SIZE, 0, size);
+  // This speeds up the writes, and is only a hint.
+  if (!temporary_.empty()) fallocate(fileno(file_), FALLOC_FL_KEEP_SIZE, 0, size);
   return absl::OkStatus();
 }
 
 absl::Status OutputFile::Commit() {
-  if (sync_) RETURN_IF_ERROR(Check(std::fflush(file_) == 0 && fsync(fileno(file_)) == 0));
+  if (!temporary_.empty()) {
+    RETURN_IF_ERROR(Check(std::fflush(file_) == 0 && fsync(fileno(file_)) == 0));
+  }
   RETURN_IF_ERROR(Check(std::fclose(std::exchange(file_, nullptr)) == 0));
   if (temporary_.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(Check(std::rename(temporary_.c_str(), target_.c_str()) == 0));
   temporary_.clear();
-  return absl::OkStatus();
+  return SyncFolder(std::filesystem::absolute(target_).parent_path());
 }
 
 }  // namespace tensorops::files

@@ -13,12 +13,14 @@
 namespace tensorops::files {
 
 struct OutputOptions {
-  bool sync = false;  // Commit waits until the bytes are on disk.
   bool checksum = false;
 };
 
 // Whether the path is "-", or another name for what standard output is.
 bool IsStandardOutput(const std::string& path);
+
+// Makes the names in a folder outlast a power cut.
+absl::Status SyncFolder(const std::string& folder);
 
 // Bytes go to a temporary file beside the target, which is removed unless Commit renames it. A
 // pipe, a device or "-", for standard output, is written directly.
@@ -38,6 +40,7 @@ class OutputFile {
 
   absl::Status Write(absl::string_view bytes);
 
+  // Returns once the file, unless it is written directly, is on disk under its name.
   absl::Status Commit();
 
   // Of what has been written, if the options asked for it.
@@ -52,8 +55,6 @@ class OutputFile {
   std::string target_;     // With symbolic links followed.
   std::string temporary_;  // Empty if the target is written directly.
   FILE* file_ = nullptr;
-  bool sync_;
-  bool replaces_ = false;
   bool written_ = false;
   std::optional<Checksum> checksum_;
 };
