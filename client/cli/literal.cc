@@ -1,16 +1,19 @@
 #include "client/cli/literal.h"
 
 #include <algorithm>
+#include <cmath>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
-#include "core/engines/copy/copy.h"
 #include "proto/wire/tensors.h"
 
 namespace tensorops::cli {
@@ -99,47 +102,78 @@ class ListReader {
   std::optional<size_t> word_depth_;
 };
 
+// A number in decimal notation as "-1200", or nothing if it has a fraction or is written otherwise.
 // Integers never pass through a double, which would round the large ones.
-template <typename T>
-absl::Status ParseWhole(absl::string_view word, T& value) {
-  if (IsBool(word)) {
-    value = absl::EqualsIgnoreCase(word, "true") ? 1 : 0;
-  } else if (!absl::SimpleAtoi(word, &value)) {
-    return InvalidArgument(word, " does not fit ", std::is_signed_v<T> ? "i64" : "u64");
+std::optional<std::string> AsInteger(absl::string_view word) {
+  constexpr int kMostZeros = 400;  // No dtype holds a number with more.
+  if (IsBool(word)) return absl::EqualsIgnoreCase(word, "true") ? "1" : "0";
+  const absl::string_view sign = word.front() == '-' ? "-" : "";
+  if (word.find_first_of("+-") == 0) word.remove_prefix(1);
+  const size_t mark = word.find_first_of("eE");
+  int exponent = 0;
+  if (mark != absl::string_view::npos && !absl::SimpleAtoi(word.substr(mark + 1), &exponent)) {
+    return std::nullopt;
   }
-  return absl::OkStatus();
+  const std::pair<std::string, std::string> parts = absl::StrSplit(word.substr(0, mark), '.');
+  std::string digits = parts.first + parts.second;
+  if (!IsWhole(digits)) return std::nullopt;
+  int64_t zeros = exponent - std::ssize(parts.second);
+  for (; digits.ends_with('0'); ++zeros) digits.pop_back();
+  if (digits.empty()) return "0";
+  if (zeros < 0 || zeros > kMostZeros) return std::nullopt;
+  return absl::StrCat(sign, digits.substr(digits.find_first_not_of('0')), std::string(zeros, '0'));
+}
+
+template <typename T>
+absl::StatusOr<T> ParseInteger(absl::string_view word, Dtype dtype) {
+  T value = 0;
+  if (absl::SimpleAtoi(word, &value)) return value;
+  const std::optional<std::string> integer = AsInteger(word);
+  if (integer && absl::SimpleAtoi(*integer, &value)) return value;
+  return InvalidArgument(word, " does not fit ", NameOf(dtype),
+                         integer ? "" : ", which takes whole decimal numbers");
+}
+
+absl::StatusOr<double> ParseReal(absl::string_view word, Dtype dtype) {
+  double value = 0;
+  if (!absl::SimpleAtod(word, &value)) return absl::EqualsIgnoreCase(word, "true") ? 1 : 0;
+  const bool has_digits = std::ranges::any_of(word, absl::ascii_isdigit);
+  if (std::isinf(value) && has_digits) return InvalidArgument(word, " does not fit ", NameOf(dtype));
+  return value;
 }
 
 absl::StatusOr<Tensor> Build(const ListReader& list, Dtype dtype) {
-  if (KindOf(dtype) == DtypeKind::kComplex) {
-    ASSIGN_OR_RETURN(const Tensor real, Build(list, Dtype::kF64));
-    return CloneAs(dtype, real);
-  }
   v1::Tensor message;
   wire::EncodeType({dtype, list.shape}, message);
-  const auto exact = [](absl::string_view word) { return IsWhole(word) || IsBool(word); };
-  const bool whole = KindOf(dtype) != DtypeKind::kFloat && std::ranges::all_of(list.words, exact);
+  const DtypeKind kind = KindOf(dtype);
   for (const absl::string_view word : list.words) {
-    if (!whole) {
-      double value = 0;
-      if (!absl::SimpleAtod(word, &value)) value = absl::EqualsIgnoreCase(word, "true") ? 1 : 0;
+    if (kind == DtypeKind::kFloat || kind == DtypeKind::kComplex) {
+      ASSIGN_OR_RETURN(const double value, ParseReal(word, dtype));
       message.add_floats(value);
+      if (kind == DtypeKind::kComplex) message.add_floats(0);
     } else if (dtype == Dtype::kU64) {
-      uint64_t value = 0;
-      RETURN_IF_ERROR(ParseWhole(word, value));
+      ASSIGN_OR_RETURN(const uint64_t value, ParseInteger<uint64_t>(word, dtype));
       message.mutable_data()->append(reinterpret_cast<const char*>(&value), sizeof(value));
     } else {
-      int64_t value = 0;
-      RETURN_IF_ERROR(ParseWhole(word, value));
+      ASSIGN_OR_RETURN(const int64_t value, ParseInteger<int64_t>(word, dtype));
       message.add_ints(value);
     }
   }
   return wire::DecodeTensor(message, DefaultPool());
 }
 
-Dtype NaturalDtype(const std::vector<absl::string_view>& words) {
+// Only a dtype that the user chose may round an integer.
+absl::StatusOr<Dtype> NaturalDtype(const std::vector<absl::string_view>& words) {
   if (std::ranges::all_of(words, IsWhole)) return Dtype::kI64;
-  return std::ranges::all_of(words, IsBool) ? Dtype::kBool : Dtype::kF64;
+  if (std::ranges::all_of(words, IsBool)) return Dtype::kBool;
+  for (const absl::string_view word : words) {
+    double value = 0;
+    if (!IsWhole(word) || !absl::SimpleAtod(word, &value)) continue;
+    if (AsInteger(word) == AsInteger(absl::StrFormat("%.0f", value))) continue;
+    return InvalidArgument(word, " would be rounded, since its neighbours make the list f64; ",
+                           "put f64: before the list if you mean that");
+  }
+  return Dtype::kF64;
 }
 
 }  // namespace
@@ -162,7 +196,10 @@ absl::StatusOr<Tensor> ParseLiteral(absl::string_view text, std::optional<Dtype>
   }
   ListReader list;
   RETURN_IF_ERROR(list.Read(bracketed));
-  return Build(list, dtype.value_or(NaturalDtype(list.words)));
+  if (!dtype) {
+    ASSIGN_OR_RETURN(dtype, NaturalDtype(list.words));
+  }
+  return Build(list, *dtype);
 }
 
 }  // namespace tensorops::cli

@@ -14,7 +14,7 @@ bool LooksLikeLiteral(absl::string_view text);
 
 // Parses "7", "true" or "[[1, 2.5], [nan, -inf]]", or a bare list such as "3,7" or "3 7". The dtype
 // comes from a prefix, as in "u8:[1,2]"; or else from `dtype`; or else it is bool, i64 or f64, as
-// the values suggest.
+// the values suggest. A float dtype rounds; a value that would change in any other way is refused.
 absl::StatusOr<Tensor> ParseLiteral(absl::string_view text, std::optional<Dtype> dtype);
 
 }  // namespace tensorops::cli

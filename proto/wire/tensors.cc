@@ -54,18 +54,28 @@ bool Fits(double value, int bits, bool is_signed) {
   return value == std::trunc(value) && value < limit && value >= (is_signed ? -limit : 0);
 }
 
+// The least magnitude that rounds to infinity in a float or complex dtype.
+double OverflowThreshold(Dtype dtype) {
+  if (dtype == Dtype::kF16) return 0x1.ffep15;
+  if (dtype == Dtype::kBF16) return 0x1.ffp127;
+  return dtype == Dtype::kF32 || dtype == Dtype::kC64 ? 0x1.ffffffp127 : HUGE_VAL;
+}
+
 template <typename T>
 absl::Status CopyValues(absl::string_view field, const google::protobuf::RepeatedField<T>& values,
                         const Tensor& target) {
   if (values.empty()) return absl::OkStatus();
-  if (IsExact(target.dtype())) {
-    const int bits = ValueBits(target.dtype());
-    const bool is_signed = KindOf(target.dtype()) == DtypeKind::kSigned;
-    for (int i = 0; i < values.size(); ++i) {
-      if (Fits(values[i], bits, is_signed)) continue;
-      return InvalidArgument(field, "[", i, "] is ", values[i], ", which does not fit ",
-                             NameOf(target.dtype()));
-    }
+  const Dtype dtype = target.dtype();
+  const int bits = ValueBits(dtype);
+  const bool is_signed = KindOf(dtype) == DtypeKind::kSigned;
+  const double too_large = OverflowThreshold(dtype);
+  for (int i = 0; i < values.size(); ++i) {
+    const double magnitude = std::abs(static_cast<double>(values[i]));
+    const bool fits = IsExact(dtype) ? Fits(values[i], bits, is_signed)
+                                     : magnitude < too_large || !std::isfinite(magnitude);
+    if (fits) continue;
+    return InvalidArgument(field, "[", i, "] is ", values[i], ", which does not fit ",
+                           NameOf(dtype));
   }
   return CopyInto(AsValues(target), AsTensor(values));
 }
