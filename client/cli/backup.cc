@@ -206,7 +206,10 @@ absl::Status Restore(const GlobalArguments& global, const std::string& folder, b
     const absl::Status status = backup.Verify(TensorFile(i));
     if (!status.ok()) return WithContext(uploads[i].name, status);
   }
-  return UploadAll(*server, global, uploads);
+  const absl::Status status = UploadAll(*server, global, uploads);
+  Failure failure = FailureOf(status);
+  failure.request_id.clear();  // This command takes none, and is repeated with --overwrite.
+  return WithFailure(status, failure);
 }
 
 }  // namespace tensorops::cli

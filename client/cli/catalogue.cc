@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/exit.h"
 #include "client/cli/format.h"
 #include "client/cli/requests.h"
 #include "client/cli/terminal.h"
@@ -32,16 +33,17 @@ absl::Status List(const GlobalArguments& global, const std::string& prefix) {
 }
 
 absl::Status Remove(const GlobalArguments& global, const Strings& names,
-                    const Strings& if_versions) {
-  if (!if_versions.empty() && names.size() > 1) {
-    return InvalidArgument("with --if-version, delete one tensor at a time");
+                    const ExecuteArguments& execute) {
+  if ((!execute.if_versions.empty() || !execute.request_id.empty()) && names.size() > 1) {
+    return InvalidArgument("with --if-version or --request-id, delete one tensor at a time");
   }
   ASSIGN_OR_RETURN(const auto server, Connect(global));
-  for (const std::string& name : names) {
+  for (size_t i = 0; i < names.size(); ++i) {
     v1::DeleteTensorRequest request;
-    request.set_name(StoredName(name));
-    RETURN_IF_ERROR(AddVersions(if_versions, *request.mutable_if_versions()));
-    RETURN_IF_ERROR(server->Delete(request, CallOptionsOf(global)));
+    request.set_name(StoredName(names[i]));
+    request.set_request_id(execute.request_id);
+    RETURN_IF_ERROR(AddVersions(execute.if_versions, *request.mutable_if_versions()));
+    RETURN_IF_ERROR(StoppedAfter(i, names.size(), server->Delete(request, CallOptionsOf(global))));
   }
   return absl::OkStatus();
 }

@@ -26,7 +26,7 @@ absl::Status Restore(const GlobalArguments& global, const std::string& folder, b
 
 absl::Status List(const GlobalArguments& global, const std::string& prefix);
 absl::Status Remove(const GlobalArguments& global, const Strings& names,
-                    const Strings& if_versions);
+                    const ExecuteArguments& execute);
 absl::Status Info(const GlobalArguments& global);
 absl::Status Health(const GlobalArguments& global);
 

@@ -158,14 +158,18 @@ class CommandLine {
         ->type_name("NAME=VERSION");
   }
 
+  static void AddRequestIdFlag(CLI::App& command, std::string& request_id) {
+    command.add_option("--request-id", request_id,
+                       "Apply the write once, however often it is sent with this id");
+  }
+
   void AddExecuteFlags(CLI::App& command) {
     AddOutputFlag(command);
     AddVersionFlag(command);
     command.add_flag("--overwrite", execute_.overwrite,
-                     "Let a stored tensor take another shape or dtype");
+                     "Replace a stored tensor that exists");
     command.add_flag("--ephemeral", execute_.ephemeral, "Keep new stored tensors in memory only");
-    command.add_option("--request-id", execute_.request_id,
-                       "Apply the write once, however often it is sent with this id");
+    AddRequestIdFlag(command, execute_.request_id);
     runs_locally_.push_back(&command);
   }
 
@@ -196,6 +200,7 @@ class CommandLine {
     upload.add_option("--prefix", upload_.prefix, "Put this before each name");
     upload.add_flag("--overwrite", upload_.options.overwrite, "Replace a tensor that exists");
     upload.add_flag("--ephemeral", upload_.options.ephemeral, "Keep it in memory only");
+    AddRequestIdFlag(upload, upload_.options.request_id);
 
     CLI::App& download =
         AddCommand("download", "Write stored tensors to a file, or print them",
@@ -222,9 +227,10 @@ class CommandLine {
       return List(global_, prefix_);
     }).add_option("prefix", prefix_, "Only names that start with this");
     CLI::App& remove = AddCommand("rm", "Delete stored tensors",
-                                  [this] { return Remove(global_, names_, execute_.if_versions); });
+                                  [this] { return Remove(global_, names_, execute_); });
     remove.add_option("names", names_, "The tensors")->required();
     AddVersionFlag(remove);
+    AddRequestIdFlag(remove, execute_.request_id);
     AddCommand("info", "Show the server's version, memory and limits",
                [this] { return Info(global_); });
     AddCommand("health", "Exit with 0 if the server is serving",

@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/exit.h"
 #include "client/cli/format.h"
 #include "client/cli/progress.h"
 #include "client/cli/terminal.h"
@@ -23,10 +24,6 @@ namespace {
 constexpr size_t kSmallAtOnce = 4;
 constexpr int64_t kLargeBytes = 8 << 20;
 
-absl::Status NeedsOverwrite(const Name& name) {
-  return absl::AlreadyExistsError(absl::StrCat(name, " exists already: --overwrite replaces it"));
-}
-
 absl::StatusOr<client::Reply> UploadOne(client::Client& server, const PlannedUpload& upload,
                                         const client::CallOptions& options) {
   ASSIGN_OR_RETURN(client::Input input, upload.open());
@@ -36,7 +33,7 @@ absl::StatusOr<client::Reply> UploadOne(client::Client& server, const PlannedUpl
   absl::StatusOr<client::Reply> reply = server.Upload(std::move(input), upload.options, options);
   if (reply.ok()) return reply;
   if (absl::IsAlreadyExists(reply.status()) && !upload.options.overwrite) {
-    return NeedsOverwrite(upload.name);
+    return client::AsNameTaken(reply.status(), NeedsOverwrite(upload.name));
   }
   return WithContext(upload.name, reply.status());
 }
@@ -57,12 +54,18 @@ uint64_t VersionOf(const client::Reply& reply) {
   return reply.versions.empty() ? 0 : reply.versions[0].second;
 }
 
+std::string NeedsOverwrite(const Name& name) {
+  return absl::StrCat(name, " exists already: --overwrite replaces it");
+}
+
 absl::Status CheckNamesAreFree(client::Client& server, const GlobalArguments& global,
                                const std::vector<PlannedUpload>& uploads) {
   for (const PlannedUpload& upload : uploads) {
-    if (upload.options.overwrite) continue;
+    // A write that is sent again may find its own tensor, which only the server can tell.
+    if (upload.options.overwrite || !upload.options.request_id.empty()) continue;
     const absl::Status found = server.Describe(upload.name, CallOptionsOf(global)).status();
-    if (!absl::IsNotFound(found)) return found.ok() ? NeedsOverwrite(upload.name) : found;
+    if (found.ok()) return absl::AlreadyExistsError(NeedsOverwrite(upload.name));
+    if (!absl::IsNotFound(found)) return found;
   }
   return absl::OkStatus();
 }
@@ -72,13 +75,16 @@ absl::Status UploadAll(client::Client& server, const GlobalArguments& global,
   const client::CallOptions options = CallOptionsOf(global);
   Report report(global.json);
   absl::Status status;
+  size_t stored = 0;
   std::deque<std::pair<const PlannedUpload*, std::future<absl::StatusOr<client::Reply>>>> running;
   const auto finish_all_but = [&](size_t count) {
     for (; running.size() > count; running.pop_front()) {
       auto& [upload, future] = running.front();
       const absl::StatusOr<client::Reply> reply = future.get();
       if (reply.ok()) report.Add(upload->name, upload->type, VersionOf(*reply));
-      status.Update(reply.status());
+      stored += reply.ok() ? 1 : 0;
+      // A write that is in doubt matters more to the user than one that was refused.
+      if (status.ok() || OutcomeOf(reply.status()) == WriteOutcome::kUnknown) status = reply.status();
     }
   };
   for (const PlannedUpload& upload : uploads) {
@@ -91,7 +97,7 @@ absl::Status UploadAll(client::Client& server, const GlobalArguments& global,
   }
   finish_all_but(0);
   if (status.ok()) report.Finish();
-  return status;
+  return StoppedAfter(stored, uploads.size(), status);
 }
 
 absl::Status Upload(const GlobalArguments& global, const UploadArguments& arguments) {
@@ -114,6 +120,9 @@ absl::Status Upload(const GlobalArguments& global, const UploadArguments& argume
     if (inputs.size() == 1 && inputs[0].name.empty()) {
       inputs[0].name = std::filesystem::path(path).stem();
     }
+  }
+  if (!arguments.options.request_id.empty() && inputs.size() > 1) {
+    return InvalidArgument("with --request-id, upload one tensor at a time");
   }
   std::vector<PlannedUpload> uploads;
   uploads.reserve(inputs.size());

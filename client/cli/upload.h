@@ -34,6 +34,9 @@ struct PlannedUpload {
   std::function<absl::StatusOr<client::Input>()> open;
 };
 
+// The message for a name that is taken.
+std::string NeedsOverwrite(const Name& name);
+
 // Finds a clash before anything is sent.
 absl::Status CheckNamesAreFree(client::Client& server, const GlobalArguments& global,
                                const std::vector<PlannedUpload>& uploads);

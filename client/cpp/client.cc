@@ -20,6 +20,14 @@ absl::StatusOr<wire::InputTypes> InputTypesOf(const Request& request) {
   return inputs;
 }
 
+bool IsVersionConflict(const absl::Status& status) {
+  return absl::IsFailedPrecondition(status) && CauseOf(status) == Cause::kVersionConflict;
+}
+
+absl::Status AsNameTaken(const absl::Status& conflict, absl::string_view message) {
+  return Reworded(WithCause(Cause::kNameTaken, conflict), absl::StatusCode::kAlreadyExists, message);
+}
+
 absl::StatusOr<std::vector<v1::StoredTensor>> Client::List(const std::string& prefix,
                                                            const CallOptions& options) {
   std::vector<v1::StoredTensor> tensors;
@@ -54,13 +62,13 @@ absl::StatusOr<Reply> Client::Upload(Input input, const UploadOptions& upload,
   request.inputs.push_back(std::move(input));
   request.message.set_ephemeral(upload.ephemeral);
   request.message.set_overwrite(upload.overwrite);
+  request.message.set_request_id(upload.request_id);
   if (upload.overwrite) return Execute(std::move(request), options);
 
   (*request.message.mutable_if_versions())[name] = 0;
   absl::StatusOr<Reply> reply = Execute(std::move(request), options);
-  if (CauseOf(reply.status()) != Cause::kVersionConflict) return reply;
-  return Reworded(WithCause(Cause::kNameTaken, reply.status()), absl::StatusCode::kAlreadyExists,
-                  absl::StrCat(Quoted(name), " exists already"));
+  if (!IsVersionConflict(reply.status())) return reply;
+  return AsNameTaken(reply.status(), absl::StrCat(Quoted(name), " exists already"));
 }
 
 absl::StatusOr<Tensor> Client::Download(const Name& name, const CallOptions& options) {

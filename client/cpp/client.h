@@ -44,6 +44,11 @@ struct Request {
 absl::StatusOr<std::vector<Input>> TakeInputs(Request& request);
 absl::StatusOr<wire::InputTypes> InputTypesOf(const Request& request);
 
+// Whether a request was refused for its `if_versions`, and not left in doubt by an earlier try.
+bool IsVersionConflict(const absl::Status& status);
+// Such a refusal of version 0, as ALREADY_EXISTS.
+absl::Status AsNameTaken(const absl::Status& conflict, absl::string_view message);
+
 // Many requests in flight, which take effect and are answered in order. It is for one thread at a
 // time, and moves bytes only during its calls.
 //

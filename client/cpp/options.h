@@ -41,6 +41,7 @@ struct CallOptions {
 struct UploadOptions {
   bool overwrite = false;
   bool ephemeral = false;
+  std::string request_id;  // Optional, as in ExecuteRequest.
 };
 
 }  // namespace tensorops::client
