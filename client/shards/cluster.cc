@@ -46,10 +46,13 @@ absl::StatusOr<bool> Cluster::Delete(const Name& name, const RequestOptions& con
   const BorrowedStreams streams = connections_->BorrowStreams();
   const bool has_our_id = conditions.request_id.empty();
   RequestOptions with_id = conditions;
-  if (has_our_id) with_id.request_id = streams->ids().Next();
-  absl::StatusOr<bool> replayed = shards::Delete(name, with_id, has_our_id, *connections_, catalog_,
-                                                 *streams, CallDeadline(options));
-  if (!replayed.ok()) replayed = ConcludeWrite(replayed.status(), has_our_id);
+  const CallDeadline deadline(options);
+  absl::StatusOr<bool> replayed;
+  do {
+    if (has_our_id) with_id.request_id = streams->ids().Next();
+    replayed = shards::Delete(name, with_id, *connections_, catalog_, *streams, deadline);
+    if (!replayed.ok()) replayed = ConcludeWrite(replayed.status(), has_our_id);
+  } while (has_our_id && streams->ids().Resynchronize(replayed.status()));
   if (has_our_id) streams->ids().Finish(replayed.status());
   return replayed;
 }

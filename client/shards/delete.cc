@@ -1,5 +1,6 @@
 #include "client/shards/delete.h"
 
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -10,24 +11,28 @@
 namespace tensorops::shards {
 namespace {
 
-// Whether this id has finished the request, or has deleted an earlier tensor of that name. A shard
-// refuses a read that carries an id which it has seen on a write.
-absl::StatusOr<bool> WasDone(const Name& name, const RequestOptions& id,
+// Whether this id has finished the request, or has deleted an earlier tensor of that name. Each
+// shard is sent a delete of a version that never exists, and looks the id up before it refuses.
+// That also finds an id that is too old or too new before any rows are gone.
+absl::StatusOr<bool> WasDone(const Name& name, RequestOptions probe,
                              const std::vector<ObservedLabel>& observed,
-                             const Connections& connections, ShardStreams& streams,
-                             const CallDeadline& deadline) {
-  std::vector<ShardCall> probes;
-  probes.reserve(connections.count());
-  for (int shard = 0; shard < connections.count(); ++shard) {
-    probes.push_back({.shard = shard, .program = {.outputs = {LabelName(name)}}, .options = id});
-  }
+                             const Connections& connections, const CallDeadline& deadline) {
+  probe.if_versions = {{LabelName(name), std::numeric_limits<Version>::max()}};
+  const std::vector<absl::Status> refusals =
+      connections.OnEach(deadline, [&](int shard, const client::CallOptions& call) {
+        return connections.Delete(shard, LabelName(name), probe, call);
+      });
   const bool absent = FirstLabel(observed) == nullptr;
   bool done = false;
-  for (const auto& [shard, reply] : CallShards(streams, std::move(probes), deadline)) {
-    if (CauseOf(reply.status()) == Cause::kRequestIdReused) {
+  for (int shard = 0; shard < connections.count(); ++shard) {
+    const absl::Status& refusal = refusals[shard];
+    if (CauseOf(refusal) == Cause::kRequestIdReused) {
       done |= absent || observed[shard].label.has_value();
-    } else if (!reply.ok() && !absl::IsNotFound(reply.status())) {
-      return WithContext(connections.NameOf(shard), reply.status());
+    } else if (!refusal.ok() && CauseOf(refusal) != Cause::kVersionConflict) {
+      Failure failure = FailureOf(refusal);
+      failure.outcome = WriteOutcome::kNotExamined;
+      failure.request_id.clear();
+      return WithContext(connections.NameOf(shard), WithFailure(refusal, failure));
     }
   }
   return done;
@@ -50,7 +55,7 @@ absl::Status RemovePart(const Name& name, const std::string& id, int shard,
 
 }  // namespace
 
-absl::StatusOr<bool> Delete(const Name& name, const RequestOptions& options, bool first_try,
+absl::StatusOr<bool> Delete(const Name& name, const RequestOptions& options,
                             const Connections& connections, Catalog& catalog, ShardStreams& streams,
                             const CallDeadline& deadline) {
   ASSIGN_OR_RETURN(const std::vector<ObservedLabel> observed,
@@ -58,12 +63,10 @@ absl::StatusOr<bool> Delete(const Name& name, const RequestOptions& options, boo
   WriteProgress progress(options.request_id, connections.count());
   // With the name in it, no other request's id can pass for an earlier try.
   const std::string id = absl::StrCat(progress.request_id(), "/delete/", name);
-  if (!first_try) {
-    ASSIGN_OR_RETURN(const bool done,
-                     WasDone(name, {.request_id = id, .resent_after = options.resent_after},
-                             observed, connections, streams, deadline));
-    if (done) return true;
-  }
+  ASSIGN_OR_RETURN(const bool done,
+                   WasDone(name, {.request_id = id, .resent_after = options.resent_after}, observed,
+                           connections, deadline));
+  if (done) return true;
   if (FirstLabel(observed) == nullptr) {
     return absl::NotFoundError("there is no stored tensor " + Quoted(name));
   }

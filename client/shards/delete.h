@@ -12,7 +12,7 @@
 namespace tensorops::shards {
 
 // Whether an earlier try had done it.
-absl::StatusOr<bool> Delete(const Name& name, const RequestOptions& options, bool first_try,
+absl::StatusOr<bool> Delete(const Name& name, const RequestOptions& options,
                             const Connections& connections, Catalog& catalog, ShardStreams& streams,
                             const CallDeadline& deadline);
 

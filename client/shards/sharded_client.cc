@@ -38,17 +38,25 @@ absl::StatusOr<ShardedRequest> ToShardedRequest(Request request, absl::Duration&
   return sharded;
 }
 
-// Only a gateway, which does not know of its caller's earlier tries, passes on kNotExamined.
-absl::Status ForCaller(const absl::Status& status, bool first_try) {
-  const WriteOutcome outcome = OutcomeOf(status);
-  if (outcome != WriteOutcome::kNotExamined)
-    return WithDefaultOutcome(WriteOutcome::kNotApplied, status);
-  return WithOutcome(first_try ? WriteOutcome::kNotApplied : WriteOutcome::kUnknown, status);
+// The caller's own id, if an earlier call may have sent it.
+std::string ResentId(const Request& request) {
+  return request.first_try ? "" : request.message.request_id();
 }
 
-absl::StatusOr<Reply> ForCaller(absl::StatusOr<Reply> reply, bool first_try) {
+// Only a gateway, which does not know of its caller's earlier tries, passes on kNotExamined.
+absl::Status ForCaller(const absl::Status& status, const std::string& resent_id) {
+  Failure failure = FailureOf(status);
+  if (failure.outcome != WriteOutcome::kNotExamined) {
+    return WithDefaultOutcome(WriteOutcome::kNotApplied, status);
+  }
+  failure.outcome = resent_id.empty() ? WriteOutcome::kNotApplied : WriteOutcome::kUnknown;
+  failure.request_id = resent_id;
+  return WithFailure(status, failure);
+}
+
+absl::StatusOr<Reply> ForCaller(absl::StatusOr<Reply> reply, const std::string& resent_id) {
   if (reply.ok()) return reply;
-  return ForCaller(reply.status(), first_try);
+  return ForCaller(reply.status(), resent_id);
 }
 
 class ShardedPipeline final : public client::Pipeline {
@@ -59,7 +67,7 @@ class ShardedPipeline final : public client::Pipeline {
   void Send(Request request, absl::Duration timeout) override {
     Entry& entry = entries_.emplace_back();
     entry.sink = request.sink;
-    entry.first_try = request.first_try;
+    entry.resent_id = ResentId(request);
     absl::StatusOr<ShardedRequest> sharded = ToShardedRequest(std::move(request), timeout);
     entry.deadline = absl::Now() + timeout;
     entry.fault = sharded.status();
@@ -80,7 +88,7 @@ class ShardedPipeline final : public client::Pipeline {
       const CallOptions options{oldest.deadline - absl::Now()};
       outcome = oldest.execution->Run(CallDeadline(options), oldest.sink);
     }
-    outcome = ForCaller(std::move(outcome), oldest.first_try);
+    outcome = ForCaller(std::move(outcome), oldest.resent_id);
     entries_.pop_front();
     if (started_ > 0) --started_;
     if (started_ == 0) StartMore();
@@ -93,7 +101,7 @@ class ShardedPipeline final : public client::Pipeline {
     absl::Status fault;  // The outcome, if there is no execution.
     client::OutputSink* sink = nullptr;
     absl::Time deadline;
-    bool first_try = false;
+    std::string resent_id;
   };
 
   void StartMore() {
@@ -118,14 +126,14 @@ class ShardedClient final : public client::Client {
 
   absl::StatusOr<Reply> Execute(Request request, const CallOptions& options) override {
     client::OutputSink* const sink = request.sink;
-    const bool first_try = request.first_try;
+    const std::string resent_id = ResentId(request);
     CallOptions limited = options;
     absl::StatusOr<ShardedRequest> sharded = ToShardedRequest(std::move(request), limited.timeout);
-    if (!sharded.ok()) return ForCaller(sharded.status(), first_try);
+    if (!sharded.ok()) return ForCaller(sharded.status(), resent_id);
     const BorrowedStreams streams = cluster_->connections().BorrowStreams();
     return ForCaller(
         Execution(*cluster_, *streams, *std::move(sharded)).Run(CallDeadline(limited), sink),
-        first_try);
+        resent_id);
   }
 
   std::unique_ptr<client::Pipeline> OpenPipeline() override {
@@ -151,7 +159,7 @@ class ShardedClient final : public client::Client {
     RETURN_IF_ERROR(client::CheckNotForked());
     return ForCaller(
         cluster_->Delete(request.name(), wire::DecodeOptions(request), options).status(),
-        /*first_try=*/false);
+        request.request_id());
   }
 
   // The first shard's version and limits, with every shard's threads and memory.
