@@ -157,6 +157,7 @@ class SessionHandler final : public RequestHandler {
       End(InvalidArgument("a message has nothing but data, and no request is waiting for any"));
     }
     reader_.Release();
+    call_.SetWriteUnderWay(incoming_ && incoming_->has_reached_backend());
     if (call_.service().draining) OnTick();
   }
 

@@ -46,6 +46,10 @@ class Call {
   // Ends the call once everything has been sent. The handler hears nothing more.
   virtual void Finish(absl::Status status) = 0;
 
+  // Says whether a request that has no answer yet may have changed something, as an upload that a
+  // gateway is passing on has. If the call ends meanwhile, its outcome is unknown.
+  virtual void SetWriteUnderWay(bool under_way) = 0;
+
   // Counts and logs a request that began at `start`.
   virtual void Report(absl::string_view operation, const absl::Status& status,
                       absl::Time start) = 0;

@@ -289,8 +289,9 @@ void Stream::Pump() {
   }
   if (!closed_ && !writing_ && outgoing_.empty() && final_status_) {
     closed_ = true;
-    // Every request that has run has been answered by now, so the rest have changed nothing.
-    const absl::Status status = WithDefaultOutcome(WriteOutcome::kNotExamined, *final_status_);
+    // Every request that has run has been answered by now, so only one that is under way
+    // can have changed anything.
+    const absl::Status status = WithDefaultOutcome(write_under_way_ ? WriteOutcome::kUnknown : WriteOutcome::kNotExamined, *final_status_);
     const auto add_trailer = [&](const char* key, const std::string& value) {
       context_.AddTrailingMetadata(key, value);
     };

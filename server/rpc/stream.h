@@ -47,6 +47,7 @@ class Stream final : public Call {
   void Send(std::unique_ptr<Outgoing> messages) override;
   void Send(const grpc::ByteBuffer& message) override;
   void Finish(absl::Status status) override;
+  void SetWriteUnderWay(bool under_way) override { write_under_way_ = under_way; }
   void Report(absl::string_view operation, const absl::Status& status, absl::Time start) override;
 
  private:
@@ -109,6 +110,7 @@ class Stream final : public Call {
   std::string peer_;
   Caller caller_;
   std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> write_under_way_ = false;
 
   absl::Mutex handler_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   std::unique_ptr<Handler> handler_ ABSL_GUARDED_BY(handler_mutex_);
