@@ -15,6 +15,7 @@ from ._operations import TensorOperations
 from ._reads import RecentReads
 from ._schema import Fields, Operation
 from ._selection import Selection
+from .errors import Error, leave_unsettled
 
 T = TypeVar("T")
 
@@ -55,6 +56,11 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         options: Fields = {"timeout": timeout, "request_id": request_id}
         if if_version is not None:
             options["if_versions"] = {self._name: if_version}
+        try:
+            self._dtype_and_shape()
+        except Error as error:
+            leave_unsettled(error, request_id)
+            raise
         version = self._with_current_type(lambda: self._write(key, value, combiner, options))
         self._note_write()
         self._reads.clear()

@@ -15,7 +15,7 @@ from ._operations import Operations
 from ._outs import requiring_free_names
 from ._schema import Fields, Operation
 from ._steps import Step, pop_request_options, stored_name
-from .errors import NotFoundError, from_status
+from .errors import Error, NotFoundError, from_status, leave_unsettled
 
 Out = str | TensorDescription
 
@@ -130,7 +130,11 @@ class BaseClient(Operations[Array]):
         message = pop_request_options(fields)
         operation.bind(args, fields)
         inputs: dict[str, Array] = {}
-        step = Step(operation, fields, inputs, self._resolve)
+        try:
+            step = Step(operation, fields, inputs, self._resolve)
+        except Error as error:
+            leave_unsettled(error, message.get("request_id"))
+            raise
         outs = () if out is None else self._check_outs(out)
         stored = step.store(outs, in_place)
         message["steps"] = [step.message]

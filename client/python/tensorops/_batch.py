@@ -17,6 +17,7 @@ from ._outs import requiring_free_names
 from ._schema import Fields, Operation
 from ._steps import Named, Step, pop_request_options, stored_name
 from ._values import without_repeats
+from .errors import Error, leave_unsettled
 
 
 class Result(Named):
@@ -168,7 +169,11 @@ class Batch(Operations[Result]):
         operation.bind(tuple(map(self._as_of_now, args)), fields)
         prefix = f"step{len(self._steps)}."
         inputs: dict[str, Array] = {}
-        step = Step(operation, fields, inputs, self._resolve, prefix)
+        try:
+            step = Step(operation, fields, inputs, self._resolve, prefix)
+        except Error as error:
+            leave_unsettled(error, self._options.get("request_id"))
+            raise
         outs = [] if out is None else self._client._check_outs(out)
         stored = step.store(outs, in_place)
         fields |= {n: copy.copy(v) for n, v in fields.items() if isinstance(v, list | np.ndarray)}

@@ -16,6 +16,7 @@ from ._values import as_array
 from .errors import (
     AlreadyExistsError,
     ConflictError,
+    Error,
     from_status,
 )
 
@@ -81,7 +82,11 @@ class CatalogClient(BaseClient):
                 raise
             sizes = tuple(np.asarray(shape).ravel().tolist()) if operand is None else operand.shape
             return self._open_existing(tensor, wanted, sizes)
-        return tensor.refresh()
+        try:
+            return tensor.refresh()
+        except Error as error:
+            error.outcome = "applied"
+            raise
 
     def __getitem__(self, name: str) -> StoredTensor:
         """Opens a stored tensor."""

@@ -78,6 +78,15 @@ _BY_CODE: dict[str, type[Error]] = {
 }
 
 
+def leave_unsettled(error: Error, request_id: str | None) -> None:
+    """Corrects the error of a lookup that was to prepare a write with the caller's own id.
+
+    That write may have been sent before, and a lookup that got no answer says nothing about it.
+    """
+    if request_id and not isinstance(error, NotFoundError):
+        error.outcome, error.request_id = "unknown", request_id
+
+
 def from_status(
     code: str,
     message: str | bytes,
