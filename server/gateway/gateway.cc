@@ -74,7 +74,8 @@ class Gateway final : public Backend {
     sharded.context.interrupt = [caller] { return caller.Check(); };
     auto forwarded = std::make_unique<ForwardedRequest>(*cluster_, std::move(sharded),
                                                         std::move(admission.memory));
-    RETURN_IF_ERROR(forwarded->execution.Prepare(deadline));
+    RETURN_IF_ERROR(
+        WithOutcome(WriteOutcome::kNotExamined, forwarded->execution.Prepare(deadline)));
     if (!forwarded->execution.streams_outputs())
       return ToReply(forwarded->execution.Run(deadline, nullptr));
     ASSIGN_OR_RETURN(forwarded->memory, Reserve(kRelayBytes, caller));
