@@ -89,7 +89,7 @@ class RemoteClient final : public Client {
     const Message& request;
     Message& response;
     const CallOptions& options;
-    absl::FunctionRef<void()> before_try = kNothing;
+    absl::FunctionRef<void()> before_send = kNothing;
   };
 
   std::unique_ptr<Session> TakeSession() {
@@ -121,7 +121,6 @@ class RemoteClient final : public Client {
 
   absl::Status Retry(const UnaryCall& call, RetryState& retries) {
     while (true) {
-      call.before_try();
       absl::Status status = Try(call, retries);
       if (status.ok()) return status;
       const bool expired = absl::Now() >= retries.Limit(/*connected=*/false);
@@ -138,6 +137,7 @@ class RemoteClient final : public Client {
     absl::Status decoded = absl::InternalError("the server sent no reply");
     while (true) {
       if (stream.writable()) {
+        call.before_send();
         stream.Write(call.request, {}, Stream::Then::kClose);
         retries.NoteSent(/*whole=*/true);
       }

@@ -20,6 +20,7 @@ void WriteProgress::Note(int shard, const absl::Status& status) {
   may_be_applied_ |= state != State::kLacksIt;
   // This try did nothing there, but the shard may have forgotten an earlier one.
   if (failure.cause == Cause::kRequestIdExpired) state = State::kMayHaveIt;
+  server_time_ = std::max(server_time_, failure.server_time);
   states_[shard] = std::max(states_[shard], state);
 }
 
@@ -28,7 +29,11 @@ bool WriteProgress::is_applied_somewhere() const {
 }
 
 absl::Status WriteProgress::Explain(const absl::Status& failure) const {
-  if (!may_be_applied_) return failure;
+  if (!may_be_applied_) {
+    Failure details = FailureOf(failure);
+    if (details.server_time) details.server_time = server_time_;
+    return WithFailure(failure, details);
+  }
   std::vector<std::string> clauses;
   for (const auto& [state, words] :
        {std::pair(State::kHasIt, "is on "), std::pair(State::kMayHaveIt, "may be on "),

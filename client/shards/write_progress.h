@@ -1,11 +1,13 @@
 // Which shards have a write, and what its caller is told if it fails.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "client/shards/concurrent_calls.h"
 
 namespace tensorops::shards {
@@ -36,6 +38,8 @@ class WriteProgress {
   std::string request_id_;
   absl::InlinedVector<State, 16> states_;
   bool may_be_applied_ = false;
+  // The latest birth time that a shard has asked for, which is too old for none of them.
+  std::optional<absl::Time> server_time_;
 };
 
 // Gives a failed write its outcome. One that Explain has not marked changed nothing in this try,
