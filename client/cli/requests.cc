@@ -142,9 +142,10 @@ class StepBuilder {
  private:
   // The dtype of the tensor that the operation works on.
   absl::StatusOr<std::optional<Dtype>> ValueDtype(size_t position) {
+    const bool has_operand = operation_.fields.front().use.role() == v1::ROLE_OPERAND;
     for (const FieldSchema& field : operation_.fields) {
       // An operation with no operand, such as `fill`, is told its dtype.
-      if (!field.is_dtype() || !operands_.empty()) continue;
+      if (!field.is_dtype() || has_operand || !operands_.empty()) continue;
       const int number = message_.GetReflection()->GetEnumValue(message_, field.descriptor);
       if (number != v1::DTYPE_UNSPECIFIED) return wire::DecodeDtype(number);
     }
