@@ -52,8 +52,9 @@ absl::Status AsNameTaken(const absl::Status& conflict, absl::string_view message
 // Many requests in flight, which take effect and are answered in order. It is for one thread at a
 // time, and moves bytes only during its calls.
 //
-// If the connection drops, the unanswered requests are sent again. Writes are still applied once,
-// and a repeated read that may have seen a write sent after it is ABORTED.
+// If the connection drops, the unanswered requests are sent again. Writes are still applied once.
+// A repeated read that may have seen a write sent after it is ABORTED. So is a write that had
+// failed and then took effect after a later one, with the outcome kApplied.
 class Pipeline {
  public:
   virtual ~Pipeline() = default;

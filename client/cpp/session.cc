@@ -212,6 +212,7 @@ void Session::Complete(absl::StatusOr<Reply> outcome) {
   if (call.in_doubt) {
     --writes_in_doubt_;
     FailOvertakenReads(outcome);
+    if (outcome.ok() && outcome->replayed) FailOvertakenWrites(call.request.message, *outcome);
   }
   if (writes_in_doubt_ > 0) {
     held_.push_back({std::move(outcome), !Writes(call.request.message)});
@@ -238,6 +239,26 @@ void Session::FailOvertakenReads(const absl::StatusOr<Reply>& write) {
         absl::AbortedError(
             "the connection dropped, and a write sent after this read may have been applied before "
             "the read was repeated"));
+  }
+}
+
+void Session::FailOvertakenWrites(const v1::ExecuteRequest& later, const Reply& replay) {
+  const auto follows_later = [&](const std::pair<Name, uint64_t>& seen) {
+    const auto found =
+        std::ranges::find(replay.versions, seen.first, &std::pair<Name, uint64_t>::first);
+    if (found == replay.versions.end() || seen.second < found->second) return false;
+    return seen.second > found->second ||
+           std::ranges::any_of(later.steps(), [&](const v1::Step& step) {
+             return std::ranges::contains(step.results(), seen.first);
+           });
+  };
+  for (auto& [outcome, is_read] : held_) {
+    if (is_read || !outcome.ok() || std::ranges::none_of(outcome->versions, follows_later))
+      continue;
+    outcome = WithOutcome(
+        WriteOutcome::kApplied,
+        absl::AbortedError("the connection dropped, and this write, which had failed at first, was "
+                           "applied after one that was sent later"));
   }
 }
 

@@ -60,6 +60,8 @@ class Session final : public Pipeline {
   void Complete(absl::StatusOr<Reply> outcome);
   // Fails the held reads that `write`, which was sent after them, may have come before.
   void FailOvertakenReads(const absl::StatusOr<Reply>& write);
+  // Fails the held writes that took effect after `later`, whose first try had been applied.
+  void FailOvertakenWrites(const v1::ExecuteRequest& later, const Reply& replay);
   // Makes every call start over.
   void Rewind();
   // `status` is how the stream ended, if the server ended it.

@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <string>
+#include <vector>
 
 #include "client/cpp/client.h"
 
@@ -85,6 +88,36 @@ TEST(Pipeline, ARepeatedReadNeverSeesAWriteSentAfterIt) {
     }
     ASSERT_EQ(pipeline->Receive(absl::InfiniteFuture()).value().status(), absl::OkStatus());
   }
+}
+
+TEST(Pipeline, ARepeatedWriteThatFollowsALaterOneSaysSo) {
+  constexpr int kRounds = 600;
+  const auto client = Connect({.address = std::getenv("TENSOROPS_ADDRESS")}).value();
+  const std::unique_ptr<Pipeline> pipeline = client->OpenPipeline();
+  const auto copy = [](const Name& from, const Name& to) {
+    Request request{.inputs = {{"x", Scalar(1)}}};
+    request.message.set_ephemeral(true);
+    request.message.add_steps()->mutable_copy()->set_operand(from);
+    request.message.mutable_steps(0)->add_results(to);
+    return request;
+  };
+  // In order, each first copy fails, since only the second makes its operand.
+  for (int i = 0; i < kRounds; ++i) {
+    const Name name = "@pipeline-" + std::to_string(i);
+    pipeline->Send(copy(name, name + "-copy"), absl::Minutes(1));
+    pipeline->Send(copy("x", name), absl::Minutes(1));
+  }
+  std::vector<absl::Status> firsts;
+  for (int i = 0; i < kRounds; ++i) {
+    firsts.push_back(pipeline->Receive(absl::InfiniteFuture()).value().status());
+    ASSERT_EQ(pipeline->Receive(absl::InfiniteFuture()).value().status(), absl::OkStatus());
+  }
+  const auto overtaken = [](const absl::Status& status) {
+    return CauseOf(status) == Cause::kOvertaken && OutcomeOf(status) == WriteOutcome::kApplied;
+  };
+  const auto copies = std::ssize(client->List("@pipeline-").value()) - kRounds;
+  EXPECT_EQ(std::ranges::count_if(firsts, overtaken), copies);
+  EXPECT_EQ(std::ranges::count_if(firsts, absl::IsNotFound), kRounds - copies);
 }
 
 TEST(Pipeline, OnShardsNoWriteToAReplacedTensorIsRepeatedOutOfOrder) {

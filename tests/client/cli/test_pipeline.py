@@ -2,11 +2,18 @@ import os
 import subprocess
 
 import pytest
+from proxy import Proxy
 
 from support.server import binary
 
 
-@pytest.mark.parametrize("case", ["AnswersInOrder", "ARepeatedRead"])
+@pytest.fixture
+def proxy(own_server):
+    with Proxy(own_server.address) as started:
+        yield started
+
+
+@pytest.mark.parametrize("case", ["AnswersInOrder", "ARepeatedRead", "ARepeatedWrite"])
 def test_a_pipeline_through_dropped_connections(proxy, case):
     marks = [40_000, 20_000, 3_000]
     proxy.on_reply = lambda data: (
