@@ -82,7 +82,8 @@ absl::Status ExplainConflict(const absl::Status& status, const Names& free_names
                              const client::CallOptions& options) {
   if (!client::IsVersionConflict(status)) return status;
   for (const Name& name : free_names) {
-    if (server.Describe(name, options).ok()) return client::AsNameTaken(status, NeedsOverwrite(name));
+    if (server.Describe(name, options).ok())
+      return client::AsNameTaken(status, NeedsOverwrite(name));
   }
   return status;
 }

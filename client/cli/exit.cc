@@ -82,8 +82,9 @@ void PrintFailure(const absl::Status& status, bool json) {
   const Failure failure = DetailsOf(status);
   const std::string cause = wire::CauseName(failure.cause);
   const std::string outcome = wire::OutcomeName(failure.outcome);
-  std::string details = json ? absl::StrFormat(R"(, "cause": "%s", "outcome": "%s")", cause, outcome)
-                             : absl::StrFormat("cause: %s; outcome: %s", cause, outcome);
+  std::string details = json
+                            ? absl::StrFormat(R"(, "cause": "%s", "outcome": "%s")", cause, outcome)
+                            : absl::StrFormat("cause: %s; outcome: %s", cause, outcome);
   if (!failure.request_id.empty() && json) {
     absl::StrAppend(&details, R"(, "request_id": )", QuoteJson(failure.request_id));
   } else if (!failure.request_id.empty() && failure.cause != Cause::kRequestIdExpired) {
@@ -106,7 +107,8 @@ int RunToExit(const std::function<absl::Status()>& command, const std::string& f
     status = WithOutcome(WriteOutcome::kUnknown, absl::UnknownError(error.what()));
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    status.Update(WithOutcome(WriteOutcome::kApplied, absl::UnknownError("cannot write to standard output")));
+    status.Update(
+        WithOutcome(WriteOutcome::kApplied, absl::UnknownError("cannot write to standard output")));
   }
   if (!status.ok() && caught != SIGPIPE) PrintFailure(status, json);
   if (!failed_check.empty()) {

@@ -138,7 +138,8 @@ absl::StatusOr<double> ParseReal(absl::string_view word, Dtype dtype) {
   double value = 0;
   if (!absl::SimpleAtod(word, &value)) return absl::EqualsIgnoreCase(word, "true") ? 1 : 0;
   const bool has_digits = std::ranges::any_of(word, absl::ascii_isdigit);
-  if (std::isinf(value) && has_digits) return InvalidArgument(word, " does not fit ", NameOf(dtype));
+  if (std::isinf(value) && has_digits)
+    return InvalidArgument(word, " does not fit ", NameOf(dtype));
   return value;
 }
 

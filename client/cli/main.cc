@@ -166,8 +166,7 @@ class CommandLine {
   void AddExecuteFlags(CLI::App& command) {
     AddOutputFlag(command);
     AddVersionFlag(command);
-    command.add_flag("--overwrite", execute_.overwrite,
-                     "Replace a stored tensor that exists");
+    command.add_flag("--overwrite", execute_.overwrite, "Replace a stored tensor that exists");
     command.add_flag("--ephemeral", execute_.ephemeral, "Keep new stored tensors in memory only");
     AddRequestIdFlag(command, execute_.request_id);
     runs_locally_.push_back(&command);

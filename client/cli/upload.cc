@@ -84,7 +84,8 @@ absl::Status UploadAll(client::Client& server, const GlobalArguments& global,
       if (reply.ok()) report.Add(upload->name, upload->type, VersionOf(*reply));
       stored += reply.ok() ? 1 : 0;
       // A write that is in doubt matters more to the user than one that was refused.
-      if (status.ok() || OutcomeOf(reply.status()) == WriteOutcome::kUnknown) status = reply.status();
+      if (status.ok() || OutcomeOf(reply.status()) == WriteOutcome::kUnknown)
+        status = reply.status();
     }
   };
   for (const PlannedUpload& upload : uploads) {

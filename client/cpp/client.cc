@@ -25,7 +25,8 @@ bool IsVersionConflict(const absl::Status& status) {
 }
 
 absl::Status AsNameTaken(const absl::Status& conflict, absl::string_view message) {
-  return Reworded(WithCause(Cause::kNameTaken, conflict), absl::StatusCode::kAlreadyExists, message);
+  return Reworded(WithCause(Cause::kNameTaken, conflict), absl::StatusCode::kAlreadyExists,
+                  message);
 }
 
 absl::StatusOr<std::vector<v1::StoredTensor>> Client::List(const std::string& prefix,

@@ -36,8 +36,7 @@ absl::Status SyncFolder(const std::string& folder) {
   return absl::ErrnoToStatus(error, "cannot sync " + folder);
 }
 
-OutputFile::OutputFile(std::string path, const OutputOptions& options)
-    : path_(std::move(path)) {
+OutputFile::OutputFile(std::string path, const OutputOptions& options) : path_(std::move(path)) {
   if (options.checksum) checksum_.emplace();
 }
 

@@ -291,7 +291,8 @@ void Stream::Pump() {
     closed_ = true;
     // Every request that has run has been answered by now, so only one that is under way
     // can have changed anything.
-    const absl::Status status = WithDefaultOutcome(write_under_way_ ? WriteOutcome::kUnknown : WriteOutcome::kNotExamined, *final_status_);
+    const absl::Status status = WithDefaultOutcome(
+        write_under_way_ ? WriteOutcome::kUnknown : WriteOutcome::kNotExamined, *final_status_);
     const auto add_trailer = [&](const char* key, const std::string& value) {
       context_.AddTrailingMetadata(key, value);
     };
