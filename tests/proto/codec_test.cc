@@ -175,14 +175,14 @@ TEST(Encode, SharesALargePayloadUntilTheMessageIsGone) {
 
 TEST(Inputs, TakeTheirValuesFromEveryField) {
   const auto inputs = Inputs(R"(
-    inputs { name: "half" dtype: DTYPE_F16 shape: 2 floats: [1.00048828125000022, 65520] }
+    inputs { name: "half" dtype: DTYPE_F16 shape: 2 floats: [1.00048828125000022, 65519.999] }
     inputs { name: "byte" dtype: DTYPE_I8 shape: 2 ints: [-128, 127] }
     inputs { name: "pair" dtype: DTYPE_C64 floats: [1, -2] }
     inputs { name: "sent" dtype: DTYPE_U16 streamed: true } data: "\001\002")")
                           .value();
   // The first lies just above a tie, which rounding twice would miss.
   EXPECT_EQ(inputs[0].tensor.span<uint16_t>()[0], 0x3c01);
-  EXPECT_EQ(inputs[0].tensor.span<uint16_t>()[1], 0x7c00);
+  EXPECT_EQ(inputs[0].tensor.span<uint16_t>()[1], 0x7bff);
   EXPECT_EQ(inputs[1].tensor.span<int8_t>()[0], -128);
   EXPECT_EQ(inputs[2].tensor.span<float>()[1], -2);
   EXPECT_EQ(inputs[3].tensor.span<uint16_t>()[0], 0x0201);
@@ -308,14 +308,35 @@ TEST(Steps, HaveTheFieldsAndRolesOfTheirDescriptorsAndSurviveEncoding) {
   }
 }
 
-TEST(Errors, KeepTheirCodeAndReason) {
-  const absl::Status later = RetryLater(absl::ResourceExhaustedError("full"));
-  const absl::Status never = absl::ResourceExhaustedError("too large");
+absl::Status ThroughGrpc(const absl::Status& status) {
+  std::optional<std::string> trailer;
+  const grpc::Status sent = ToGrpcStatus(status, [&](const char* key, const std::string& value) {
+    if (absl::string_view(key) == kErrorKey) trailer = value;
+  });
+  return FromGrpcStatus(sent, trailer);
+}
+
+TEST(Errors, KeepTheirCodeReasonCauseAndOutcome) {
+  const Failure failure{Cause::kMemory, WriteOutcome::kNotExamined, absl::FromUnixMicros(5), 7};
+  const absl::Status never = WithFailure(absl::ResourceExhaustedError("full"), failure);
+  const absl::Status later = RetryLater(never);
   for (const absl::Status& status : {later, never}) {
     EXPECT_EQ(FromError(ToError(status)), status);
-    EXPECT_EQ(FromGrpcStatus(ToGrpcStatus(status), ReasonName(status)), status);
+    EXPECT_EQ(ThroughGrpc(status), status);
   }
   EXPECT_EQ(ToError(later).reason(), v1::REASON_RETRY_LATER);
+  EXPECT_EQ(ToError(later).cause(), v1::CAUSE_MEMORY);
+  EXPECT_EQ(ToError(later).outcome(), v1::OUTCOME_NOT_EXAMINED);
+}
+
+TEST(Errors, OfABrokenStreamAreLostConnectionsWithNoOutcome) {
+  for (const grpc::StatusCode code : {grpc::INTERNAL, grpc::UNKNOWN, grpc::CANCELLED}) {
+    const absl::Status status = FromGrpcStatus({code, "reset"}, std::nullopt);
+    EXPECT_TRUE(absl::IsUnavailable(status));
+    EXPECT_EQ(CauseOf(status), Cause::kConnection);
+    EXPECT_EQ(OutcomeOf(status), WriteOutcome::kUnspecified);
+  }
+  EXPECT_TRUE(absl::IsInternal(ThroughGrpc(absl::InternalError("the server's own"))));
 }
 
 TEST(Errors, AreShortenedBetweenCharacters) {

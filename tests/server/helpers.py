@@ -2,12 +2,13 @@
 
 import contextlib
 import os
-import time
 
 import numpy as np
 import pytest
 
+from support.grpc_client import request
 from support.server import Refused
+from support.waiting import eventually as eventually
 
 MIB = 1 << 20
 
@@ -45,19 +46,23 @@ def zeros(name, shape, dtype="I64", **fields):
     return {"steps": [{"fill": fill, "results": [name]}], **fields}
 
 
+def endless(**fields):
+    """Reads @t for many minutes, since a user's own function has no shortcut."""
+    divide = {"name": "q", "op": "OPCODE_DIVIDE", "operands": ["old0", "new0"]}
+    window = {"inputs": ["@t"], "init_values": ["one"], "window_dimensions": [500]}
+    window["computation"] = {"instructions": [divide], "results": ["q"]}
+    steps = [{"reduce_window": window, "results": [f"x{i}"]} for i in range(1000)]
+    return request(inputs={"one": np.float32(1)}, steps=steps, **fields)
+
+
 @contextlib.contextmanager
-def refused(code, match=None, reason=None):
+def refused(code, match=None, reason=None, cause=None, outcome=None):
     with pytest.raises(Refused, match=match) as caught:
-        yield
+        yield caught
+    assert cause is None or caught.value.cause == f"CAUSE_{cause}"
+    assert outcome is None or caught.value.outcome == f"OUTCOME_{outcome}"
     assert caught.value.code == code, caught.value
     assert reason is None or caught.value.reason == reason
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
 
 
 def figure(text):

@@ -1,14 +1,14 @@
-"""Limits, overload, stalled peers, deadlines and stopping."""
+"""Limits, overload, stalled peers and deadlines."""
 
+import contextlib
 import itertools
-import signal
 
 import grpc
 import numpy as np
 import pytest
-from helpers import MIB, SMALL_WINDOW, add, eventually, refused, store, take, zeros
+from helpers import MIB, SMALL_WINDOW, add, endless, eventually, refused, store, take, zeros
 
-from support.grpc_client import message_class, read_reply, request, session_messages
+from support.grpc_client import read_reply, request, session_messages
 from support.server import Refused
 
 
@@ -32,14 +32,30 @@ def test_limits_are_reported_and_enforced(start):
     assert client.names() == []
 
 
-def test_streams_past_the_limit_are_refused_but_health_is_not(start):
-    client = start("--max-streams", "2").client()
+def test_a_full_server_refuses_a_call_only_if_no_stream_is_idle(start):
+    server = start("--max-streams", "2", metrics="127.0.0.1:0")
+    client = server.client()
+    head, *rest = session_messages(**store("@t", np.ones(MIB)))
     with client.session() as first, client.session() as second:
-        first.execute(**zeros("x", [1]))
-        second.execute(**zeros("x", [1]))
-        with refused("RESOURCE_EXHAUSTED", "2 open calls", "REASON_RETRY_LATER"):
+        first.send([head])
+        second.send([head])
+        eventually(lambda: server.metrics()["tensorops_memory_used_bytes"] >= 16 * MIB)
+        full = {"cause": "TOO_MANY_CALLS", "outcome": "NOT_EXAMINED"}
+        with refused("RESOURCE_EXHAUSTED", "2 open calls", "REASON_RETRY_LATER", **full):
             client.info()
         assert client.health() == "SERVING"
+
+        def is_served():
+            with contextlib.suppress(Refused):
+                return client.info()
+
+        first.send(rest)
+        first.receive()
+        eventually(is_served)
+        with refused("UNAVAILABLE", cause="IDLE_STREAM", outcome="NOT_EXAMINED"):
+            first.receive()
+        second.send(rest)
+        assert "@t" in second.receive().versions
 
 
 def test_a_compressed_request_is_refused(client):
@@ -138,15 +154,6 @@ def test_idle_and_stalled_peers_lose_their_streams(start):
         read_reply(download)
 
 
-def endless(**fields):
-    """Reads @t for many minutes, since a user's own function has no shortcut."""
-    divide = {"name": "q", "op": "OPCODE_DIVIDE", "operands": ["old0", "new0"]}
-    window = {"inputs": ["@t"], "init_values": ["one"], "window_dimensions": [500]}
-    window["computation"] = {"instructions": [divide], "results": ["q"]}
-    steps = [{"reduce_window": window, "results": [f"x{i}"]} for i in range(1000)]
-    return request(inputs={"one": np.float32(1)}, steps=steps, **fields)
-
-
 @pytest.mark.parametrize("how", ["deadline", "timeout", "cancel"])
 def test_a_running_kernel_stops_and_starves_nobody(client, how):
     client.execute(**zeros("@t", [4 * MIB], "F32"))
@@ -179,38 +186,3 @@ def test_a_request_gives_up_waiting_for_a_lock(client):
         client.execute(**add("@t", [0], np.float32(1), timeout="0.05s"))
     assert client.execute(**take("@t", [0])).output == [0]
     holder.cancel()
-
-
-def test_sigterm_turns_health_off_drains_and_exits(server, client):
-    check = message_class("grpc.health.v1.HealthCheckRequest")()
-    path, response = "/grpc.health.v1.Health/Watch", "grpc.health.v1.HealthCheckResponse"
-    watch = client.call("unary_stream", path, response, check)
-    assert next(watch).status == 1
-    head, *rest = session_messages(**store("@t", np.ones(MIB)))
-    with client.session() as idle, client.session() as busy:
-        idle.execute(**zeros("x", [1]))
-        busy.send([head])
-        eventually(lambda: client.info().memory_used_bytes >= 8 * MIB)
-        server.process.send_signal(signal.SIGTERM)
-        assert next(watch).status == 2
-        with refused("UNAVAILABLE", "stopping"):
-            idle.receive()
-        assert client.health() == "NOT_SERVING"
-        with refused("UNAVAILABLE", "stopping"):
-            client.names()
-        busy.send(rest)
-        busy.receive()
-        assert server.wait() == 0
-    assert server.start().client().download("@t").sum() == MIB
-
-
-def test_the_drain_has_an_end(start):
-    server = start("--drain-timeout", "100ms")
-    client = server.client()
-    client.execute(**zeros("@t", [4 * MIB], "F32"))
-    resting = client.info().memory_used_bytes
-    call = client.start(endless())
-    eventually(lambda: client.info().memory_used_bytes > resting + MIB)
-    assert server.stop() == 0
-    with pytest.raises(Refused):
-        read_reply(call)

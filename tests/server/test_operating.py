@@ -71,7 +71,7 @@ def test_failed_and_slow_requests_each_log_one_line_of_json(start):
 
 
 def test_metrics_count_requests_bytes_memory_and_syncs(start):
-    server = start("--memory-limit", "64MiB", "--checkpoint-size", "1KiB", metrics="127.0.0.1:0")
+    server = start("--memory-limit", "64MiB", metrics="127.0.0.1:0")
     client = server.client()
     client.upload("@t", np.zeros((1024, 1024), "f4"))
     client.execute(**add("@t", [1], np.float32(1)))
@@ -80,7 +80,6 @@ def test_metrics_count_requests_bytes_memory_and_syncs(start):
         client.execute(**take("@t", [1024]))
     with refused("UNIMPLEMENTED"):
         client.call("unary_unary", "Unbounded-label", "InferResponse", b"")
-    eventually(lambda: server.metrics()["tensorops_checkpoint_duration_seconds_count"] == 1)
 
     metrics = {name.removeprefix("tensorops_"): value for name, value in server.metrics().items()}
     assert {
@@ -96,6 +95,18 @@ def test_metrics_count_requests_bytes_memory_and_syncs(start):
     for name in ("received_bytes_total", "sent_bytes_total", "stored_bytes", "memory_used_bytes"):
         assert 4 * MIB <= metrics[name] < 7 * MIB, name
     assert (metrics["memory_limit_bytes"], metrics["sync_duration_seconds_count"]) == (64 * MIB, 2)
+
+
+def test_metrics_count_checkpoints(start):
+    server = start("--checkpoint-size", "1KiB", metrics="127.0.0.1:0")
+    client = server.client()
+    client.execute(**zeros("@t", [1, 1024]))
+
+    def write_and_count():
+        client.execute(**add("@t", [0], 1))
+        return server.metrics()["tensorops_checkpoint_duration_seconds_count"]
+
+    eventually(write_and_count)
 
 
 def test_the_open_calls_metric_follows_the_sessions(start):

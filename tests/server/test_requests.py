@@ -30,6 +30,41 @@ def test_readable_outputs_are_lists_unless_large(client):
     np.testing.assert_array_equal(outputs["@large"], large)
 
 
+def test_a_note_says_why_an_output_is_not_readable(client):
+    inputs = {"small": np.zeros(4096), "large": np.zeros(4097), "wide": np.uint64([2**63])}
+    reply = next(client.start(request(inputs, outputs=list(inputs), readable=True)))
+    assert [output.streamed for output in reply.outputs] == [False, True, True]
+    large, wide = reply.notes
+    assert '"large"' in large and "at most 4096" in large
+    assert '"wide"' in wide and "u64" in wide
+    assert not next(client.start(request(inputs, outputs=list(inputs)))).notes
+
+
+@pytest.mark.parametrize(
+    ("dtype", "largest", "too_large"),
+    [("F16", 65519, 65520), ("BF16", 3.39e38, 3.4e38), ("F32", 3.4028235e38, 3.4028236e38)],
+)
+def test_a_finite_value_never_becomes_infinite(client, dtype, largest, too_large):
+    def is_infinite(value):
+        inputs = [{"name": "x", "dtype": f"DTYPE_{dtype}", "floats": [value]}]
+        return np.isinf(client.execute(inputs=inputs, outputs=["x"], readable=True).output[0])
+
+    assert is_infinite("Infinity") and not is_infinite(largest)
+    with refused("INVALID_ARGUMENT", f"does not fit {dtype.lower()}"):
+        is_infinite(-too_large)
+
+
+def test_an_update_of_a_stored_tensor_must_name_its_result(client):
+    client.upload("@t", [0, 0])
+    put, inputs = add_step("@t")["put"], {"ids": [1], "updates": 9}
+    both_ways = r'results: \["@t"\].*results: \["copy"\]'
+    for call in client.execute, client.infer:
+        with refused("INVALID_ARGUMENT", both_ways, cause="INVALID_REQUEST"):
+            call(inputs=inputs, steps=[{"put": put}])
+    copy = client.execute(inputs=inputs, steps=[{"put": put, "results": ["copy"]}]).output
+    assert (copy.tolist(), client.download("@t").tolist()) == ([0, 9], [0, 0])
+
+
 def test_owned_and_stored_outputs_of_every_size_keep_their_order(client):
     rng = np.random.default_rng(1)
     sizes = [3, 0, 3 * MIB + 1, 5, 2 * MIB, 4 * MIB, 5 * MIB - 1, 0]
@@ -147,6 +182,16 @@ def test_a_repeated_upload_needs_no_memory(start):
     array[-1] = 2
     with refused("INVALID_ARGUMENT", "different request"):
         client.upload("@t", array, request_id="a")
+
+
+def test_overwrite_chooses_the_kind_anew(server, client):
+    client.upload("@kept", [1], ephemeral=True)
+    client.upload("@kept", [2], overwrite=True)
+    client.upload("@lost", [3])
+    client.upload("@lost", [4], overwrite=True, ephemeral=True)
+    server.kill()
+    client = server.start().client()
+    assert (client.names(), client.download("@kept")) == (["@kept"], [2])
 
 
 def test_a_tensor_keeps_its_kind_and_a_request_writes_one_kind(client):

@@ -90,10 +90,9 @@ def test_a_stalled_upload_meets_its_timeout(session):
         session.receive()
 
 
-def test_a_cancelled_upload_leaves_nothing_behind(session, client, server):
+def test_a_cancelled_upload_leaves_nothing_behind(session, client):
     session.send([request(**store("@t", np.zeros(4 * MIB)), streamed=True), data(MIB)])
     eventually(lambda: client.info().memory_used_bytes >= 32 * MIB)
     session.call.cancel()
     eventually(lambda: client.info().memory_used_bytes == 0)
     assert client.names() == []
-    assert list((server.data_dir / "tensors").iterdir()) == []

@@ -15,15 +15,9 @@ from clusters import MIB, cli
 
 import tensorops
 from support.server import binary
+from support.waiting import eventually
 
 ALL = np.arange(9)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_shards_killed_under_load_lose_and_double_nothing(own_cluster):
@@ -48,7 +42,7 @@ def test_shards_killed_under_load_lose_and_double_nothing(own_cluster):
 
         def await_writes():
             before = np.array(calls)
-            wait_until(lambda: all(calls > before + 2) or any(w.done() for w in writers))
+            eventually(lambda: all(calls > before + 2) or any(w.done() for w in writers))
 
         try:
             for victim in [*own_cluster.shards, gateway] * 2:

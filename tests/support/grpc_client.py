@@ -86,14 +86,20 @@ def session_messages(
 
 
 class Refused(Exception):
-    def __init__(self, code: str, message: str, reason: str | None) -> None:
+    """`error` is the server's Error message, which is empty if gRPC itself failed the call."""
+
+    def __init__(self, code: str, message: str, reason: str | None, error: Any) -> None:
         super().__init__(f"{code}: {message}")
-        self.code, self.message, self.reason = code, message, reason
+        self.code, self.message, self.reason, self.error = code, message, reason, error
+        self.cause = _enum_name("Cause", error.cause)
+        self.outcome = _enum_name("Outcome", error.outcome)
 
     @staticmethod
     def of(error: Any) -> Refused:
-        reason = dict(error.trailing_metadata() or ()).get("tensorops-reason")
-        return Refused(error.code().name, error.details(), reason)
+        trailers = dict(error.trailing_metadata() or ())
+        details = message_class("Error").FromString(trailers.get("tensorops-error-bin", b""))
+        reason = trailers.get("tensorops-reason")
+        return Refused(error.code().name, error.details(), reason, details)
 
 
 @dataclass
@@ -123,9 +129,8 @@ def read_reply(messages: Iterable[Any]) -> Reply:
         raise Refused.of(error) from None
     if message.HasField("error"):
         failure = message.error
-        raise Refused(
-            CODE_NAMES[failure.code], failure.message, _enum_name("Reason", failure.reason)
-        )
+        reason = _enum_name("Reason", failure.reason)
+        raise Refused(CODE_NAMES[failure.code], failure.message, reason, failure)
     outputs, offset = {}, 0
     for tensor in head.outputs:
         dtype = DTYPES[_enum_name("Dtype", tensor.dtype).removeprefix("DTYPE_")]
