@@ -27,6 +27,7 @@ dependencies:
   - distributed=2026
   - grpcio=1.83
   - hypothesis=6
+  - nginx=1.31
   - numpy=2.4
   - protobuf=7.35
   - pytest=9

@@ -30,12 +30,14 @@ build_packages=(
 
 test_packages=(
   libgtest-dev
+  nginx-light
   openssl
   python3-distributed
   python3-grpcio
   python3-hypothesis
   python3-protobuf
   python3-pytest
+  strace
   xxhash
 )
 
