@@ -10,6 +10,9 @@ class Proxy:
         self.sent = self.received = self.cuts = 0
         #: Takes the bytes of a reply, and returns those to pass on, or None to cut the connection.
         self.on_reply = lambda data: data
+        #: While it is clear, new connections wait.
+        self.accepting = threading.Event()
+        self.accepting.set()
         self._server = ("127.0.0.1", int(server_address.rpartition(":")[2]))
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = [self._listener]
@@ -21,6 +24,7 @@ class Proxy:
 
     def __exit__(self, *exception):
         _cut(*self._sockets)
+        self.accepting.set()
         for each in self._sockets:
             each.close()
 
@@ -39,7 +43,9 @@ class Proxy:
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
-                pair = self._listener.accept()[0], socket.create_connection(self._server)
+                caller = self._listener.accept()[0]
+                self.accepting.wait()
+                pair = caller, socket.create_connection(self._server)
                 self._sockets += pair
                 for source, target in pair, pair[::-1]:
                     target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

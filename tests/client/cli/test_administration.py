@@ -1,11 +1,13 @@
 import os
+import re
+import shutil
 import socket
 import subprocess
 
 import numpy as np
 import pytest
 
-from support.server import Server
+from support.server import Server, binary
 
 TENSORS = {
     "@../outside": np.arange(6, dtype="f4").reshape(2, 3),
@@ -37,6 +39,54 @@ def test_restore_brings_back_what_backup_saved(cli, own_server, tmp_path):
         assert cli.values("download", "h") == [1.5, 1.5]
         for name, array in TENSORS.items():
             assert np.array_equal(second.client().download(name), array)
+
+
+def test_a_backup_of_a_prefix_that_matches_nothing_fails(cli):
+    assert '"taem/"' in cli.fails(3, "backup", "saved", "--prefix", "taem/")
+    assert os.listdir(cli.folder) == []
+
+
+def test_upload_and_restore_make_an_ephemeral_name_durable(cli, own_server):
+    cli.address = own_server.address
+    cli("upload", "restored", cli.save("x.npy", [1]))
+    cli("backup", "saved")
+    for name in "restored", "uploaded":
+        cli("copy", "--operand", [0], "--result", f"@{name}", "--overwrite", "--ephemeral")
+    cli("restore", "saved", "--overwrite")
+    cli("upload", "uploaded", "x.npy", "--overwrite")
+    own_server.kill()
+    own_server.start()
+    assert [cli.values("download", name) for name in ("restored", "uploaded")] == [[1], [1]]
+
+
+def disk_calls(cli, *arguments):
+    """The command's syncs and renames in order, each with its path inside the working folder."""
+    strace = ["strace", "-fy", "-o", cli.folder.parent / "trace", "-e", "trace=fsync,/^rename"]
+    if not shutil.which("strace") or subprocess.call([*strace, "true"]):
+        pytest.skip("strace does not work here")
+    command = [*strace, binary("tensorops"), "--address", cli.address, *arguments]
+    # LeakSanitizer cannot run under a tracer.
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
+    subprocess.run(command, cwd=cli.folder, env=environment, check=True, timeout=120)
+    trace = re.sub(r"\.tensorops-\w+", "temporary", (cli.folder.parent / "trace").read_text())
+    calls = re.findall(r'(fsync|rename).*[<"]([^<>"]+)[>"]', trace)
+    return [f"{call} {os.path.relpath(cli.folder / path, cli.folder)}" for call, path in calls]
+
+
+def test_an_output_is_synced_before_its_rename_and_its_folder_after(cli, name):
+    cli("upload", name, cli.save("x.npy", [1]))
+    assert disk_calls(cli, "download", name, "y.npy") == [
+        "fsync temporary",
+        "rename y.npy",
+        "fsync .",
+    ]
+    assert disk_calls(cli, "backup", "a/b", "--prefix", name)[-5:] == [
+        "fsync a/b/temporary",
+        "rename a/b/checksums.txt",
+        "fsync a/b",
+        "fsync a",
+        "fsync .",
+    ]
 
 
 def flip(position):

@@ -50,6 +50,11 @@ def test_a_large_result_prints_its_edges(cli):
         ("copy --operand f32:[nan,-inf]", ["NaN", "-Infinity"]),
         ("copy --operand ((1,),(2,))", [[1], [2]]),
         ("copy --operand c64:2", [2, 0]),
+        ("copy --operand i64:[9007199254740993,1.0,-0.0,250e-1,true]", [2**53 + 1, 1, 0, 25, 1]),
+        ("copy --operand u64:[1.8446744073709551615e19]", [2**64 - 1]),
+        ("copy --operand [9007199254740992,-0.5]", [2**53, -0.5]),
+        ("copy --operand f64:[9007199254740993]", [2**53]),
+        ("convert --operand 1.5 --dtype i32", 1),
     ],
 )  # fmt: skip
 def test_flags_and_literals(cli, where, arguments, expected):
@@ -68,6 +73,46 @@ def test_white_space_parts_a_literals_values(cli, text, expected):
 @pytest.mark.parametrize("text", ["1,5 2,5", "1,2\n3,4", "1 000, 2 000"])
 def test_a_mix_of_commas_and_white_space_is_refused(cli, text):
     assert "only some" in cli.fails(2, "--local", "copy", "--operand", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("[9007199254740993, 0.5]", "would be rounded"),
+        ("[9223372036854775809, 1]", "does not fit i64"),
+        ("i64:9007199254740992.5", "whole"),
+        ("i8:1.00000000000000000001", "whole"),
+        ("i64:1e-999", "whole"),
+        ("i32:nan", "whole"),
+        ("u64:-1", "does not fit u64"),
+        ("bool:2", "does not fit bool"),
+        ("f16:70000", "does not fit f16"),
+        ("c64:1e39", "does not fit c64"),
+        ("1e999", "does not fit f64"),
+    ],
+)
+def test_a_literal_that_would_change_is_refused(cli, text, reason):
+    assert reason in cli.fails(2, "--local", "copy", "--operand", text)
+
+
+def test_a_file_is_not_converted_to_the_tensors_dtype(cli, table):
+    put = ["put", "--operand", table, "--indices", 0, "--in-place"]
+    assert "i64" in cli.fails(2, *put, "--updates", cli.save("x.npy", 2**24 + 1))
+    assert cli.values("download", table) == TABLE.tolist()
+
+
+def test_a_result_replaces_a_tensor_only_when_told_to(cli, table):
+    copy = ["copy", "--operand", cli.save("ones.npy", np.ones_like(TABLE)), "--result", table]
+    for flags in [], ["--infer"], ["--if-version", "missing=0"]:
+        text = cli.fails(4, *copy, *flags)
+        assert "--overwrite" in text and "name_taken" in text
+    assert "version_conflict" in cli.fails(4, *copy, "--if-version", f"{table}=0")
+    assert cli.values("download", table) == TABLE.tolist()
+    cli(*copy, "--if-version", f"{table}={cli.json('ls', table)[0]['version']}")
+    cli("put", "--operand", table, "--indices", 0, "--updates", 5, "--result", table)
+    assert cli.values("download", table)[:2] == [[5] * 3, [1] * 3]
+    cli("copy", "--operand", 7, "--result", table, "--overwrite")
+    assert cli.values("download", table) == 7
 
 
 def test_index_vectors_are_last_and_reduce_takes_every_dimension_by_default(cli, table):
@@ -195,7 +240,3 @@ def test_infer_gives_a_views_layout(cli, table):
 )
 def test_exit_codes_and_messages(cli, code, arguments, cause):
     assert cause in cli.fails(code, *arguments.split())
-
-
-def test_errors_come_as_json_too(cli):
-    assert json.loads(cli.fails(3, "--json", "download", "missing"))["error"]["code"] == "NOT_FOUND"

@@ -11,9 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from proxy import Proxy
 
 import tensorops
 from support.server import Server
+from support.waiting import eventually
 
 
 @contextlib.contextmanager
@@ -73,6 +75,34 @@ def test_a_stream_that_the_server_closed_as_idle_is_opened_again(tmp_path):
         tensor = tensorops.connect(server.address).create("x", [1])
         time.sleep(0.5)
         assert tensor[0] == 1
+
+
+@pytest.mark.parametrize("ending", ["", ","], ids=["one server", "shards"])
+def test_a_client_gives_back_the_streams_of_a_burst(tmp_path, ending):
+    with Server(tmp_path / "data", metrics="127.0.0.1:0") as server, Proxy(server.address) as proxy:
+        tensor = tensorops.connect(proxy.address + ending).create("t", [7])
+        tensor.take([0])
+
+        def open_calls():
+            return server.metrics()["tensorops_open_calls"]
+
+        async def burst():
+            return await asyncio.gather(*(tensor.aio.take(0) for _ in range(20)))
+
+        # No reply gets through until each call has a stream of its own.
+        proxy.on_reply = lambda data: eventually(lambda: open_calls() >= 20) or data
+        assert asyncio.run(burst()) == [7] * 20
+        proxy.on_reply = lambda data: data
+        eventually(lambda: open_calls() == 1)
+
+
+def test_more_idle_clients_than_streams_lock_nobody_out(tmp_path):
+    with Server(tmp_path / "data", "--max-streams", "2") as server:
+        server.client().upload("@t", [0])
+        tensors = [tensorops.connect(server.address)["t"] for _ in range(4)]
+        for tensor in tensors * 2:
+            tensor.put([0], 1, combiner="add")
+        assert tensors[0][0] == 8
 
 
 def test_an_upload_that_is_refused_early_leaves_the_stream_usable(tmp_path):
