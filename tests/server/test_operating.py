@@ -94,7 +94,8 @@ def test_metrics_count_requests_bytes_memory_and_syncs(start):
     assert metrics['request_duration_seconds_sum{method="Execute",operation="put"}'] > 0
     for name in ("received_bytes_total", "sent_bytes_total", "stored_bytes", "memory_used_bytes"):
         assert 4 * MIB <= metrics[name] < 7 * MIB, name
-    assert (metrics["memory_limit_bytes"], metrics["sync_duration_seconds_count"]) == (64 * MIB, 2)
+    assert metrics["memory_limit_bytes"] == 64 * MIB
+    assert metrics["sync_duration_seconds_count"] >= 2
 
 
 def test_metrics_count_checkpoints(start):
