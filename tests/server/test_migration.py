@@ -13,7 +13,7 @@ from support.server import Server
 
 HERE = Path(__file__).parent
 
-# The folder in the archive was made by uploading these tensors, making these writes, and then kill -9.
+# The archived folder was made by uploading these tensors, making these writes, and then kill -9.
 # The first write is a spill, and the others are patches that no checkpoint has reached. The
 # server's clock was a century ahead, so that the ids do not expire.
 UPLOADS = {
