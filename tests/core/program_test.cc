@@ -69,10 +69,9 @@ TEST_F(ProgramContractTest, TheFirstBadIndexIsNamedAtAnyThreadCount) {
   for (int32_t i = 20000; i < 50000; ++i) ids.span<int32_t>()[i] = 1000000 + i;
   ThreadPool threads(8);
   const RunOptions options{.context = {.threads = &threads, .tuning = {.task_bytes = 64}}};
-  for (const Operation& operation : {Operation(Take{"@t", "ids"}), add_in_place_.operation}) {
+  for (const Step& step : {Step{Take{"@t", "ids"}}, add_in_place_}) {
     const absl::Status status =
-        RunProgram({{{operation}}}, {{"@t", table_}, {"ids", ids}, {"one", one_}}, options)
-            .status();
+        RunProgram({{step}}, {{"@t", table_}, {"ids", ids}, {"one", one_}}, options).status();
     EXPECT_TRUE(absl::StrContains(status.message(), "1020000")) << status;
   }
 }
