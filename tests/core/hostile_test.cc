@@ -1,6 +1,5 @@
 // Valid steps with a few attributes or operands mutated at random. The core may run them or refuse
 // them, but it must not crash, hang or change a tensor on the way to a refusal.
-#include <algorithm>
 #include <functional>
 #include <type_traits>
 #include <vector>
@@ -72,8 +71,7 @@ void CheckMutated(const Case& test_case) {
   ASSERT_EQ(pool.used(), 0) << Describe(test_case);
   if (ran.ok()) return;
   for (const auto& [name, tensor] : values) {
-    ASSERT_TRUE(std::ranges::equal(ToArray(tensor).values, test_case.values.at(name).values,
-                                   reference::Identical))
+    ASSERT_TRUE(Holds(tensor, test_case.values.at(name)))
         << name << " changed before " << ran << "\n"
         << Describe(test_case);
   }

@@ -1,8 +1,5 @@
 // Random programs give the reference's results, whatever the threads, tuning, layouts and target.
-//
-// TENSOROPS_SEED and TENSOROPS_ROUNDS in the environment run other and more cases.
 #include <algorithm>
-#include <cstdlib>
 #include <functional>
 #include <string>
 #include <vector>
@@ -11,20 +8,16 @@
 #include "gtest/gtest.h"
 #include "tests/core/support/describe.h"
 #include "tests/core/support/random_operations.h"
+#include "tests/core/support/rounds.h"
 #include "tests/core/support/targets.h"
 #include "tests/core/support/trial.h"
 
 namespace tensorops::testing {
 namespace {
 
-int64_t Setting(const char* name, int64_t fallback) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? fallback : std::stoll(text);
-}
-
 // Runs each case with several thread counts and instruction sets, and reports the smallest one that
 // fails.
-void CheckRound(const std::vector<Case>& cases) {
+void RunTrials(const std::vector<Case>& cases) {
   std::vector<Expectation> expectations;
   expectations.reserve(cases.size());
   for (const Case& test_case : cases) {
@@ -51,15 +44,7 @@ void CheckRound(const std::vector<Case>& cases) {
 }
 
 void CheckCases(int64_t count, const std::function<Case(uint64_t)>& make) {
-  const int64_t first = Setting("TENSOROPS_SEED", 0);
-  for (int64_t round = first; round < first + Setting("TENSOROPS_ROUNDS", 1); ++round) {
-    const auto* test = ::testing::UnitTest::GetInstance()->current_test_info();
-    uint64_t seed = round;
-    for (const char letter : std::string(test->name())) seed = seed * 131 + letter;
-    std::vector<Case> cases;
-    for (Draw draw(seed); std::ssize(cases) < count;) cases.push_back(make(draw.Bits()));
-    ASSERT_NO_FATAL_FAILURE(CheckRound(cases)) << "TENSOROPS_SEED=" << round;
-  }
+  CheckRounds(count, make, RunTrials);
 }
 
 class OperationTest : public ::testing::TestWithParam<size_t> {

@@ -137,6 +137,24 @@ TEST(RefusalTest, ComputationsAreTypeChecked) {
   ExpectRefused(PutComputing({.dtype = Dtype::kI32, .value = 0.5}, "i32"), "i32");
 }
 
+TEST(RefusalTest, AMapNeedsOperandsThatBroadcastAndAComputationOfThem) {
+  const Computation first{.results = {"x0"}};
+  const Computation sum{{{"sum", Opcode::kAdd, {"x0", "x1"}}}, {"sum"}};
+  ExpectRefused(Map{{}, first}, "operands is empty");
+  ExpectRefused(Map{{"f32[3]", ""}, first}, "operands is not given");
+  ExpectRefused(Map{{"f32[3]"}}, "computation is not given");
+  ExpectRefused(Map{{"f32[3]"}, Computation()}, "0 results");
+  ExpectRefused(Map{{"f32[3]"}, Computation{.results = Names(257, "x0")}}, "257 results");
+  ExpectRefused(Map{{"f32[3]"}, Computation{.results = {"old0"}}}, "an argument (x0, ...)");
+  ExpectRefused(Map{{"f32[3]"}, sum}, "x1");
+  ExpectRefused(Map{{"f32[3]", "f64[3]"}, sum}, "f32 and f64");
+  ExpectRefused(Map{{"f32[2,3]", "f32[2]"}, sum}, "operands[1] has shape [2]");
+  ExpectRefused(Map{{"f32[0]", "f32[2]"}, sum}, "broadcast");
+  ExpectRefused(Map{{"u8[0,4294967296,1]", "u8[0,1,4294967296]"}, sum}, "64 bits");
+  ExpectRefused(Map{Names(257, "f32[3]"), first}, "257 operands",
+                absl::StatusCode::kResourceExhausted);
+}
+
 TEST(RefusalTest, ComputationsHaveAtMost256Instructions) {
   Computation computation{.results = {"t0"}};
   for (int i = 0; i < 256; ++i) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 #include <string>
+#include <utility>
 
 namespace tensorops::reference {
 namespace {
@@ -115,6 +116,10 @@ Scalars Call(const Computation& computation, const Scalars& old_values, const Sc
     named["old" + std::to_string(i)] = old_values[i];
     named["new" + std::to_string(i)] = new_values[i];
   }
+  return Call(computation, std::move(named));
+}
+
+Scalars Call(const Computation& computation, std::map<std::string, Scalar> named) {
   const auto look_up = [&](const std::vector<std::string>& names) {
     Scalars values;
     values.reserve(names.size());

@@ -1,7 +1,9 @@
 // Folding values with a built-in combiner or a user's computation.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "core/engines/rules.h"
@@ -23,6 +25,8 @@ Scalar Fold(Combiner combiner, Dtype dtype, const std::optional<Scalar>& start,
 Scalar Reduction(Combiner combiner, Dtype dtype, const std::optional<Scalar>& init_value,
                  const Scalars& values);
 
+// Runs a computation on arguments that are given by name, or as a combiner's.
+Scalars Call(const Computation& computation, std::map<std::string, Scalar> named);
 Scalars Call(const Computation& computation, const Scalars& old_values, const Scalars& new_values);
 
 }  // namespace tensorops::reference

@@ -58,5 +58,6 @@ Results Evaluate(const Reshape& op, const Values& values);
 Results Evaluate(const Transpose& op, const Values& values);
 Results Evaluate(const Convert& op, const Values& values);
 Results Evaluate(const Reduce& op, const Values& values);
+Results Evaluate(const Map& op, const Values& values);
 
 }  // namespace tensorops::reference

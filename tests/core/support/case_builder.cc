@@ -9,6 +9,7 @@ namespace {
 size_t ResultCount(const Operation& operation) {
   if (const auto* op = std::get_if<Scatter>(&operation)) return op->inputs.size();
   if (const auto* op = std::get_if<ReduceWindow>(&operation)) return op->inputs.size();
+  if (const auto* op = std::get_if<Map>(&operation)) return op->computation.value().results.size();
   return std::holds_alternative<DenseToSparse>(operation) ? 2 : 1;
 }
 

@@ -12,7 +12,7 @@ struct Generator {
   // Draws the attributes and the other operands of an operation on `operand`.
   Operation (*draw)(CaseBuilder& builder, const Name& operand);
   int64_t least_rank = 0;  // The lowest rank that the operand may have.
-  bool updates = false;    // Its result is its operand, changed.
+  bool updates = false;    // Its result can be written over its operand.
 };
 
 std::vector<Generator> IndexingGenerators();
@@ -29,6 +29,12 @@ Case RandomModelStep(uint64_t seed);
 
 // Several steps on stored tensors, which read views of what they write.
 Case RandomProgram(uint64_t seed, Scale scale);
+
+// A few steps that write no stored tensor, and mostly read one through views.
+Case RandomRead(uint64_t seed, Scale scale);
+
+// A program that changes every element of one stored tensor, or that narrowly misses doing so.
+Case RandomWholeUpdate(uint64_t seed, Scale scale);
 
 // The rest are helpers for the generators.
 

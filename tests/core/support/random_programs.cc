@@ -1,19 +1,37 @@
 #include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "tests/core/support/random_operations.h"
+#include "tests/core/support/random_rules.h"
 
 namespace tensorops::testing {
 namespace {
 
 // An update of stored tensors writes back to them.
-Names InPlaceResults(const Operation& operation, const Name& operand) {
-  const auto* scatter = std::get_if<Scatter>(&operation);
-  Names results = scatter != nullptr ? scatter->inputs : Names{operand};
+Names InPlaceResults(CaseBuilder& builder, const Operation& operation, const Name& operand) {
+  Names results = {operand};
+  if (const auto* scatter = std::get_if<Scatter>(&operation)) results = scatter->inputs;
+  if (const auto* map = std::get_if<Map>(&operation)) {
+    results = map->operands;
+    if (builder.OneIn(4)) std::ranges::reverse(results);
+    // A map's result may have another type than the operand that it replaces.
+    builder.program().overwrite = true;
+  }
   for (Name& name : results) {
-    if (!IsStored(name)) name.clear();
+    if (!IsStored(name) || std::ranges::count(results, name) > 1) name.clear();
   }
   return results;
+}
+
+const Generator& GeneratorNamed(std::string_view name) {
+  return *std::ranges::find(Generators(), name, &Generator::name);
+}
+
+// The reference is slow, so a chain stops growing at values that are too large.
+bool CanTake(const CaseBuilder& builder, const Generator& generator, const Name& operand) {
+  return builder[operand].rank() >= generator.least_rank && builder[operand].rank() <= 8 &&
+         std::ssize(builder[operand].values) <= 4 * builder.budget();
 }
 
 Name RandomOperand(CaseBuilder& builder, Dtype dtype, int64_t least_rank, bool stored) {
@@ -39,7 +57,7 @@ Case RandomStep(const Generator& generator, uint64_t seed, Scale scale) {
   const Name operand = RandomOperand(builder, dtype, generator.least_rank, builder.OneIn(2));
   const Operation operation = generator.draw(builder, operand);
   if (generator.updates && !builder.OneIn(4)) {
-    builder.AddStep(operation, InPlaceResults(operation, operand));
+    builder.AddStep(operation, InPlaceResults(builder, operation, operand));
   } else if (builder.OneIn(5)) {
     builder.AddStep(operation, {"@new"});
   } else {
@@ -60,15 +78,11 @@ Case RandomProgram(uint64_t seed, Scale scale) {
   for (int64_t steps = builder.Int(2, 6); steps > 0 && !builder.failed();) {
     const Generator generator = builder.From(Generators());
     const Name operand = builder.From(made.empty() || builder.OneIn(2) ? stored : made);
-    if (builder[operand].rank() < generator.least_rank || builder[operand].rank() > 8 ||
-        std::ssize(builder[operand].values) > 4 * builder.budget() ||
-        (!generator.updates && builder.OneIn(2))) {
-      continue;
-    }
+    if (!CanTake(builder, generator, operand) || (!generator.updates && builder.OneIn(2))) continue;
     const Operation operation = generator.draw(builder, operand);
     Names results;
     if (generator.updates && !builder.OneIn(4)) {
-      results = InPlaceResults(operation, operand);
+      results = InPlaceResults(builder, operation, operand);
     } else if (builder.OneIn(3)) {
       results = {builder.Among<Name>({stored[0], stored[1], "@new"})};
     }
@@ -79,6 +93,56 @@ Case RandomProgram(uint64_t seed, Scale scale) {
     for (const Name& name : builder.NamesOfValues()) {
       if (builder.OneIn(3)) builder.program().outputs.push_back(name);
     }
+  }
+  return builder.built();
+}
+
+Case RandomRead(uint64_t seed, Scale scale) {
+  CaseBuilder builder(seed, scale);
+  builder.Chain();
+  Name value = RandomOperand(builder, builder.AnyDtype(), 0, true);
+  const auto add = [&](const Generator& generator) {
+    if (builder.failed() || !CanTake(builder, generator, value)) return;
+    value = builder.AddStep(generator.draw(builder, value))[0];
+  };
+  for (int64_t views = builder.Int(0, 2); views > 0; --views) {
+    add(GeneratorNamed(
+        builder.Among({"slice", "subview", "dynamic_slice", "transpose", "reshape"})));
+  }
+  if (builder.OneIn(2)) {
+    add(GeneratorNamed(builder.Among({"take", "gather", "dense_gather", "linear_gather", "bag"})));
+  }
+  if (builder.OneIn(2)) add(builder.From(Generators()));
+  builder.program().outputs = {value};
+  if (builder.OneIn(4)) builder.program().outputs.push_back(builder.From(builder.NamesOfValues()));
+  return builder.built();
+}
+
+Case RandomWholeUpdate(uint64_t seed, Scale scale) {
+  CaseBuilder builder(seed, scale);
+  const Name target = RandomOperand(builder, builder.AnyDtype(), 0, true);
+  // In a chain, an operand may be a view of the target.
+  if (builder.OneIn(5)) builder.Chain();
+  const auto [dtype, shape] = builder[target].type();
+  Box whole{.offsets = Dims(shape.size(), 0), .sizes = shape};
+  if (builder.OneIn(2)) {
+    builder.AddStep(Subview{target, whole});
+    builder.AddStep(Reshape{target, shape});
+  }
+  if (builder.OneIn(2)) {
+    if (!shape.empty() && shape[0] > 0 && builder.OneIn(6)) {
+      whole.strides.assign(shape.size(), 1);
+      whole.strides[0] = -1;
+      whole.offsets[0] = shape[0] - 1;
+    }
+    const Name update =
+        builder.OneIn(8) ? target : builder.Operand(dtype, BroadcastableTo(builder, shape));
+    builder.AddStep(UpdateSubview{target, whole, update, RandomUpdateRule(builder, {dtype})},
+                    {target});
+  } else {
+    const Generator& generator = GeneratorNamed(builder.OneIn(8) ? "update_subview" : "map");
+    builder.AddStep(generator.draw(builder, target), {target});
+    builder.program().overwrite = true;
   }
   return builder.built();
 }

@@ -73,13 +73,23 @@ Constant RandomConstant(Draw& draw, Dtype dtype) {
 
 class ComputationBuilder {
  public:
-  ComputationBuilder(Draw& draw, const Dtypes& dtypes) : draw_(draw) {
+  // Each tensor has an argument for each prefix.
+  ComputationBuilder(Draw& draw, const Dtypes& dtypes, std::initializer_list<const char*> prefixes)
+      : draw_(draw) {
     for (size_t i = 0; i < dtypes.size(); ++i) {
-      values_.emplace_back("old" + std::to_string(i), dtypes[i]);
-      values_.emplace_back("new" + std::to_string(i), dtypes[i]);
+      for (const char* prefix : prefixes)
+        values_.emplace_back(prefix + std::to_string(i), dtypes[i]);
     }
   }
 
+  Computation Build(const Dtypes& result_dtypes) && {
+    for (int64_t i = draw_.Int(0, 6); i > 0; --i) AddRandomInstruction();
+    std::vector<std::string> results;
+    for (const Dtype dtype : result_dtypes) results.push_back(Value(dtype));
+    return {std::move(instructions_), results};
+  }
+
+ private:
   void AddRandomInstruction() {
     const Dtype dtype = draw_.From(values_).second;
     const Opcode op = AllowedBetween(draw_, Opcode::kConstant, Opcode::kShiftRight, {dtype});
@@ -109,9 +119,6 @@ class ComputationBuilder {
     return (draw_.OneIn(2) ? fitting.back() : draw_.From(fitting)).first;
   }
 
-  const std::vector<Instruction>& instructions() const { return instructions_; }
-
- private:
   std::string Add(Instruction instruction, Dtype dtype) {
     instruction.name = "t" + std::to_string(instructions_.size());
     values_.emplace_back(instruction.name, dtype);
@@ -177,11 +184,11 @@ Combiner RandomReducer(Draw& draw, const Dtypes& dtypes) {
 }
 
 Computation RandomComputation(Draw& draw, const Dtypes& dtypes) {
-  ComputationBuilder builder(draw, dtypes);
-  for (int64_t i = draw.Int(0, 6); i > 0; --i) builder.AddRandomInstruction();
-  std::vector<std::string> results;
-  for (const Dtype dtype : dtypes) results.push_back(builder.Value(dtype));
-  return {builder.instructions(), results};
+  return ComputationBuilder(draw, dtypes, {"old", "new"}).Build(dtypes);
+}
+
+Computation RandomMapComputation(Draw& draw, const Dtypes& operands, const Dtypes& results) {
+  return ComputationBuilder(draw, operands, {"x"}).Build(results);
 }
 
 UpdateRule RandomUpdateRule(Draw& draw, const Dtypes& dtypes) {

@@ -28,6 +28,7 @@ Combiner RandomReducer(Draw& draw, const Dtypes& dtypes);
 Combiner RandomCombiner(Draw& draw, const Dtypes& dtypes);
 
 Computation RandomComputation(Draw& draw, const Dtypes& dtypes);
+Computation RandomMapComputation(Draw& draw, const Dtypes& operands, const Dtypes& results);
 UpdateRule RandomUpdateRule(Draw& draw, const Dtypes& dtypes);
 
 }  // namespace tensorops::testing

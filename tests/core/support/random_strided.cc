@@ -1,4 +1,4 @@
-// Generators for the operations that take no indices: views, windows, masks, fills and conversions.
+// Generators for the operations that take no indices: views, windows, masks, fills and maps.
 #include <algorithm>
 #include <cstdlib>
 
@@ -231,6 +231,30 @@ Operation DrawReduce(CaseBuilder& builder, const Name& operand) {
                 builder.OptionalScalar(dtype, builder.ValueKindFor(combiner, dtype))};
 }
 
+// Result r often has the dtype of operand r, so that it can be written over that operand.
+Operation DrawMap(CaseBuilder& builder, const Name& operand) {
+  const auto [dtype, own_shape] = builder[operand].type();
+  Dims shape = own_shape;
+  if (builder.OneIn(6)) {
+    std::ranges::replace(shape, 1, ElementCount(shape) < builder.budget() / 8 ? 2 : 1);
+    if (builder.OneIn(2)) shape.insert(shape.begin(), builder.Int(0, 3));
+  }
+  Names operands = WithExtraInputs(builder, operand);
+  for (int more = builder.Among({0, 1, 1, 2, 3}); more > 0; --more) {
+    const Dims other_shape = builder.OneIn(5) ? Dims() : BroadcastableTo(builder, shape);
+    const Dtype other_dtype = builder.OneIn(3) ? builder.AnyDtype() : dtype;
+    const Name other =
+        builder.OneIn(8) ? builder.From(operands) : builder.Operand(other_dtype, other_shape);
+    operands.insert(operands.begin() + (builder.OneIn(4) ? 0 : std::ssize(operands)), other);
+  }
+  const Dtypes dtypes = DtypesOf(builder, operands);
+  Dtypes results(builder.Among({1, 1, 1, 2, 3}));
+  for (size_t r = 0; r < results.size(); ++r) {
+    results[r] = r < dtypes.size() && !builder.OneIn(6) ? dtypes[r] : builder.AnyDtype();
+  }
+  return Map{operands, RandomMapComputation(builder, dtypes, results)};
+}
+
 }  // namespace
 
 std::vector<Generator> StridedGenerators() {
@@ -248,7 +272,8 @@ std::vector<Generator> StridedGenerators() {
           {"reshape", DrawReshape},
           {"transpose", DrawTranspose},
           {"convert", DrawConvert},
-          {"reduce", DrawReduce}};
+          {"reduce", DrawReduce},
+          {"map", DrawMap, 0, true}};
 }
 
 }  // namespace tensorops::testing

@@ -71,6 +71,11 @@ Array ToArray(const Tensor& tensor) {
   return array;
 }
 
+bool Holds(const Tensor& tensor, const Array& array) {
+  return tensor.type() == array.type() &&
+         std::ranges::equal(ToArray(tensor).values, array.values, reference::Identical);
+}
+
 Array MakeArray(Dtype dtype, const Dims& shape, std::initializer_list<long double> values) {
   Array array = Array::Filled(shape, reference::Zero(dtype));
   if (values.size() != 0 && values.size() != array.values.size()) std::abort();

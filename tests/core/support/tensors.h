@@ -17,6 +17,9 @@ Tensor ToStridedTensor(const Array& array, Draw& draw);
 
 Array ToArray(const Tensor& tensor);
 
+// Whether the tensor has the array's type and bits. Any NaN is as good as another.
+bool Holds(const Tensor& tensor, const Array& array);
+
 // Returns an array of the values, converted to `dtype`, or of zeros if none are given.
 Array MakeArray(Dtype dtype, const Dims& shape, std::initializer_list<long double> values = {});
 

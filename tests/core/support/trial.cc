@@ -201,8 +201,11 @@ class Trial {
     for (const auto& [name, original] : originals_) {
       if (IsStored(name) && !Writes(name)) store[name] = original.tensor().buffer();
     }
-    for (const auto& [name, tensor, in_place] : writes) {
+    for (const auto& [name, tensor, in_place, is_zero] : writes) {
       RETURN_IF_ERROR(CheckValue(name, tensor));
+      if (is_zero && std::ranges::count(tensor.span<const char>(), 0) != tensor.byte_size()) {
+        return Wrong(name, " is said to be all zeros, but is not");
+      }
       const auto original = originals_.find(name);
       if (in_place &&
           (original == originals_.end() || original->second.tensor().buffer() != tensor.buffer())) {
