@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "core/tensor/dtype.h"
@@ -86,18 +86,49 @@ class RequestMaker {
       if (field->is_repeated()) {
         const bool names = field->cpp_type() == Field::CPPTYPE_STRING && *UsualOperand(field) != 0;
         for (int count = Below(5) ^ int{names}; count > 0; --count) Append(message, field);
+      } else if (UseOf(field).gives_results() && Below(4) != 3) {
+        AddMapComputation(*message.GetReflection()->MutableMessage(&message, field));
       } else if (!field->has_presence() || Below(4) == 3) {
         Set(message, field);
       }
     }
   }
 
+  static const v1::FieldUse& UseOf(const Field* field) {
+    return field->options().GetExtension(v1::use);
+  }
+
   static const char* UsualOperand(const Field* field) {
-    const std::string_view name = field->name();
-    if (name == "operand" || name.starts_with("input")) return "@a";
-    if (name.ends_with("indices") || name == "index" || name == "mask") return "x";
-    const bool is_update = name.starts_with("update") || name == "src" || name == "source";
-    return is_update || name == "values" ? "y" : "";
+    if (UseOf(field).optional()) return "";
+    switch (UseOf(field).role()) {
+      case v1::ROLE_OPERAND:
+      case v1::ROLE_UPDATED:
+        return "@a";
+      case v1::ROLE_INDICES:
+        return "x";
+      case v1::ROLE_VALUES:
+        return "y";
+      default:
+        return "";
+    }
+  }
+
+  // A map does nothing without a valid computation, and one of random fields is seldom valid.
+  void AddMapComputation(Message& message) {
+    v1::Computation computation;
+    std::vector<std::string> names = {"x0"};
+    if (Below(2) == 1) names.emplace_back("x1");
+    const auto any_name = [&] { return names.rbegin()[Below(static_cast<int>(names.size()))]; };
+    for (int count = Below(4); count > 0; --count) {
+      v1::Instruction& instruction = *computation.add_instructions();
+      instruction.set_op(static_cast<v1::Opcode>(1 + (Below(v1::Opcode_MAX) + 2) % v1::Opcode_MAX));
+      for (int operands = Below(4) ^ 2; operands > 0; --operands)
+        instruction.add_operands(any_name());
+      instruction.set_dtype(static_cast<v1::Dtype>(Below(v1::Dtype_ARRAYSIZE)));
+      instruction.set_name(names.emplace_back("t" + std::to_string(count)));
+    }
+    for (int count = Below(8) == 7 ? 2 : 1; count > 0; --count) computation.add_results(any_name());
+    message.CopyFrom(computation);
   }
 
   // A computation has names of its own.
@@ -106,7 +137,7 @@ class RequestMaker {
         message.GetDescriptor() != v1::Computation::descriptor()) {
       return Operand(UsualOperand(field));
     }
-    constexpr std::array kNames = {"i", "old0", "new0", "j", "k", "old1", "new1"};
+    constexpr std::array kNames = {"i", "old0", "new0", "j", "k", "old1", "new1", "x0", "x1"};
     return kNames[Below(kNames.size())];
   }
 
