@@ -36,6 +36,8 @@ def spelled(array):
     """The dtype and values as an example writes them. No example has u16, which stands for bf16."""
     if array.dtype == "u2":
         return "bf16", (array.astype("u4") << 16).view("f4").tolist()
+    if array.dtype == bool:
+        return "bool", array.tolist()
     return f"{array.dtype.kind}{8 * array.itemsize}", array.tolist()
 
 
