@@ -34,8 +34,9 @@ class Classifier {
       return InvalidArgument("it has several results and stores one, but ", kRule);
     }
     if (!sharded) return writes ? StepKind::kCreate : StepKind::kLocal;
-    ASSIGN_OR_RETURN(const StepKind kind,
-                     writes ? KindOfWrite(step, signature) : KindOfRead(step, signature));
+    ASSIGN_OR_RETURN(const StepKind kind, IsOneOf<Map>(step) ? KindOfMap(step, signature, writes)
+                                          : writes           ? KindOfWrite(step, signature)
+                                                             : KindOfRead(step, signature));
     reads_ |= kind == StepKind::kRead;
     if (&step != &program_.steps.back()) {
       for (const Name& name : step.results) kinds_.emplace(name, kind);
@@ -60,7 +61,7 @@ class Classifier {
                                ", which an earlier step reads from the shards, but ", kRule);
       }
       const bool first = &operand == signature.operands.data() && !IsOneOf<Fill>(step);
-      if (!first && operand.use != Use::kUpdate) {
+      if (!first && operand.use != Use::kUpdate && !IsOneOf<Map>(step)) {
         return InvalidArgument(operand.field, " names ", Quoted(operand.name),
                                ", which is sharded, but must be sent with the request");
       }
@@ -83,13 +84,34 @@ class Classifier {
         std::ranges::none_of(step.results, is_output)) {
       return StepKind::kUnused;
     }
-    return InvalidArgument("this operation does not run on a sharded tensor: take or slice the ",
-                           "rows, and apply it to those in another request");
+    return NotOnShards();
+  }
+
+  absl::StatusOr<StepKind> KindOfMap(const Step& step, const Signature& signature,
+                                     bool writes) const {
+    const Name* sharded = nullptr;
+    for (const Operand& operand : signature.operands) {
+      if (KindOfName(operand.name) == StepKind::kLocal) continue;
+      if (sharded != nullptr && *sharded != operand.name) {
+        return InvalidArgument("operands names ", Quoted(*sharded), " and ", Quoted(operand.name),
+                               ", but only one may be sharded: send the other with the request");
+      }
+      sharded = &operand.name;
+    }
+    if (signature.results > 1) {
+      return InvalidArgument("it has ", signature.results,
+                             " results, but on a sharded tensor it may have only one");
+    }
+    if (!writes) return StepKind::kRead;
+    if (!UpdatesInPlace(step, signature, 0)) return StoresWhatItReads();
+    return StepKind::kUpdate;
   }
 
   static absl::StatusOr<StepKind> KindOfWrite(const Step& step, const Signature& signature) {
-    if (signature.operands.front().use != Use::kUpdate) {
-      return InvalidArgument("it stores what it reads from a sharded tensor, but ", kRule);
+    if (signature.operands.front().use != Use::kUpdate) return StoresWhatItReads();
+    if (!IsOneOf<Put, Scatter, DenseScatter, LinearScatter, UpdateSlice, DynamicUpdateSlice,
+                 UpdateSubview>(step)) {
+      return NotOnShards();
     }
     for (size_t i = 0; i < std::min(step.results.size(), signature.results); ++i) {
       const Name& name = step.results[i];
@@ -100,6 +122,15 @@ class Classifier {
       return InvalidArgument("init_value is not available on a sharded tensor");
     }
     return StepKind::kUpdate;
+  }
+
+  static absl::Status NotOnShards() {
+    return InvalidArgument("this operation does not run on a sharded tensor: take or slice the ",
+                           "rows, and apply it to those in another request");
+  }
+
+  static absl::Status StoresWhatItReads() {
+    return InvalidArgument("it stores what it reads from a sharded tensor, but ", kRule);
   }
 
   static absl::Status NotInPlace() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/shards/map.h"
 #include "client/shards/operations.h"
 #include "client/shards/values.h"
 #include "core/base/status.h"
@@ -17,9 +18,11 @@ class Splitter {
   // Splits one step. `results` are what the check of the whole request inferred for it.
   absl::Status Add(const Step& step, const Signature& signature, StepKind kind,
                    absl::Span<const Inferred> results) {
-    if (!results[0].type) RETURN_IF_ERROR(values_.Check(step));
+    if (results.empty() || !results[0].type) RETURN_IF_ERROR(values_.Check(step));
     if (kind == StepKind::kUnused) return absl::OkStatus();
     if (kind == StepKind::kCreate) return Create(step, results[0]);
+    const auto* map = std::get_if<Map>(&step.operation);
+    if (map != nullptr && kind != StepKind::kLocal) return AddMap(step, *map, kind, results[0]);
     const View* view =
         kind == StepKind::kLocal ? nullptr : values_.ViewOf(signature.operands[0].name);
     // An empty tensor has no elements to fetch, so a step on one runs in this process.
@@ -54,6 +57,24 @@ class Splitter {
   void Keep(const Name& name, ShardedRead read) {
     places_[name] = split_.reads.size();
     split_.reads.push_back(std::move(read));
+  }
+
+  absl::Status AddMap(const Step& step, const Map& map, StepKind kind, const Inferred& result) {
+    // A view may have become a tensor here, as that of an empty tensor does.
+    if (std::ranges::none_of(map.operands,
+                             [&](const Name& name) { return values_.ViewOf(name); })) {
+      return RunLocally(step, {&result, 1});
+    }
+    // The check of the whole request gives no type if an operand's shape depended on data.
+    ASSIGN_OR_RETURN(const Plan plan, values_.PlanOf(step));
+    const TensorType type = plan.results[0].type.value_or(TensorType());
+    if (kind == StepKind::kUpdate) {
+      ASSIGN_OR_RETURN(split_.update, SplitMapUpdate(map, type, values_));
+    } else {
+      ASSIGN_OR_RETURN(ShardedRead read, SplitMapRead(map, type, NextPrefix(), values_));
+      Keep(result.name, std::move(read));
+    }
+    return absl::OkStatus();
   }
 
   absl::StatusOr<ShardedRead> ReadValue(const Name& name) {

@@ -42,10 +42,12 @@ absl::StatusOr<Tensor> Values::TensorOf(const Name& name) {
   return input->tensor;
 }
 
-absl::Status Values::Check(const Step& step) const {
+absl::StatusOr<Plan> Values::PlanOf(const Step& step) const {
   std::vector<NamedType> types;
   for (const Name& name : OperandsOf(step)) types.push_back({name, TypeOf(name)});
-  return CheckProgram({.steps = {step}, .max_rank = request_.program.max_rank}, types).status();
+  const Program& whole = request_.program;
+  return CheckProgram({.steps = {step}, .overwrite = whole.overwrite, .max_rank = whole.max_rank},
+                      types);
 }
 
 absl::StatusOr<std::vector<Output>> Values::Run(const Step& step) {

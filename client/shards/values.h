@@ -37,7 +37,8 @@ class Values {
   absl::StatusOr<Tensor> TensorOf(const Name& name);
 
   // These check or run a single step in this process, as a program of its own.
-  absl::Status Check(const Step& step) const;
+  absl::StatusOr<Plan> PlanOf(const Step& step) const;
+  absl::Status Check(const Step& step) const { return PlanOf(step).status(); }
   absl::StatusOr<std::vector<Output>> Run(const Step& step);
 
  private:
