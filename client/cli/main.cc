@@ -305,6 +305,8 @@ class CommandLine {
           message->field(0)->type() == FieldDescriptor::TYPE_DOUBLE
               ? absl::StrCat(message->field(0)->name(), ",", message->field(1)->name())
               : "JSON|FILE");
+    } else if (descriptor.type() == FieldDescriptor::TYPE_DOUBLE) {
+      option->type_name("NUMBER");
     } else {
       option->type_name(descriptor.is_repeated() ? "INT,..." : "INT");
     }
@@ -321,7 +323,7 @@ class CommandLine {
     CLI::Option* results = AddRepeated(command, "--result,--results", operation_.results,
                                        "Name a result; @name stores it (repeat for more)")
                                ->type_name("NAME");
-    if (operation.updates()) {
+    if (operation.updates() || operation.results_field() != nullptr) {
       command.add_flag("--in-place", operation_.in_place, "Update the stored operand itself")
           ->excludes(results);
     }

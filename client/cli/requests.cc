@@ -63,6 +63,7 @@ absl::Status SetAttribute(const FieldDescriptor& field, const std::string& text,
   }
   int64_t signed_value = 0;
   uint64_t unsigned_value = 0;
+  double real_value = 0;
   if (field.is_repeated()) {
     ASSIGN_OR_RETURN(const Dims values, ParseIntegers(text));
     for (const int64_t value : values) reflection.AddInt64(&message, &field, value);
@@ -78,6 +79,8 @@ absl::Status SetAttribute(const FieldDescriptor& field, const std::string& text,
   } else if (field.type() == FieldDescriptor::TYPE_UINT64 &&
              absl::SimpleAtoi(text, &unsigned_value)) {
     reflection.SetUInt64(&message, &field, unsigned_value);
+  } else if (field.type() == FieldDescriptor::TYPE_DOUBLE && absl::SimpleAtod(text, &real_value)) {
+    reflection.SetDouble(&message, &field, real_value);
   } else {
     return InvalidArgument(Quoted(text), " is not a valid ", field.type_name());
   }
@@ -124,6 +127,7 @@ class StepBuilder {
   }
 
   absl::StatusOr<client::Request> Finish(const OperationArguments& arguments) && {
+    if (arguments.in_place) RETURN_IF_ERROR(KeepReplacedOperands());
     if (arguments.in_place && (operands_.empty() || !std::ranges::all_of(operands_, IsStored))) {
       return InvalidArgument("--in-place needs a stored operand, such as @table");
     }
@@ -140,6 +144,21 @@ class StepBuilder {
   }
 
  private:
+  // In place, a computation's results replace as many of the first operands.
+  absl::Status KeepReplacedOperands() {
+    const FieldSchema* const field = operation_.results_field();
+    if (field == nullptr) return absl::OkStatus();
+    const auto& computation = static_cast<const v1::Computation&>(
+        message_.GetReflection()->GetMessage(message_, field->descriptor));
+    if (std::cmp_greater(computation.results_size(), operands_.size())) {
+      return InvalidArgument("--in-place needs an operand to replace for each of ",
+                             computation.results_size(), " results");
+    }
+    // With no results, the operation's own check says what is missing.
+    if (!computation.results().empty()) operands_.resize(computation.results_size());
+    return absl::OkStatus();
+  }
+
   // The dtype of the tensor that the operation works on.
   absl::StatusOr<std::optional<Dtype>> ValueDtype(size_t position) {
     const bool has_operand = operation_.fields.front().use.role() == v1::ROLE_OPERAND;

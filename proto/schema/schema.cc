@@ -1,5 +1,6 @@
 #include "proto/schema/schema.h"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 
@@ -73,6 +74,12 @@ absl::string_view ShortName(const pb::EnumValueDescriptor& value) {
 }
 
 }  // namespace
+
+const FieldSchema* OperationSchema::results_field() const {
+  const auto found = std::ranges::find_if(
+      fields, [](const FieldSchema& field) { return field.use.gives_results(); });
+  return found == fields.end() ? nullptr : &*found;
+}
 
 const std::vector<OperationSchema>& Operations() {
   static const auto* const kOperations = new std::vector<OperationSchema>(ReadOperations());

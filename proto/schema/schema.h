@@ -27,6 +27,8 @@ struct FieldSchema {
 struct OperationSchema {
   // Whether its results are new values for the tensors of its first field.
   bool updates() const { return fields.front().use.role() == v1::ROLE_UPDATED; }
+  // The computation that has a result for each of the operation's, or null if it has none such.
+  const FieldSchema* results_field() const;
 
   const google::protobuf::FieldDescriptor* descriptor;  // The field of Step that holds it.
   std::string name;
