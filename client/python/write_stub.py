@@ -42,8 +42,8 @@ def annotation(field: Field) -> str:
     if has_choices(field):
         return alias(field) + (" | Callable[..., Any]" if field.type == "Combiner" else "")
     integer = "_Ints" if field.repeated else "int"
-    types = {"string": "_Tensor", "bool": "bool", "int64": integer, "uint64": integer}
-    return types.get(field.type, "Any")
+    types = {"string": "_Tensor", "bool": "bool", "double": "float"}
+    return (types | {"int64": integer, "uint64": integer}).get(field.type, "Any")
 
 
 def method(operation: Operation, skipped: int) -> str:

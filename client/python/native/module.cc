@@ -208,7 +208,7 @@ py::tuple DescribeField(const schema::FieldSchema& field) {
   }
   return py::make_tuple(field.name, type, RoleName(field.use.role()),
                         field.descriptor->is_repeated(), choices, field.use.last_dim_of(),
-                        field.use.all_dims_of(), field.help);
+                        field.use.all_dims_of(), field.use.gives_results(), field.help);
 }
 
 py::list Operations() {

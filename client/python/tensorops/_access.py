@@ -15,7 +15,7 @@ from ._operations import TensorOperations
 from ._reads import RecentReads
 from ._schema import Fields, Operation
 from ._selection import Selection
-from .errors import Error, leave_unsettled
+from .errors import AlreadyExistsError, Error, leave_unsettled
 
 T = TypeVar("T")
 
@@ -61,10 +61,14 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         except Error as error:
             leave_unsettled(error, request_id)
             raise
-        version = self._with_current_type(lambda: self._write(key, value, combiner, options))
+        return self._as_own_write(lambda: self._write(key, value, combiner, options))
+
+    def _as_own_write(self, write: Callable[[], T]) -> T:
+        """Runs a write, after which what this thread read earlier no longer counts as current."""
+        result = self._with_current_type(write)
         self._note_write()
         self._reads.clear()
-        return version
+        return result
 
     def _download(self) -> Array:
         return self._client._execute({"outputs": self._name}, {}, True)[0][0]
@@ -117,12 +121,12 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         assumed = self._dtype_and_shape()
         try:
             return call()
-        except (IndexError, OverflowError, TypeError, ValueError):
+        except (AlreadyExistsError, IndexError, OverflowError, TypeError, ValueError):
             if self.refresh()._dtype_and_shape() == assumed:
                 raise
         return call()
 
     def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
-        if operation.updates:
+        if operation.updates or fields.get("in_place"):
             self._reads.clear()
         return self._client._call(operation, (self, *args), fields)

@@ -131,7 +131,7 @@ class BaseClient(Operations[Array]):
         operation.bind(args, fields)
         inputs: dict[str, Array] = {}
         try:
-            step = Step(operation, fields, inputs, self._resolve)
+            step = Step(operation, fields, inputs, self._resolve, in_place)
         except Error as error:
             leave_unsettled(error, message.get("request_id"))
             raise

@@ -170,7 +170,7 @@ class Batch(Operations[Result]):
         prefix = f"step{len(self._steps)}."
         inputs: dict[str, Array] = {}
         try:
-            step = Step(operation, fields, inputs, self._resolve, prefix)
+            step = Step(operation, fields, inputs, self._resolve, in_place, prefix)
         except Error as error:
             leave_unsettled(error, self._options.get("request_id"))
             raise

@@ -1,14 +1,14 @@
-"""Turns a Python function of old and new values into the protocol's `computation`."""
+"""Turns a Python function of elements into the protocol's `computation`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ._arrays import Dtype, as_dtype, dtype_name, kind_order
+from ._arrays import Dtype, as_dtype, dtype_name, dtype_named, kind_order
 from ._casts import cast, cast_operand
 from ._promotion import common_dtype, is_python_number, loop_dtypes
 from ._values import as_array
@@ -39,11 +39,14 @@ _OPCODE_OF_LOGICAL_UFUNC = {
     np.logical_not: "not",
 }
 _COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
+_COMPARISON_OPCODES = {ufunc.__name__ for ufunc in _COMPARISONS}
+_OTHER_UFUNCS = {np.isnan, np.positive, np.square, np.power}
+TRACEABLE_UFUNCS = {*_OPCODE_OF_UFUNC, *_OPCODE_OF_LOGICAL_UFUNC, *_COMPARISONS, *_OTHER_UFUNCS}
 _BOOL, _UINT64, _FLOAT64 = np.dtype(bool), np.dtype(np.uint64), np.dtype(np.float64)
 
 
 class Symbol(NDArrayOperatorsMixin):
-    """One element, while a combiner is traced. It has Python's operators, and NumPy's functions for
+    """One element, while a function is traced. It has Python's operators, and NumPy's functions for
     them, such as `numpy.sqrt`, `numpy.maximum` and `numpy.where`."""
 
     def __init__(self, trace: _Trace, name: str, dtype: Dtype) -> None:
@@ -54,13 +57,13 @@ class Symbol(NDArrayOperatorsMixin):
 
     def __bool__(self) -> bool:
         raise TypeError(
-            "a combiner cannot branch on its values: use numpy.where, numpy.maximum, "
+            "a traced function cannot branch on its values: use numpy.where, numpy.maximum, "
             "numpy.minimum, & and |, not if, max, min, `and` and `or`"
         )
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Symbol:
         if method != "__call__" or options:
-            raise TypeError(f"a combiner can only call {ufunc.__name__} plainly")
+            raise TypeError(f"a traced function can only call {ufunc.__name__} plainly")
         return self._trace.apply(ufunc, [_as_operand(x) for x in operands])
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -77,7 +80,7 @@ class Symbol(NDArrayOperatorsMixin):
 
 
 def where(condition: Any, if_true: Any, if_false: Any) -> Symbol:
-    """`numpy.where`, for use in a combiner."""
+    """`numpy.where`, for use in a traced function."""
     trace = _trace_of(condition, if_true, if_false)
     choices = [_as_operand(if_true), _as_operand(if_false)]
     dtype = common_dtype(choices)
@@ -110,7 +113,7 @@ def _trace_of(*operands: Any) -> _Trace:
     for operand in operands:
         if isinstance(operand, Symbol):
             return operand._trace
-    raise TypeError("this is for a combiner's values: use numpy.where for others")
+    raise TypeError("this is for a traced function's values: use numpy.where for others")
 
 
 def _as_operand(value: Any) -> Any:
@@ -119,7 +122,7 @@ def _as_operand(value: Any) -> Any:
         return value
     array = as_array(value)
     if array.ndim != 0:
-        raise TypeError("a combiner's constants must be scalars: pass an array as an operand")
+        raise TypeError("a traced function's constants must be scalars: make the array an operand")
     return array.astype(as_dtype(array.dtype))
 
 
@@ -147,7 +150,7 @@ class _Trace:
         if isinstance(value, Symbol):
             return value if value.dtype == dtype else self.emit("convert", [value], dtype)
         if is_python_number(value) and dtype.kind in "iu":
-            value = cast(value, dtype, "a combiner's constant")
+            value = cast(value, dtype, "a traced function's constant")
         number = np.array(value).astype(dtype).item()
         if dtype.kind == "b":
             return self.emit("constant", [], dtype, int_value=int(number))
@@ -157,6 +160,19 @@ class _Trace:
         parts = {"float_value": number.real, "imaginary_value": number.imag}
         return self.emit("constant", [], dtype, **parts)
 
+    def result_name(self, result: Any, dtype: Dtype | None, what: str) -> str:
+        """Names what a function returned, as `dtype` if it is to be written to such a tensor."""
+        if result is None:
+            raise TypeError(f"{what} returned None")
+        result = _as_operand(result)
+        if dtype is None:
+            return self.value(result, common_dtype([result]))._name
+        if not isinstance(result, Symbol):
+            result = cast_operand(result, dtype, f"{what}'s result")
+        if kind_order(result.dtype) > kind_order(dtype):
+            raise TypeError(f"{what} gives {result.dtype} for a tensor of {dtype}: use astype")
+        return self.value(result, dtype)._name
+
     def apply(self, ufunc: Any, operands: Sequence[Any]) -> Symbol:
         if ufunc is np.isnan:
             return self.compare(np.not_equal, operands[0], operands[0])
@@ -164,8 +180,8 @@ class _Trace:
             return self.compare(ufunc, *operands)
         if op := _OPCODE_OF_LOGICAL_UFUNC.get(ufunc):
             return self.emit(op, [self.value(x, _BOOL) for x in operands], _BOOL)
-        if ufunc not in _OPCODE_OF_UFUNC and ufunc not in (np.positive, np.square, np.power):
-            raise TypeError(f"a combiner cannot use {ufunc.__name__}")
+        if ufunc not in TRACEABLE_UFUNCS:
+            raise TypeError(f"a traced function cannot use {ufunc.__name__}")
         dtype = loop_dtypes(ufunc, operands)[0]
         first = self.value(operands[0], dtype)
         if ufunc is np.positive:
@@ -177,7 +193,7 @@ class _Trace:
 
     def power(self, base: Symbol, exponent: Any) -> Symbol:
         if isinstance(exponent, Symbol) or exponent not in (0.5, 2):
-            raise TypeError("in a combiner, the exponent must be 2 or 0.5")
+            raise TypeError("in a traced function, the exponent must be 2 or 0.5")
         op, operands = ("multiply", [base, base]) if exponent == 2 else ("sqrt", [base])
         return self.emit(op, operands, base.dtype)
 
@@ -205,15 +221,47 @@ def trace_computation(function: Callable[..., Any], dtypes: Sequence[Dtype]) -> 
     results = (function(old[0], new[0]),) if len(dtypes) == 1 else function(old, new)
     if not isinstance(results, tuple | list) or len(results) != len(dtypes):
         raise TypeError(f"the combiner must return {len(dtypes)} values, one for each tensor")
-    names = []
-    for result, dtype in zip(results, dtypes, strict=True):
-        if result is None:
-            raise TypeError("the combiner returned None")
-        if not isinstance(result, Symbol):
-            result = cast_operand(_as_operand(result), dtype, "the combiner's result")
-        if kind_order(result.dtype) > kind_order(dtype):
-            raise TypeError(
-                f"the combiner gives {result.dtype} for a tensor of {dtype}: use astype"
-            )
-        names.append(trace.value(result, dtype)._name)
+    names = [
+        trace.result_name(result, dtype, "the combiner")
+        for result, dtype in zip(results, dtypes, strict=True)
+    ]
     return {"instructions": trace.instructions, "results": names}
+
+
+def trace_map(
+    function: Callable[..., Any], dtypes: Sequence[Dtype], in_place: bool
+) -> tuple[dict[str, Any], bool]:
+    """The computation of a function of one element of each tensor, and whether it returns a tuple.
+
+    With `in_place`, each result is converted to the dtype of the tensor that it will replace.
+    """
+    trace = _Trace()
+    returned = function(*(Symbol(trace, f"x{i}", dtype) for i, dtype in enumerate(dtypes)))
+    is_tuple = isinstance(returned, tuple | list)
+    targets = dict(enumerate(dtypes)) if in_place else {}
+    names = [
+        trace.result_name(result, targets.get(i), "the function")
+        for i, result in enumerate(returned if is_tuple else [returned])
+    ]
+    return {"instructions": trace.instructions, "results": names}, is_tuple
+
+
+def map_result_dtype(computation: Mapping[str, Any], name: str, dtypes: Sequence[Dtype]) -> Dtype:
+    """The dtype of a value in a map's computation, which may have been written by hand."""
+    known = {f"x{i}": dtype for i, dtype in enumerate(dtypes)}
+    try:
+        for instruction in computation.get("instructions", ()):
+            if dtype := instruction.get("dtype"):
+                known[instruction["name"]] = dtype_named(dtype.lower().removeprefix("dtype_"))
+            elif instruction["op"].lower().removeprefix("opcode_") in _COMPARISON_OPCODES:
+                known[instruction["name"]] = _BOOL
+            else:
+                known[instruction["name"]] = known[listed(instruction["operands"])[-1]]
+        return known[name]
+    except LookupError as error:
+        raise ValueError(f"the computation is incomplete: it lacks {error}") from None
+
+
+def listed(names: str | Sequence[str]) -> list[str]:
+    """In a message, a lone name stands for a list of one."""
+    return [names] if isinstance(names, str) else list(names)

@@ -25,22 +25,21 @@ class Local(Operations[Array]):
     def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
         in_place, timeout = fields.pop("in_place", False), fields.pop("timeout", None)
         operation.bind(args, fields)
-        given = fields.get(operation.names[0])
         inputs: dict[str, Array] = {}
-        step = Step(operation, fields, inputs, _refuse_stored)
+        step = Step(operation, fields, inputs, _refuse_stored, in_place)
         if in_place:
-            _write_in_place(step, given if step.several else [given], inputs)
+            _write_in_place(step, inputs)
         outputs = _native.execute_locally({"steps": [step.message]}, inputs, timeout)[0]
         return None if in_place else step.returned(outputs)
 
 
-def _write_in_place(step: Step, given: Any, inputs: dict[str, Array]) -> None:
+def _write_in_place(step: Step, inputs: dict[str, Array]) -> None:
     """Gives the targets the names of stored tensors, since the core updates only those in place."""
-    if not step.operation.updates:
+    if not step.operation.can_run_in_place:
         raise TypeError(f"{step.operation.name}() is not an update, so it cannot run in place")
     names = step.target_names()
     targets = [inputs.pop(name) for name in names]
-    for i, (value, target) in enumerate(zip(given, targets, strict=False)):
+    for i, (value, target) in enumerate(zip(step.given_targets, targets, strict=False)):
         if not (isinstance(value, np.ndarray) or (is_torch(value) and value.device.type == "cpu")):
             raise TypeError("in_place needs a NumPy array, or a PyTorch tensor on the CPU")
         as_dtype(target.dtype)
@@ -52,6 +51,8 @@ def _write_in_place(step: Step, given: Any, inputs: dict[str, Array]) -> None:
             raise ValueError("the arrays to update in place overlap")
     stored = step.message["results"] = ["@" + name for name in names]
     inputs.update(zip(stored, targets, strict=True))
-    step.fields[step.operation.names[0]] = (
-        stored if step.operation.fields[0].repeated else stored[0]
-    )
+    first = step.operation.fields[0]
+    if first.repeated:
+        step.fields[first.name][: len(stored)] = stored
+    else:
+        step.fields[first.name] = stored[0]

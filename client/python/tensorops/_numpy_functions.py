@@ -1,7 +1,7 @@
 """NumPy's functions and ufuncs, when they are given a stored tensor.
 
-Those that need only its type, a part of it or a reduction fetch only that. Those that would write
-to it are refused, since they would change a copy. The rest get a download.
+Those that need only its type, a part of it or a reduction fetch only that. Those that write to it
+run on the server or are refused, since they would change a copy. The rest get a download.
 """
 
 import contextlib
@@ -14,6 +14,8 @@ import numpy as np
 
 from ._access import TensorAccess
 from ._arrays import Array
+from ._computation import TRACEABLE_UFUNCS
+from ._in_place import apply_in_place
 from ._partial_reads import PARTIAL_READS
 from ._reductions import reduce_as_numpy
 from .errors import InvalidArgumentError
@@ -45,8 +47,15 @@ def apply_ufunc(ufunc: Any, method: str, operands: tuple[Any, ...], options: dic
         else:
             tensor.write(operands[1], False, combiner=lambda old, _: ufunc(old))
         return None
-    if any(isinstance(out, TensorAccess) for out in options.get("out", ())):
-        raise TypeError("a stored tensor cannot be `out`: assign to it, or use ufunc.at")
+    outs = options.get("out", ())
+    if any(isinstance(out, TensorAccess) for out in outs):
+        if method != "__call__" or ufunc not in TRACEABLE_UFUNCS or len(options) > 1:
+            raise TypeError(
+                f"this use of numpy.{ufunc.__name__} cannot run on the server, so a stored tensor "
+                "cannot be its `out`: assign to it, as in tensor[...] = values"
+            )
+        apply_in_place(outs[0], ufunc, operands)
+        return outs[0]
     return _call_with_arrays(getattr(ufunc, method), operands, options, TensorAccess._download)
 
 

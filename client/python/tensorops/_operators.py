@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from ._access import TensorAccess
+from ._in_place import apply_operator
 
 Tensor = TypeVar("Tensor", bound=TensorAccess)
 Binary = Callable[[TensorAccess, Any], Any]
@@ -33,11 +34,7 @@ def _with_reflection(function: Callable[[Any, Any], Any]) -> tuple[Binary, Binar
 
 def _in_place(ufunc: Any) -> Callable[[Tensor, Any], Tensor]:
     def apply(self: Tensor, value: Any) -> Tensor:
-        if type(value) in (np.float32, np.float64) and not np.can_cast(value.dtype, self.dtype):
-            # NumPy computes in the scalar's wider dtype, and rounds only the result.
-            self.write(..., False, combiner=lambda old, _: ufunc(old, value))
-        else:
-            self.write(..., value, combiner=ufunc)
+        apply_operator(self, ufunc, value)
         return self
 
     return apply

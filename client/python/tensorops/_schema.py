@@ -17,6 +17,7 @@ class Field(NamedTuple):
     choices: list[str]
     last_dim_of: str
     all_dims_of: str
+    gives_results: bool
     help: str
 
 
@@ -24,11 +25,15 @@ class Operation:
     def __init__(self, name: str, help: str, fields: Sequence[Any], results: Sequence[str]) -> None:
         self.name, self.help = name, help
         self.fields = [Field(*field) for field in fields]
-        #: The role of each result. Empty if there is one for each tensor of the first field.
+        #: The role of each result. Empty if there is one for each tensor of the first field, or
+        #: if the operation is elementwise.
         self.results = results
+        #: Whether it applies its computation to each element, and has that computation's results.
+        self.is_elementwise = any(field.gives_results for field in self.fields)
         self.names = tuple(field.name for field in self.fields)
         self.known = frozenset(self.names)
         self.updates = self.fields[0].role == "updated"
+        self.can_run_in_place = self.updates or self.is_elementwise
         self.has_operand = self.updates or self.fields[0].role == "operand"
         #: For each field that names tensors: its name, whether they have the operand's dtype, and
         #: whether there are several.

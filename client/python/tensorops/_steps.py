@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ._arrays import Array, Dtype, as_dtype, dtype_name, dtype_named
 from ._casts import cast_operand
-from ._computation import COMBINER_OF_UFUNC, trace_computation
+from ._computation import COMBINER_OF_UFUNC, listed, map_result_dtype, trace_computation, trace_map
+from ._promotion import is_python_number
 from ._schema import Fields, Operation
 from ._values import as_array, as_indices
 
@@ -48,17 +50,29 @@ def pop_request_options(fields: Fields) -> Fields:
     return options
 
 
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, Named | str) or getattr(value, "ndim", 0) > 0
+
+
 def _is_several(value: Any) -> bool:
     """In a field that takes several tensors, a list of plain numbers or lists is just one."""
-    return isinstance(value, tuple | list) and all(
-        isinstance(item, Named | str) or getattr(item, "ndim", 0) > 0 for item in value
-    )
+    return isinstance(value, tuple | list) and all(map(_is_tensor, value))
+
+
+def _with_constants(function: Callable[..., Any], operands: Sequence[Any]) -> Callable[..., Any]:
+    """A function of the operands that are not Python numbers, which keep their places."""
+
+    def call(*symbols: Any) -> Any:
+        rest = iter(symbols)
+        return function(*(x if is_python_number(x) else next(rest) for x in operands))
+
+    return call
 
 
 class Step:
     """Puts the call's arrays into `inputs`, and their names into `fields`."""
 
-    __slots__ = ("fields", "message", "operation", "several", "targets")
+    __slots__ = ("fields", "given_targets", "message", "operation", "several", "targets")
 
     def __init__(
         self,
@@ -66,6 +80,7 @@ class Step:
         fields: Fields,
         inputs: dict[str, Array],
         resolve: Resolver,
+        in_place: bool | None,
         prefix: str = "",
     ) -> None:
         if not operation.known.issuperset(fields):
@@ -76,6 +91,10 @@ class Step:
         self.several = False
         # The tensors that the operation works on, whose dtypes its other values take.
         self.targets: list[Operand] = []
+        self.given_targets: list[Any] = []  # As the caller gave them.
+        if operation.is_elementwise:
+            self._add_elementwise(inputs, resolve, bool(in_place), prefix)
+            return
         if (dtype := fields.get(operation.dtype_field)) is not None:
             fields[operation.dtype_field] = dtype_name(dtype)
             if not operation.has_operand:
@@ -97,6 +116,28 @@ class Step:
         if callable(fields.get(operation.combiner_field)):
             self._trace_combiner()
 
+    def _add_elementwise(
+        self, inputs: dict[str, Array], resolve: Resolver, in_place: bool, prefix: str
+    ) -> None:
+        """Each operand keeps its own dtype, and the computation may be a function of them all."""
+        field, computation_field = self.operation.names[0], self.operation.computation_field
+        given, function = self.fields.get(field), self.fields.get(computation_field)
+        if given is None or not (callable(function) or isinstance(function, Mapping)):
+            raise TypeError(f"{self.operation.name}() needs {field}, and a function or a dict")
+        is_list = isinstance(given, tuple | list) and any(map(_is_tensor, given))
+        operands = given if is_list else [given]
+        if is_list and callable(function):
+            # A Python number has no dtype of its own, so it becomes a constant of the function.
+            function = _with_constants(function, operands)
+            operands = [operand for operand in operands if not is_python_number(operand)]
+        self.fields[field] = [
+            self._add(operand, f"{prefix}{field}{i}", i, True, inputs, resolve)
+            for i, operand in enumerate(operands)
+        ]
+        if callable(function):
+            traced = trace_map(function, self._target_dtypes(), in_place)
+            self.fields[computation_field], self.several = traced
+
     def _add(
         self,
         value: Any,
@@ -107,6 +148,8 @@ class Step:
         resolve: Resolver,
     ) -> str:
         is_target = is_values and position == len(self.targets)
+        if is_target:
+            self.given_targets.append(value)
         if type(value) is not np.ndarray:
             if isinstance(value, Named | str):
                 named = resolve(value)
@@ -129,14 +172,27 @@ class Step:
         if function in COMBINER_OF_UFUNC:
             self.fields[self.operation.combiner_field] = COMBINER_OF_UFUNC[function]
         elif self.operation.computation_field:
-            dtypes = [as_dtype(target.dtype) for target in self.targets]
+            dtypes = self._target_dtypes()
             self.fields[self.operation.computation_field] = trace_computation(function, dtypes)
         else:
             raise TypeError(f"{self.operation.name}() takes only a built-in combiner")
 
+    def _target_dtypes(self) -> list[Dtype]:
+        return [as_dtype(target.dtype) for target in self.targets]
+
+    def _computed_names(self) -> list[str]:
+        """What an elementwise operation's computation calls its results."""
+        return listed(self.fields[self.operation.computation_field].get("results", []))
+
     def target_names(self) -> list[str]:
-        names = self.fields.get(self.operation.names[0], [])
-        return [names] if isinstance(names, str) else list(names)
+        """The operands that the results replace, if the step runs in place."""
+        names = listed(self.fields.get(self.operation.names[0], []))
+        if not self.operation.is_elementwise:
+            return names
+        count = len(self._computed_names())
+        if count > len(names):
+            raise TypeError(f"in_place needs an operand to replace for each of {count} results")
+        return names[:count]
 
     def store(self, outs: Sequence[str | Named], in_place: bool | None) -> bool:
         """Names the stored tensors that take the results, if any do.
@@ -154,7 +210,7 @@ class Step:
         if in_place is False or not (in_place or self.operation.updates):
             return False
         stored = [name.startswith("@") for name in self.target_names()]
-        if self.operation.updates and stored and all(stored):
+        if self.operation.can_run_in_place and stored and all(stored):
             self.message["results"] = self.target_names()
             return True
         if in_place or any(stored):
@@ -169,14 +225,20 @@ class Step:
 
     def result_dtypes(self) -> list[Callable[[], Dtype]]:
         """A getter for each result's dtype, since finding a stored tensor's may take a call."""
+        if self.operation.is_elementwise:
+            return [functools.partial(self._computed_dtype, n) for n in self._computed_names()]
         if (dtype := self.fields.get(self.operation.dtype_field)) is not None:
             return [lambda: dtype_named(dtype)]
         dtypes = [_dtype_getter(target) for target in self.targets or [np.empty(0)]]
         roles = self.operation.results
         return [_index_dtype if role == "indices" else dtypes[0] for role in roles] or dtypes
 
+    def _computed_dtype(self, name: str) -> Dtype:
+        computation = self.fields[self.operation.computation_field]
+        return map_result_dtype(computation, name, self._target_dtypes())
+
     def returned(self, results: Sequence[Any]) -> Any:
-        """What the call returns: a tuple if it was given several tensors, or has two results."""
+        """What the call returns: a tuple if it has several results, or was written as if it had."""
         return tuple(results) if self.several or len(results) != 1 else results[0]
 
 

@@ -49,6 +49,7 @@ CALLS = {
     "transpose": ((X, (1, 0)), {}, X.T),
     "convert": ((X / 2, "int8"), {}, X // 2),
     "reduce": ((X, 0), {"combiner": "mean"}, X.mean(0)),
+    "map": ((X, lambda x: x * x - 1), {}, X * X - 1),
 }  # fmt: skip
 
 
