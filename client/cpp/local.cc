@@ -15,9 +15,9 @@ namespace tensorops::client {
 namespace {
 
 // Kernels poll from every thread, and far more often than CallOptions::interrupt expects.
-class Watch {
+class InterruptPoller {
  public:
-  explicit Watch(const CallOptions& options) : options_(options) {}
+  explicit InterruptPoller(const CallOptions& options) : options_(options) {}
 
   absl::Status Check() {
     const absl::Time now = absl::Now();
@@ -80,9 +80,9 @@ absl::StatusOr<Reply> ExecuteLocally(const Request& request, const CallOptions& 
   ASSIGN_OR_RETURN(const Program program, wire::DecodeProgram(request.message));
   RETURN_IF_ERROR(CheckNoStoredNames(request, program));
   ASSIGN_OR_RETURN(std::vector<NamedTensor> values, Values(request));
-  Watch watch(options);
+  InterruptPoller poller(options);
   RunOptions run;
-  run.context.interrupt = [&watch] { return watch.Check(); };
+  run.context.interrupt = [&poller] { return poller.Check(); };
   ASSIGN_OR_RETURN(Outcome outcome, RunProgram(program, std::move(values), run));
 
   for (Output& output : outcome.outputs) {

@@ -221,7 +221,7 @@ class Function::Compiler {
   }
 
   Function function_;
-  std::string first_arguments_;  // For messages.
+  std::string first_arguments_;  // Such as "x0, ...", for error messages.
   absl::flat_hash_map<std::string, Register> names_;
 };
 
