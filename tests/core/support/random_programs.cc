@@ -62,7 +62,12 @@ Case RandomStep(const Generator& generator, uint64_t seed, Scale scale) {
     builder.AddStep(operation, {"@new"});
   } else {
     builder.AddStep(operation);
-    builder.program().steps.back().results.clear();
+    // Only an update of a stored tensor must name its results.
+    Step& step = builder.program().steps.back();
+    const auto updates_stored = [](const Operand& each) {
+      return each.use == Use::kUpdate && IsStored(each.name);
+    };
+    if (std::ranges::none_of(SignatureOf(step).operands, updates_stored)) step.results.clear();
   }
   return builder.built();
 }
