@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -19,19 +20,31 @@ absl::Status Wrong(const Pieces&... pieces) {
   return absl::InternalError(absl::StrCat(pieces...));
 }
 
-// Fills new buffers with garbage, so that an element that is never written shows. It fails once
-// `allocations_left` runs out.
+// Another buffer's memory, filled with garbage so that an element that is never written shows.
+class GarbageBuffer final : public Buffer {
+ public:
+  explicit GarbageBuffer(BufferPtr owner)
+      : Buffer(owner->data(), owner->size()), owner_(std::move(owner)) {
+    std::fill_n(data(), size(), std::byte{0x5b});
+  }
+
+ private:
+  BufferPtr owner_;
+};
+
+// Gives buffers of garbage, and fails once `allocations_left` runs out.
 class FaultyAllocator final : public Allocator {
  public:
   absl::StatusOr<BufferPtr> Allocate(int64_t size) override {
     if (allocations_left-- <= 0) return absl::ResourceExhaustedError("injected");
     ASSIGN_OR_RETURN(BufferPtr buffer, pool.Allocate(size));
-    std::fill_n(buffer->data(), size, std::byte{0x5b});
-    return buffer;
+    if (keeps_fresh_zeros && buffer->began_as_zeros()) return buffer;
+    return std::make_shared<GarbageBuffer>(std::move(buffer));
   }
 
   MemoryPool pool{int64_t{1} << 32};
   std::atomic<int64_t> allocations_left = INT64_MAX;
+  bool keeps_fresh_zeros = false;  // A fill of zeros leaves such pages untouched.
 };
 
 // A tensor that was passed in, and the bytes that its buffer had.
@@ -125,6 +138,8 @@ class Trial {
       *bytes = draw_.Among<int64_t>({*bytes, 1, draw_.Int(1, 100), int64_t{1} << draw_.Int(0, 14)});
       absl::StrAppend(&settings_, bytes == &tuning.task_bytes ? "tuning " : "/", *bytes);
     }
+    allocator_.keeps_fresh_zeros = draw_.OneIn(4);
+    if (allocator_.keeps_fresh_zeros) settings_ += ", fresh zeros";
     options_.keep_undo_log = draw_.OneIn(2);
     if (options_.keep_undo_log) settings_ += ", undo log";
     if (draw_.OneIn(2)) return;
