@@ -7,10 +7,6 @@
 #include "client/cli/arguments.h"
 #include "proto/schema/schema.h"
 
-namespace tensorops::client {
-struct OperationSchema;
-}
-
 namespace tensorops::cli {
 
 absl::Status Run(const GlobalArguments& global, const RequestFile& file,

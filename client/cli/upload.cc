@@ -63,7 +63,7 @@ absl::Status CheckNamesAreFree(client::Client& server, const GlobalArguments& gl
   for (const PlannedUpload& upload : uploads) {
     // A write that is sent again may find its own tensor, which only the server can tell.
     if (upload.options.overwrite || !upload.options.request_id.empty()) continue;
-    const absl::Status found = server.Describe(upload.name, CallOptionsOf(global)).status();
+    absl::Status found = server.Describe(upload.name, CallOptionsOf(global)).status();
     if (found.ok()) return absl::AlreadyExistsError(NeedsOverwrite(upload.name));
     if (!absl::IsNotFound(found)) return found;
   }

@@ -74,7 +74,7 @@ absl::Status Scatter::Apply(Frame& frame) const {
             ", but scatter_indices dimension ", dim.index_dim, " has size ", dim.size, Cite(4));
   }
   RETURN_IF_ERROR(CheckScatterIndices(addressing));
-  const absl::Status status =
+  absl::Status status =
       ScatterInto(frame.destinations(), sources, addressing, update_rule, {}, frame.context());
   if (status.ok() || !update_rule.computation) return status;
   // The engine knows no constraint's number, so a fault of the computation is found again here.

@@ -61,6 +61,7 @@ std::vector<OperationSchema> ReadOperations() {
   Comments comments = ReadComments();
   std::vector<OperationSchema> operations;
   const pb::OneofDescriptor& choice = *v1::Step::descriptor()->oneof_decl(0);
+  operations.reserve(choice.field_count());
   for (int i = 0; i < choice.field_count(); ++i) {
     operations.push_back(ReadOperation(*choice.field(i), comments));
   }

@@ -29,7 +29,7 @@ absl::StatusOr<Footprint> FootprintOf(const Tensor& table, const Addressing& add
   const bool whole = runs > 1 && SaturatingProduct(runs, run_bytes + 8) >= buffer_bytes;
   ASSIGN_OR_RETURN(Tensor starts,
                    Tensor::Allocate({Dtype::kI64, {whole ? 1 : runs}}, *context.allocator));
-  const Footprint footprint{starts, whole ? buffer_bytes : run_bytes};
+  Footprint footprint{starts, whole ? buffer_bytes : run_bytes};
   if (context.dry_run) return footprint;
   const absl::Span<int64_t> offsets = starts.span<int64_t>();
   if (whole) {
