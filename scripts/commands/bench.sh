@@ -48,7 +48,7 @@ unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
 case ${1:-} in
   durable | kernels | costs | calls | files | shards) "$@" ;;
   "")
-    durable
+    durable --gib 2
     kernels --chart "$root/docs/kernels.svg"
     calls "${@:2}"
     ;;

@@ -224,7 +224,7 @@ absl::Status Checkpointer::ReplaceManifest() {
     for (const Entry& entry : entries) RETURN_IF_ERROR(visit(entry));
     return source_.ListRequestIds(first.position, visit);
   };
-  const absl::Status status = [&] {
+  absl::Status status = [&] {
     RETURN_IF_ERROR(disk_.log.failure());
     RETURN_IF_ERROR(disk_.log.AwaitDurable(first.position));
     RETURN_IF_ERROR(folder.files().SyncFolder(folder.data_path()));

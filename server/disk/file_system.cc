@@ -154,7 +154,7 @@ class SystemFileSystem final : public FileSystem {
   }
 
   absl::StatusOr<std::shared_ptr<void>> TryLock(const Path& path) override {
-    const auto folder = std::make_shared<Descriptor>(path, O_RDONLY | O_DIRECTORY);
+    auto folder = std::make_shared<Descriptor>(path, O_RDONLY | O_DIRECTORY);
     RETURN_IF_ERROR(CheckCall(folder->number(), "open", path));
     if (flock(folder->number(), LOCK_EX | LOCK_NB) == 0) return folder;
     if (errno == EWOULDBLOCK) return nullptr;

@@ -47,7 +47,7 @@ absl::Status LogSegments::Prepare(bool frames_are_small) {
   if (absl::IsResourceExhausted(segment.status()) && size > tuning_.least_segment_bytes) {
     segment = Create(number, tuning_.least_segment_bytes, /*writes_through=*/false);
   }
-  const absl::Status status =
+  absl::Status status =
       segment.ok() ? folder_.files().SyncFolder(folder_.log_path()) : segment.status();
   if (!status.ok()) {
     folder_.Discard(folder_.SegmentPath(number));

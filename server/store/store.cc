@@ -266,6 +266,7 @@ absl::StatusOr<Reply> Store::RunWithMemory(Request& request, Admission& admissio
   if (!IsRetryLater(reply.status()) || admission.covers_run) return reply;
 
   std::vector<NamedType> inputs;
+  inputs.reserve(request.inputs.size());
   for (const auto& [name, tensor] : request.inputs) inputs.push_back({name, tensor.type()});
   ASSIGN_OR_RETURN(const Plan plan, Infer(request, inputs, caller));
   ASSIGN_OR_RETURN(Reservation memory, gate_.Reserve(plan.memory, caller));

@@ -117,8 +117,7 @@ absl::StatusOr<Position> Transaction::Append(const Changes& changes, const Versi
 }
 
 absl::StatusOr<LoggedWrite> Transaction::Commit(const Versions& versions, RecordBuilder build) {
-  if (const absl::Status status = Append(staged_->changes, versions, build).status();
-      !status.ok()) {
+  if (absl::Status status = Append(staged_->changes, versions, build).status(); !status.ok()) {
     store_.catalog.Doom(*staged_);
     RollBackCommit(store_, *staged_, names_.written, caller_);
     return status;

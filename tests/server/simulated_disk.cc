@@ -202,7 +202,7 @@ absl::Status SimulatedDisk::Sync(const Path& path, NodeId node) {
 
 absl::StatusOr<std::unique_ptr<File>> SimulatedDisk::Open(const Path& path, Mode mode) {
   if (mode == Mode::kCreate) {
-    const absl::Status status = Change({"create", path}, [&](int error) {
+    absl::Status status = Change({"create", path}, [&](int error) {
       if (error != 0 || Find(path.parent_path()) == kNone) return;
       if (Find(path) == kNone) {
         Add(path, /*is_folder=*/false);

@@ -50,7 +50,7 @@ class BareServer {
     grpc::GenericServerContext context;
     grpc::GenericServerAsyncReaderWriter stream{&context};
     grpc::ByteBuffer request;
-    enum { kAccepting, kReading, kWriting, kFinishing } state = kAccepting;
+    enum : uint8_t { kAccepting, kReading, kWriting, kFinishing } state = kAccepting;
     int64_t replies = 0;
     int64_t sent = 0;
   };
