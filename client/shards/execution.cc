@@ -107,10 +107,10 @@ absl::Status Execution::Start(absl::Duration timeout) {
   for (const size_t place : wanted_) reads.push_back(&split_->reads[place]);
   assembler_ = {};
   ASSIGN_OR_RETURN(std::vector<ShardCall> calls, assembler_.Add(reads, tables_, request_.context));
-  for (ShardSteps& piece : split_->update) {
-    ShardCall& call = calls.emplace_back(GuardedCall(piece.shard, tables_));
-    call.program.steps = std::move(piece.steps);
-    call.inputs = std::move(piece.inputs);
+  for (ShardSteps& part : split_->update) {
+    ShardCall& call = calls.emplace_back(GuardedCall(part.shard, tables_));
+    call.program.steps = std::move(part.steps);
+    call.inputs = std::move(part.inputs);
     call.options.request_id = request_.options.request_id;
     call.options.resent_after = request_.options.resent_after;
   }

@@ -3,8 +3,13 @@
 #include <algorithm>
 
 #include "absl/time/clock.h"
+#include "core/base/failure.h"
 
 namespace tensorops::server {
+
+absl::Status Stopping() {
+  return WithCause(Cause::kStopping, absl::UnavailableError("the server is stopping"));
+}
 
 absl::Status Caller::Check() const {
   if (deadline != absl::InfiniteFuture() && absl::Now() >= deadline) {

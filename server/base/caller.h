@@ -10,6 +10,8 @@
 
 namespace tensorops::server {
 
+absl::Status Stopping();
+
 struct Caller {
   // How long a waiting request may take to notice that it was cancelled.
   static constexpr absl::Duration kPollInterval = absl::Milliseconds(50);
@@ -22,6 +24,9 @@ struct Caller {
 
   // The size of a message that stays in memory, outside the pool, while the request waits.
   int64_t held_bytes = 0;
+
+  // Set once the server is stopping. Long work that is cheap to ask for again then gives up.
+  const std::atomic<bool>* stopping = nullptr;
 
   // CANCELLED or DEADLINE_EXCEEDED once nobody wants the answer. Thread-safe.
   absl::Status Check() const;

@@ -19,14 +19,23 @@ struct LogBounds {
 };
 
 struct CheckpointPlan {
-  // `volume` is the log's. A batch is at most `batch_bytes`, unless it is one extent.
-  static CheckpointPlan Make(std::vector<Inventory::Candidate> dirty, int64_t volume,
-                             LogBounds bounds, int64_t batch_bytes);
-
   std::vector<Inventory::Candidate> batch;  // The oldest dirty extents.
   int64_t due_volume = 0;                   // The batch should start when the log reaches this.
   int64_t allowed_volume = 0;               // Writers must wait past this, until checkpoints go on.
   double pace = 1;                          // Bytes of extents for each byte of log.
+};
+
+class CheckpointPlanner {
+ public:
+  // `volume` is the log's. A batch is at most `batch_bytes`, unless it is one extent.
+  CheckpointPlan Plan(std::vector<Inventory::Candidate> dirty, int64_t volume, LogBounds bounds,
+                      int64_t batch_bytes);
+
+ private:
+  // The dirty bytes to plan for. They fall only as fast as the log grows, or each batch would
+  // shorten the target and so make the next one due.
+  int64_t planned_bytes_ = 0;
+  int64_t last_volume_ = 0;
 };
 
 }  // namespace tensorops::server

@@ -76,8 +76,8 @@ void Checkpointer::Loop() {
   absl::Time idle_from = absl::Now() + disk_.options.tuning.idle_time;
   const absl::MutexLock lock(&mutex_);
   while (!stopping_) {
-    if (std::exchange(volume, disk_.log.volume()) != volume)
-      idle_from = absl::Now() + disk_.options.tuning.idle_time;
+    const int64_t last_volume = std::exchange(volume, disk_.log.volume());
+    if (volume != last_volume) idle_from = absl::Now() + disk_.options.tuning.idle_time;
     const bool is_idle = absl::Now() >= idle_from;
     is_wanted_ = false;
     mutex_.Unlock();
@@ -126,8 +126,7 @@ absl::StatusOr<bool> Checkpointer::Step(bool is_idle) {
     volume = disk_.log.volume();
     tensor_bytes = disk_.inventory.tensor_bytes();
   }
-  const CheckpointPlan plan =
-      CheckpointPlan::Make(std::move(dirty), volume, bounds, disk_.extent_bytes);
+  const CheckpointPlan plan = planner_.Plan(std::move(dirty), volume, bounds, disk_.extent_bytes);
   const int64_t oldest = plan.batch.empty() ? volume : plan.batch.front().dirty_volume;
   // An idle folder should be no more than twice the size of its tensors.
   const bool is_due =
@@ -143,15 +142,18 @@ absl::StatusOr<bool> Checkpointer::Step(bool is_idle) {
                                        : std::max({least, kManifestPayback * manifest_bytes_,
                                                    (volume - oldest) / kManifestsPerLog});
   if (freeable >= worth_a_manifest) {
-    RETURN_IF_ERROR(WithReserveIfFull([&] { return ReplaceManifest(); }));
+    RETURN_IF_ERROR(FreeByManifest());
     return true;
   }
   if (is_due || !to_compact.empty()) {
-    RETURN_IF_ERROR(
-        WithReserveIfFull([&] { return WriteBatch(is_due ? plan.batch : to_compact, plan.pace); }));
+    const auto write = [&] { return WriteBatch(is_due ? plan.batch : to_compact, plan.pace); };
+    const absl::Status status = WithReserveIfFull(disk_.checkpoint_reserve, write);
+    // On a full disk, each batch needs the space of the one that it replaces.
+    RETURN_IF_ERROR(absl::IsResourceExhausted(status) && freeable > 0 ? Reclaim() : status);
     return true;
   }
   if (is_idle) RemoveSpareFiles();
+  HoldReserves().IgnoreError();  // Writers are told if there is no room.
   return false;
 }
 
@@ -249,26 +251,34 @@ void Checkpointer::RemoveSpareFiles() {
   disk_.folder->RemoveSpares();
 }
 
-absl::Status Checkpointer::WithReserveIfFull(absl::FunctionRef<absl::Status()> work) {
+absl::Status Checkpointer::WithReserveIfFull(Reserve& reserve,
+                                             absl::FunctionRef<absl::Status()> work) {
   if (absl::Status status = work(); !absl::IsResourceExhausted(status)) return status;
   RemoveSpareFiles();
-  disk_.folder->ReleaseReserve();
-  if (FreeableBytes() > 0) RETURN_IF_ERROR(ReplaceManifest());
-  RemoveSpareFiles();
-  return work();
+  return reserve.LendTo([&] {
+    absl::Status status = work();
+    RemoveSpareFiles();
+    return status;
+  });
+}
+
+absl::Status Checkpointer::FreeByManifest() {
+  return WithReserveIfFull(disk_.delete_reserve, [&] { return ReplaceManifest(); });
 }
 
 absl::Status Checkpointer::Reclaim() {
-  if (FreeableBytes() > 0) RETURN_IF_ERROR(WithReserveIfFull([&] { return ReplaceManifest(); }));
+  if (FreeableBytes() > 0) RETURN_IF_ERROR(FreeByManifest());
   RemoveSpareFiles();
   return absl::OkStatus();
 }
 
-int64_t Checkpointer::ReserveBytes() const {
+absl::Status Checkpointer::HoldReserves(int64_t added_bytes) {
+  disk_.mutex.Lock();
+  const int64_t batch = std::min(disk_.inventory.tensor_bytes() + added_bytes, disk_.extent_bytes);
+  disk_.mutex.Unlock();
   const int64_t unit = disk_.options.tuning.least_segment_bytes;
-  const absl::MutexLock lock(&disk_.mutex);
-  const int64_t batch = std::min(disk_.inventory.tensor_bytes(), disk_.extent_bytes);
-  return (2 + (batch + 2 * manifest_bytes_) / unit) * unit;
+  RETURN_IF_ERROR(disk_.delete_reserve.Hold((2 + 2 * manifest_bytes_ / unit) * unit));
+  return disk_.checkpoint_reserve.Hold((1 + batch / unit) * unit);
 }
 
 }  // namespace tensorops::server

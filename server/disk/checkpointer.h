@@ -32,8 +32,9 @@ class Checkpointer {
   // Gives back the space that needs no checkpoint to free, for a writer that found the disk full.
   absl::Status Reclaim();
 
-  // How much space to hold back, so that a delete, a manifest and a batch of extents all fit.
-  int64_t ReserveBytes() const;
+  // Holds back enough space for deletes and checkpoints, once the tensors have `added_bytes` more.
+  // Whatever else takes disk space calls this first.
+  absl::Status HoldReserves(int64_t added_bytes = 0);
 
   bool is_failing() const;
   absl::Duration throttled() const { return absl::Nanoseconds(throttled_nanos_.load()); }
@@ -47,7 +48,8 @@ class Checkpointer {
   int64_t FreeableBytes() const;
   absl::Status ReplaceManifest();
   void RemoveSpareFiles();
-  absl::Status WithReserveIfFull(absl::FunctionRef<absl::Status()> work);
+  absl::Status WithReserveIfFull(Reserve& reserve, absl::FunctionRef<absl::Status()> work);
+  absl::Status FreeByManifest();
   void Allow(int64_t volume);
 
   DiskState& disk_;
@@ -57,6 +59,8 @@ class Checkpointer {
   std::atomic<int64_t> manifest_bytes_ = 0;
   std::atomic<int64_t> throttled_nanos_ = 0;
   std::atomic<bool> stopping_ = false;
+
+  CheckpointPlanner planner_;  // The thread's own.
 
   absl::Mutex manifest_mutex_;  // Manifests must reach the disk in the order that they were made.
 

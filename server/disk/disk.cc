@@ -41,7 +41,7 @@ absl::StatusOr<Version> Disk::NewVersions(int64_t count, const Caller& caller) {
   };
   Position end = 0;
   RETURN_IF_ERROR(
-      Append(build, /*frees_space=*/true, caller, [&](Position position) { end = position; }));
+      Append(build, /*frees_space=*/false, caller, [&](Position position) { end = position; }));
   RETURN_IF_ERROR(AwaitDurable(end));
   // If a racing writer's higher ceiling is lost here, it is only raised again sooner.
   version_ceiling_ = entry.ceiling;
@@ -66,11 +66,10 @@ absl::Status Disk::AwaitRoom(const Caller& caller) {
 
 absl::Status Disk::MakeRoom(int64_t bytes, bool frees_space) {
   while (!state_.log.HasRoom(bytes)) {
-    absl::Status status = state_.folder->HoldReserve(checkpointer_->ReserveBytes());
+    absl::Status status = checkpointer_->HoldReserves();
     if (status.ok()) status = state_.segments.Prepare(state_.log.frames_are_small());
     if (absl::IsResourceExhausted(status) && frees_space) {
-      state_.folder->ReleaseReserve();
-      status = state_.segments.Prepare(/*frames_are_small=*/false);
+      status = state_.delete_reserve.LendTo([&] { return state_.segments.PrepareSmall(); });
     }
     RETURN_IF_ERROR(status);
   }
@@ -106,7 +105,7 @@ absl::Status Disk::TryAppend(Record& record, bool frees_space,
   // Other writes leave some of the log for deletes, and take no disk space that is held back.
   const int64_t needed = size + (frees_space ? 0 : state_.options.tuning.least_segment_bytes / 4);
   if (!record.new_files_.empty())
-    RETURN_IF_ERROR(state_.folder->HoldReserve(checkpointer_->ReserveBytes()));
+    RETURN_IF_ERROR(checkpointer_->HoldReserves(record.extent_bytes_));
   for (;;) {
     {
       const absl::MutexLock lock(&state_.mutex);

@@ -11,6 +11,7 @@
 #include "server/disk/log_writer.h"
 #include "server/disk/options.h"
 #include "server/disk/recovery.h"
+#include "server/disk/reserve.h"
 
 namespace tensorops::server {
 
@@ -42,6 +43,9 @@ struct DiskState {
   const DiskOptions options;
   const uint64_t salt;
   const int64_t extent_bytes;
+  // For a delete's record and the manifest that frees its space, and for one batch of a checkpoint.
+  Reserve delete_reserve{folder->files(), folder->path() / "reserve"};
+  Reserve checkpoint_reserve{folder->files(), folder->path() / "reserve-for-checkpoints"};
   LogSegments segments;
   LogWriter log;
 

@@ -15,7 +15,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
 
-constexpr char kReserveName[] = "reserve";
 constexpr size_t kMostSpares = 32;
 
 // Every format starts with `magic` and `format`.
@@ -54,9 +53,15 @@ absl::Status Folder::ReadHead() {
   if (absl::IsNotFound(file.status())) {
     // The head is made before these folders are. Format 1 has "tensors".
     ASSIGN_OR_RETURN(const std::vector<std::string> names, files_.List(path_));
-    const bool was_used = std::ranges::contains(names, log_path().filename().string()) ||
-                          std::ranges::contains(names, "tensors");
-    return was_used ? Damaged(head_path(), "it is missing") : absl::OkStatus();
+    for (const char* name : {"log", "data", "tensors"}) {
+      if (!std::ranges::contains(names, name)) continue;
+      return Damaged(
+          head_path(),
+          absl::StrCat(
+              "it is missing. If ", name,
+              "/ beside it is another program's, give the server a --data-dir of its own"));
+    }
+    return absl::OkStatus();
   }
   RETURN_IF_ERROR(file.status());
   Head head;
@@ -87,8 +92,8 @@ absl::StatusOr<std::vector<uint64_t>> Folder::ListNumbers(const Path& folder) co
   for (const std::string& name : names) {
     uint64_t number = 0;
     if (!absl::SimpleAtoi(Path(name).stem().string(), &number)) continue;
-    const Path path = folder / name;
-    if (path == SegmentPath(number) || path == DataPath(number)) numbers.push_back(number);
+    const Path ours = folder == log_path() ? SegmentPath(number) : DataPath(number);
+    if (name == ours.filename()) numbers.push_back(number);
   }
   std::ranges::sort(numbers);
   return numbers;
@@ -162,24 +167,6 @@ void Folder::RemoveSpares() {
 int64_t Folder::spare_bytes() const {
   const absl::MutexLock lock(&spares_mutex_);
   return std::ranges::fold_left(spares_ | std::views::values, int64_t{0}, std::plus());
-}
-
-absl::Status Folder::HoldReserve(int64_t size) {
-  const absl::MutexLock lock(&reserve_mutex_);
-  if (size <= reserve_bytes_) return absl::OkStatus();
-  const Path path = path_ / kReserveName;
-  auto file = files_.Open(path, FileSystem::Mode::kWrite);
-  if (absl::IsNotFound(file.status())) file = files_.Open(path, FileSystem::Mode::kCreate);
-  RETURN_IF_ERROR(file.status());
-  RETURN_IF_ERROR((*file)->Allocate(size));
-  reserve_bytes_ = size;
-  return absl::OkStatus();
-}
-
-void Folder::ReleaseReserve() {
-  const absl::MutexLock lock(&reserve_mutex_);
-  Discard(path_ / kReserveName);
-  reserve_bytes_ = 0;
 }
 
 }  // namespace tensorops::server

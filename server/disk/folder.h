@@ -33,7 +33,7 @@ class Folder {
   Path SegmentPath(uint64_t number) const;
   Path DataPath(FileId file) const;
 
-  // The numbers of the files in log_path or data_path, in order.
+  // The numbers of the files "N.log" in log_path, or "N.bin" in another folder, in order.
   absl::StatusOr<std::vector<uint64_t>> ListNumbers(const Path& folder) const;
 
   uint64_t format() const { return format_; }
@@ -71,11 +71,6 @@ class Folder {
   void RemoveSpares();
   int64_t spare_bytes() const;
 
-  // Space is held back, so that a delete and a checkpoint can go on when the disk is full. Hold
-  // makes the reserve at least this large.
-  absl::Status HoldReserve(int64_t size);
-  void ReleaseReserve();
-
   void CountWritten(int64_t bytes) { written_bytes_ += bytes; }
   int64_t written_bytes() const { return written_bytes_; }
 
@@ -98,9 +93,6 @@ class Folder {
   mutable absl::Mutex spares_mutex_;
   std::vector<std::pair<FileId, int64_t>> spares_
       ABSL_GUARDED_BY(spares_mutex_);  // With their sizes.
-
-  absl::Mutex reserve_mutex_;
-  int64_t reserve_bytes_ ABSL_GUARDED_BY(reserve_mutex_) = 0;
 };
 
 }  // namespace tensorops::server

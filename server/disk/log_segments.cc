@@ -47,11 +47,23 @@ absl::Status LogSegments::Prepare(bool frames_are_small) {
   if (absl::IsResourceExhausted(segment.status()) && size > tuning_.least_segment_bytes) {
     segment = Create(number, tuning_.least_segment_bytes, /*writes_through=*/false);
   }
+  absl::Status status = MakeReady(number, std::move(segment));
+  if (!status.ok() && old) folder_.Discard(folder_.SegmentPath(old->number));
+  return status;
+}
+
+absl::Status LogSegments::PrepareSmall() {
+  const uint64_t number = ++last_number_;
+  return MakeReady(number, Create(number, InWholeDiskBlocks(tuning_.least_segment_bytes / 16),
+                                  /*writes_through=*/false));
+}
+
+absl::Status LogSegments::MakeReady(uint64_t number, absl::StatusOr<OpenSegment> segment) {
   absl::Status status =
       segment.ok() ? folder_.files().SyncFolder(folder_.log_path()) : segment.status();
   if (!status.ok()) {
     folder_.Discard(folder_.SegmentPath(number));
-    if (old) folder_.Discard(folder_.SegmentPath(old->number));
+
     return status;
   }
   const absl::MutexLock lock(&mutex_);

@@ -32,6 +32,8 @@ class LogSegments {
   // Makes one more segment ready, with its space taken and its name synced. For one thread at a
   // time. If frames are small, it is worth writing a new file through once.
   absl::Status Prepare(bool frames_are_small);
+  // The same, with room for only a few records.
+  absl::Status PrepareSmall();
 
   // Takes the next segment that is ready. There must be one.
   OpenSegment Begin(Position first);
@@ -47,6 +49,7 @@ class LogSegments {
  private:
   absl::StatusOr<OpenSegment> Reuse(const SegmentInfo& old, uint64_t number) const;
   absl::StatusOr<OpenSegment> Create(uint64_t number, int64_t size, bool writes_through) const;
+  absl::Status MakeReady(uint64_t number, absl::StatusOr<OpenSegment> segment);
   size_t CountBefore(Position position) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
 
   Folder& folder_;

@@ -1,7 +1,10 @@
 #include "server/disk/manifest.h"
 
+#include <algorithm>
 #include <random>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "core/base/status.h"
 #include "server/disk/entry_file.h"
@@ -30,7 +33,29 @@ ManifestEntry FirstManifestEntry(const DiskTuning& tuning) {
           .replay_from = kFirstPosition};
 }
 
+absl::Status CheckNoForeignFiles(const Folder& folder) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, folder.files().List(folder.path()));
+  ASSIGN_OR_RETURN(const std::vector<uint64_t> segments, folder.ListNumbers(folder.log_path()));
+  ASSIGN_OR_RETURN(const std::vector<FileId> data, folder.ListNumbers(folder.data_path()));
+  const auto has = [&](const Path& path) {
+    return std::ranges::contains(names, path.filename().string());
+  };
+  const auto refuse = [](const Path& path) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        path.string(), " is not the server's, which needs that name; move it elsewhere"));
+  };
+  // An earlier try may have left a whole manifest, and data files beside an empty folder for the
+  // log.
+  if (!segments.empty()) return refuse(folder.SegmentPath(segments.front()));
+  if (!data.empty() && !has(folder.log_path())) return refuse(folder.DataPath(data.front()));
+  if (!has(folder.manifest_path())) return absl::OkStatus();
+  const absl::Status read = ReadEntryFile(folder.files(), folder.manifest_path(), 0,
+                                          [](const Entry&) { return absl::OkStatus(); });
+  return absl::IsDataLoss(read) ? refuse(folder.manifest_path()) : read;
+}
+
 absl::Status InitializeFolder(Folder& folder, const DiskTuning& tuning) {
+  RETURN_IF_ERROR(CheckNoForeignFiles(folder));
   RETURN_IF_ERROR(folder.files().SyncFolder(folder.path() / ".."));
   RETURN_IF_ERROR(WriteManifest(folder, FirstManifestEntry(tuning), [](EntryVisitor) {
                     return absl::OkStatus();

@@ -20,6 +20,10 @@ absl::StatusOr<int64_t> WriteManifest(Folder& folder, const ManifestEntry& first
 // The first entry of a manifest that has no log yet.
 ManifestEntry FirstManifestEntry(const DiskTuning& tuning);
 
+// For a folder that is not of this format yet. Refuses it if another program has a file there under
+// a name that this format uses.
+absl::Status CheckNoForeignFiles(const Folder& folder);
+
 // Gives a folder that has no head an empty manifest, and then its head.
 absl::Status InitializeFolder(Folder& folder, const DiskTuning& tuning);
 

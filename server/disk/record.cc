@@ -45,18 +45,21 @@ absl::Status Record::CopyToExtents(TensorId tensor, const Buffer& content) {
   return AddExtents(tensor, content.size(),
                     [&](int64_t offset, absl::Span<std::byte> bytes, int /*worker*/) {
                       std::memcpy(bytes.data(), content.data() + offset, bytes.size());
+                      return absl::OkStatus();
                     });
 }
 
-absl::Status Record::AddExtents(TensorId tensor, int64_t bytes,
-                                absl::FunctionRef<void(int64_t, absl::Span<std::byte>, int)> read) {
+absl::Status Record::AddExtents(
+    TensorId tensor, int64_t bytes,
+    absl::FunctionRef<absl::Status(int64_t, absl::Span<std::byte>, int)> read) {
   caller_.will_block();
   ASSIGN_OR_RETURN(const std::vector<ExtentEntry> extents,
                    WriteExtents(*disk_.folder, tensor, bytes, disk_.extent_bytes,
                                 [&](int64_t offset, absl::Span<std::byte> part, int worker) {
-                                  read(offset, part, worker);
+                                  RETURN_IF_ERROR(read(offset, part, worker));
                                   return caller_.Check();
                                 }));
+  extent_bytes_ += bytes;
   for (const ExtentEntry& extent : extents) {
     Add(extent);
     if (extent.file != 0) new_files_.push_back(extent.file);

@@ -31,8 +31,9 @@ class Record {
                           absl::Span<const Footprint* const> changed);
 
   // Replaces all of a tensor's extents with what `read` gives, as for WriteExtents.
-  absl::Status AddExtents(TensorId tensor, int64_t bytes,
-                          absl::FunctionRef<void(int64_t, absl::Span<std::byte>, int)> read);
+  absl::Status AddExtents(
+      TensorId tensor, int64_t bytes,
+      absl::FunctionRef<absl::Status(int64_t, absl::Span<std::byte>, int)> read);
 
  private:
   friend class Disk;
@@ -47,7 +48,8 @@ class Record {
   absl::InlinedVector<Entry, 2> entries_;
   absl::InlinedVector<LivePatch, 1> patches_;
   int64_t patch_bytes_ = 0;  // Encoded.
-  SpillEntry spill_;         // If it has a file, the patches are in that.
+  int64_t extent_bytes_ = 0;
+  SpillEntry spill_;  // If it has a file, the patches are in that.
   std::vector<FileId> new_files_;
 };
 

@@ -16,9 +16,10 @@
 namespace tensorops::server::format1 {
 namespace {
 
-absl::Status EmptyFolder(FileSystem& files, const Path& folder) {
-  ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(folder));
-  for (const std::string& name : names) RETURN_IF_ERROR(files.Remove(folder / name));
+absl::Status RemoveDataFiles(const Folder& folder, const Path& from) {
+  ASSIGN_OR_RETURN(const std::vector<FileId> numbers, folder.ListNumbers(from));
+  for (const FileId file : numbers)
+    RETURN_IF_ERROR(folder.files().Remove(from / folder.DataPath(file).filename()));
   return absl::OkStatus();
 }
 
@@ -56,7 +57,7 @@ absl::StatusOr<std::vector<Entry>> WriteTensors(Folder& folder,
 absl::Status WriteNewFiles(Folder& folder, const Tables& tables,
                            const std::vector<RecoveredTensor>& tensors, const DiskTuning& tuning) {
   RETURN_IF_ERROR(folder.MakeAndSyncFolders());
-  RETURN_IF_ERROR(EmptyFolder(folder.files(), folder.data_path()));  // Of an earlier try.
+  RETURN_IF_ERROR(RemoveDataFiles(folder, folder.data_path()));  // Of an earlier try.
   ASSIGN_OR_RETURN(const std::vector<Entry> entries,
                    WriteTensors(folder, tensors, tuning.extent_bytes));
   return WriteManifest(folder, FirstManifestEntry(tuning),
@@ -72,13 +73,14 @@ absl::Status WriteNewFiles(Folder& folder, const Tables& tables,
 }  // namespace
 
 absl::Status Migrate(Folder& folder, const DiskTuning& tuning, const Context& context) {
+  RETURN_IF_ERROR(CheckNoForeignFiles(folder));
   Log(LogLevel::kInfo, "upgrading the data folder from format 1");
   {
     ASSIGN_OR_RETURN(const Tables tables, Tables::Open(folder));
     ASSIGN_OR_RETURN(const std::vector<RecoveredTensor> tensors,
                      ReadTensors(folder, tables, context));
     if (const absl::Status status = WriteNewFiles(folder, tables, tensors, tuning); !status.ok()) {
-      EmptyFolder(folder.files(), folder.data_path()).IgnoreError();
+      RemoveDataFiles(folder, folder.data_path()).IgnoreError();
       return WithContext(
           "upgrading the folder, which is unchanged, needs as much free space as its tensors take",
           status);
@@ -89,12 +91,16 @@ absl::Status Migrate(Folder& folder, const DiskTuning& tuning, const Context& co
 
 absl::Status RemoveOldFiles(const Folder& folder) {
   FileSystem& files = folder.files();
-  RETURN_IF_ERROR(EmptyFolder(files, folder.path() / "tensors"));
   ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(folder.path()));
-  for (const char* name : {"tensors", "journal.db", "journal.db-wal"}) {
-    if (std::ranges::contains(names, name)) RETURN_IF_ERROR(files.Remove(folder.path() / name));
-  }
-  return absl::OkStatus();
+  if (!std::ranges::contains(names, "journal.db")) return absl::OkStatus();
+  const Path tensors = folder.path() / "tensors";
+  RETURN_IF_ERROR(RemoveDataFiles(folder, tensors));
+  ASSIGN_OR_RETURN(const std::vector<std::string> others, files.List(tensors));
+  if (others.empty()) RETURN_IF_ERROR(files.Remove(tensors));
+  RETURN_IF_ERROR(files.Remove(folder.path() / "journal.db-wal"));
+  // The database goes last, since it shows that the rest are the server's.
+  RETURN_IF_ERROR(files.SyncFolder(folder.path()));
+  return files.Remove(folder.path() / "journal.db");
 }
 
 }  // namespace tensorops::server::format1

@@ -27,7 +27,7 @@ absl::Duration TimeForShards(const Caller& caller);
 struct ForwardedRequest {
   ForwardedRequest(shards::Cluster& cluster, shards::ShardedRequest sharded, Reservation reserved);
 
-  Reservation memory;  // The sharded allocates here.
+  Reservation memory;  // The execution allocates here.
   shards::BorrowedStreams streams;
   shards::Execution execution;
 };

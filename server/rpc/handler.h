@@ -98,8 +98,5 @@ absl::Span<const Method> CatalogMethods();
 absl::Span<const Method> StandardMethods();
 
 inline absl::Status NoRequest() { return absl::InvalidArgumentError("the call has no request"); }
-inline absl::Status Stopping() {
-  return WithCause(Cause::kStopping, absl::UnavailableError("the server is stopping"));
-}
 
 }  // namespace tensorops::server

@@ -96,7 +96,10 @@ void Stream::OnCall(bool ok) {
   Await(dispatcher_, generic_, queue_);
   start_ = absl::Now();
   peer_ = context_.peer();
-  caller_ = {DeadlineOf(context_), &cancelled_, EventLoop::WillBlock};
+  caller_ = {.deadline = DeadlineOf(context_),
+             .cancelled = &cancelled_,
+             .will_block = EventLoop::WillBlock,
+             .stopping = &service().draining};
   if (absl::Status status = Open(); !status.ok()) {
     Report("", status, start_);
     Finish(std::move(status));

@@ -172,15 +172,16 @@ std::vector<UndoRecord> Catalog::Withdraw(const PendingCommit& commit) {
 
 absl::StatusOr<bool> Catalog::AwaitSettled(const Snapshot& snapshot, const Caller& caller) {
   if (!snapshot.has_pending()) return true;
+  bool all_are_visible = true;
   const absl::MutexLock lock(&mutex_);
   for (const auto& [name, state] : snapshot) {
     for (const auto& commit : state.pending) {
       while (commit->state == PendingCommit::State::kPending)
         RETURN_IF_ERROR(caller.Wait(settled_, mutex_));
-      if (commit->state == PendingCommit::State::kDoomed) return false;
+      all_are_visible &= commit->state == PendingCommit::State::kVisible;
     }
   }
-  return true;
+  return all_are_visible;
 }
 
 }  // namespace tensorops::server

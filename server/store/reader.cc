@@ -104,7 +104,9 @@ class SnapshotRead {
     const OldBytes old(state, footprint.offsets(), footprint.run_bytes);
     if (method_ == Method::kInPlace) return old.AnyAreRead() ? GiveUp() : absl::OkStatus();
     sparse_bytes_ += std::ssize(footprint.offsets()) * (footprint.run_bytes + kSparsePageBytes);
-    if (sparse_bytes_ > kMostSparseBytes) return GiveUp();
+    // A larger output would become a download, and keep those pages for as long as its peer likes.
+    if (sparse_bytes_ > kMostSparseBytes || footprint.byte_size() > Downloads::kReservedBytes)
+      return GiveUp();
     old.CopyTo(buffer.data(), 0);
     return absl::OkStatus();
   }

@@ -37,7 +37,7 @@ absl::Status Transaction::Begin(const Versions& if_versions) {
 
 absl::Status Transaction::AwaitEarlierCommits() {
   ASSIGN_OR_RETURN(const bool settled, store_.catalog.AwaitSettled(snapshot_, caller_));
-  // A commit that had given up the writers' locks can be doomed only by a failure of the log.
+  // With a sound log, a doomed commit still has its writers' locks, and so only read these names.
   return settled ? absl::OkStatus() : store_.disk->failure();
 }
 

@@ -169,9 +169,13 @@ class ProgramWrite {
     Reply reply{.versions = ReplyVersions()};
     const Changes applying = {{name, {storage, first_version_, update}}};
     if (kind_.logged) {
+      const auto compute = [&](int64_t offset, absl::Span<std::byte> bytes, int worker) {
+        if (caller.stopping != nullptr && *caller.stopping) return Stopping();
+        update->Compute(offset, bytes, worker);
+        return absl::OkStatus();
+      };
       RETURN_IF_ERROR(transaction_.CommitUnstaged(applying, reply.versions, [&](Record& record) {
-        return record.AddExtents(storage->id, storage->tensor.byte_size(),
-                                 std::bind_front(&BandedUpdate::Compute, update.get()));
+        return record.AddExtents(storage->id, storage->tensor.byte_size(), compute);
       }));
     }
     // The readers of the old version must finish before any band changes.

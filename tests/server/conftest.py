@@ -29,8 +29,8 @@ def client(server):
 
 @pytest.fixture
 def small_disk(tmp_path):
-    """A command prefix under which `tmp_path` is a private file system of 24 MiB."""
-    script = 'mount -t tmpfs -o size=24m tmpfs "$1" && echo mounted && cat'
+    """A command prefix under which `tmp_path` is a private file system of 40 MiB."""
+    script = 'mount -t tmpfs -o size=40m tmpfs "$1" && echo mounted && cat'
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():

@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "core/base/failure.h"
 #include "tests/server/test_store.h"
 
 namespace tensorops::server {
@@ -126,6 +127,40 @@ TEST_F(StoreTest, CreatesAndDeletesLeaveNoFileBehind) {
   EXPECT_TRUE(is_tidy());
   Reopen();
   EXPECT_EQ(store_->store().GetUsage().stored_tensors, 0);
+}
+
+TEST_F(StoreTest, AWholeUpdateGivesWayToAShutdown) {
+  ASSERT_TRUE(Run({.program = {{Zeros("@t", {1 << 20})}}}).ok());
+  const Request update{.program = {{AddToAll("@t")}},
+                       .stored = {.written = {"@t"}},
+                       .inputs = {{"updates", TensorOf({1}, {})}}};
+  const std::atomic<bool> stopping = true;
+  const Failure failure =
+      FailureOf(store_->store()
+                    .Execute(update, {store_->pool().Reserve(0).value()}, {.stopping = &stopping})
+                    .status());
+  EXPECT_EQ(failure.cause, Cause::kStopping);
+  EXPECT_EQ(failure.outcome, WriteOutcome::kNotApplied);
+  EXPECT_EQ(Read({"@t"})[0].back(), 0);
+}
+
+// One write dirties every extent, and then the log grows through writes to another tensor.
+TEST(CheckpointPlanTest, WritesAtAnEvenPaceAndWithinTheLimit) {
+  constexpr int64_t kExtentBytes = 1000;
+  for (const int64_t limit : {10'000, 50'000, 1'000'000}) {
+    std::vector<Inventory::Candidate> dirty(100, {.bytes = kExtentBytes});
+    CheckpointPlanner planner;
+    for (int64_t volume = 10; !dirty.empty(); volume += 10) {
+      ASSERT_LT(volume, limit);
+      const auto is_due = [&] {
+        return !dirty.empty() &&
+               volume >= planner.Plan(dirty, volume, {1000, limit}, kExtentBytes).due_volume;
+      };
+      if (!is_due()) continue;
+      dirty.pop_back();
+      ASSERT_FALSE(is_due()) << "a burst at " << volume << " of " << limit;
+    }
+  }
 }
 
 TEST(ParallelScatterTest, GivesWhatALoopGives) {

@@ -5,13 +5,14 @@ import os
 import random
 import resource
 import stat
+import subprocess
 
 import numpy as np
 import pytest
 from folders import DAMAGES, assert_refused_untouched, contents, everything, flip, verify
 from helpers import MIB, SOAK, add, eventually, figure, refused, store, zeros
 
-from support.server import Server, StartFailed
+from support.server import Refused, Server, StartFailed
 
 TABLE = np.arange(12, dtype="f4").reshape(4, 3)
 WRITTEN = "tensorops_disk_written_bytes_total"
@@ -87,7 +88,7 @@ def test_checkpoints_keep_the_folder_small(start):
     for _ in range(400):
         client.execute(**add("@t", range(0, 4096, 32), 1))
     # The tensor has 4 MiB, and 60 MiB were written to it.
-    eventually(lambda: folder_bytes(server.data_dir) < 24 * MIB)
+    eventually(lambda: folder_bytes(server.data_dir) < 32 * MIB)
     server.kill()
     assert server.start().client().download("@t")[[0, 1], 0].tolist() == [401, 1]
 
@@ -98,6 +99,15 @@ def test_the_folder_is_private_and_locked(start, server):
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600), path
     with pytest.raises(StartFailed, match="in use by another server"):
         start()
+
+
+@pytest.mark.parametrize("name", ["data/17.bin", "log/today.txt", "manifest"])
+def test_another_programs_file_under_one_of_our_names_is_left_alone(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(StartFailed, match="a --data-dir of its own|move it elsewhere"):
+        Server(tmp_path).start()
+    assert contents(tmp_path) == {tmp_path / name: b"mine"}
 
 
 def test_too_little_memory_for_the_folder_is_named(start, server):
@@ -116,7 +126,8 @@ def fill_folder(server, end):
         client.execute(**add("@extents" if i % 2 else "@logged", [i % 40], 1, request_id=str(i)))
     expected = everything(client)
     end(server)
-    (server.data_dir / "reserve").unlink()
+    for path in server.data_dir.glob("reserve*"):
+        path.unlink()
     return expected
 
 
@@ -246,3 +257,24 @@ def test_a_full_disk_still_serves_reads_and_deletes(start, small_disk):
     client.delete("@spare")
     client.execute(**add("@t", range(16), 1))
     np.testing.assert_array_equal(client.download("@t"), rows * (written + 1))
+
+
+def test_deletes_free_space_however_often_another_program_takes_it(start, small_disk, tmp_path):
+    def fill_disk():
+        script = 'cat /dev/zero >>"$1"; df --output=avail "$1"'
+        command = [*small_disk, "sh", "-c", script, "sh", tmp_path / "other"]
+        assert subprocess.run(command, capture_output=True).stdout.split()[1] == b"0"
+
+    server = start(prefix=small_disk)
+    for name in "@a", "@b", "@c":
+        server.client().upload(name, np.ones(MIB * 3 // 8, "i8"))
+    for name in "@a", "@b":
+        for _ in range(3):
+            fill_disk()
+            server.kill()
+            with contextlib.suppress(Refused):
+                server.start().client().execute(**add("@c", [0], 1))
+        fill_disk()
+        server.client().delete(name)
+        server.client().execute(**add("@c", [1], 1))
+    assert server.client().download("@c")[1] == 3

@@ -9,7 +9,7 @@ import pytest
 from folders import DAMAGES, assert_refused_untouched, contents, verify
 from helpers import add
 
-from support.server import Server
+from support.server import Server, StartFailed
 
 HERE = Path(__file__).parent
 
@@ -91,3 +91,18 @@ def test_a_lost_row_is_refused(old_server, table):
     database.commit()
     database.close()
     assert_refused_untouched(old_server, "journal.db is damaged: rows are missing")
+
+
+def test_the_users_own_files_in_the_folder_stay(old_server):
+    own = [old_server.data_dir / name for name in ("data/train.csv", "tensors/notes/a.txt")]
+    for path in own:
+        path.parent.mkdir()
+        path.write_text("mine")
+    in_the_way = old_server.data_dir / "data/17.bin"
+    in_the_way.write_text("mine")
+    with pytest.raises(StartFailed, match=f"{in_the_way} is not the server's"):
+        old_server.start()
+    in_the_way.unlink()
+    with old_server:
+        assert old_server.client().names() == sorted(UPLOADS)
+    assert [path.read_text() for path in own] == ["mine", "mine"]
