@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <future>
 #include <optional>
 #include <utility>
@@ -11,7 +12,8 @@
 namespace tensorops::server {
 namespace {
 
-constexpr int64_t kWindowBytes = 4 * kMostFrameBytes;
+constexpr int64_t kWindowBytes = 8 << 20;
+constexpr size_t kWindowsAtOnce = 5;  // One is replayed while the others are read and checked.
 
 struct FoundFrame {
   int64_t offset = 0;  // In the segment.
@@ -32,11 +34,10 @@ std::optional<FrameHeader> ParseFrameHeader(Bytes bytes, uint64_t seed) {
   return good ? std::optional(header) : std::nullopt;
 }
 
-// The good frames in a stretch of a segment.
+// A stretch of a segment. Its frames are those that start in it.
 struct Window {
   size_t segment = 0;  // Its place in the list.
-  std::vector<FoundFrame> frames;
-  int64_t next_offset = 0;
+  Range bytes;
 };
 
 // Puts records together from the stream's bytes.
@@ -121,60 +122,65 @@ class LogReader {
       }
       segments_.push_back({number, size, kNoFrame});
       tail_.last_number = number;
+      buffer_bytes_ = std::max(buffer_bytes_,
+                               std::min(InWholeDiskBlocks(size), kWindowBytes + kMostFrameBytes));
     }
     return absl::OkStatus();
   }
 
   absl::Status ReadFrames() {
-    if (segments_.empty()) return absl::OkStatus();
-    const int64_t largest = std::ranges::max(segments_, {}, &SegmentInfo::size).size;
-    const int64_t size = std::clamp(InWholeDiskBlocks(largest), kDiskBlockBytes, kWindowBytes);
-    const AlignedBuffer buffers[] = {AlignedBuffer(size), AlignedBuffer(size)};
-    const auto read_ahead = [&](size_t segment, int64_t offset, size_t turn) {
-      return std::async(std::launch::async, &LogReader::ReadWindow, this, segment, offset,
-                        buffers[turn % 2].span());
-    };
-    auto ahead = read_ahead(0, 0, 0);
-    for (size_t turn = 1; ahead.valid(); ++turn) {
-      ASSIGN_OR_RETURN(const Window window, ahead.get());
-      const bool ends_segment = window.next_offset >= segments_[window.segment].size;
-      if (!ends_segment) {
-        ahead = read_ahead(window.segment, window.next_offset, turn);
-      } else if (window.segment + 1 < segments_.size()) {
-        ahead = read_ahead(window.segment + 1, 0, turn);
+    std::vector<Window> windows;
+    for (size_t segment = 0; segment < segments_.size(); ++segment) {
+      const int64_t size = InWholeDiskBlocks(segments_[segment].size);
+      for (int64_t start = 0; start < size; start += kWindowBytes) {
+        windows.push_back({segment, {start, std::min(start + kWindowBytes, size)}});
       }
-      const Path path = folder_.SegmentPath(segments_[window.segment].number);
-      for (const FoundFrame& frame : window.frames) {
-        RETURN_IF_ERROR(Take(frame, segments_[window.segment], path));
+    }
+    std::deque<AlignedBuffer> buffers;
+    std::deque<std::future<absl::StatusOr<std::vector<FoundFrame>>>> reads;
+    for (size_t i = 0; i < windows.size(); ++i, reads.pop_front()) {
+      for (size_t next = i + reads.size(); next < std::min(i + kWindowsAtOnce, windows.size());
+           ++next) {
+        if (next < kWindowsAtOnce) buffers.emplace_back(buffer_bytes_);
+        reads.push_back(std::async(std::launch::async, &LogReader::ReadWindow, this, windows[next],
+                                   buffers[next % kWindowsAtOnce].span()));
       }
-      if (ends_segment) volume_ += segments_[window.segment].size;
+      ASSIGN_OR_RETURN(const std::vector<FoundFrame> frames, reads.front().get());
+      SegmentInfo& segment = segments_[windows[i].segment];
+      const Path path = folder_.SegmentPath(segment.number);
+      for (const FoundFrame& frame : frames) RETURN_IF_ERROR(Take(frame, segment, path));
+      if (windows[i].bytes.end >= segment.size) volume_ += segment.size;
     }
     tail_.end.volume = volume_;
     return absl::OkStatus();
   }
 
-  // Looks at every disk block that is not inside a good frame, since one may follow a bad one.
-  absl::StatusOr<Window> ReadWindow(size_t segment, int64_t start,
-                                    absl::Span<std::byte> buffer) const {
-    const uint64_t number = segments_[segment].number;
-    const int64_t left = InWholeDiskBlocks(segments_[segment].size) - start;
-    buffer = buffer.subspan(0, left);
+  // Looks at every disk block that is not inside a good frame, since one may follow a bad one. The
+  // salt keeps the bytes of a frame that began in an earlier window from passing for a header.
+  absl::StatusOr<std::vector<FoundFrame>> ReadWindow(Window window,
+                                                     absl::Span<std::byte> buffer) const {
+    const uint64_t number = segments_[window.segment].number;
+    const int64_t start = window.bytes.begin;
     ASSIGN_OR_RETURN(const auto file, OpenNeeded(folder_.files(), folder_.SegmentPath(number)));
-    RETURN_IF_ERROR(file->Read(start, buffer));
-    Window window{.segment = segment, .next_offset = start};
-    while (window.next_offset - start < std::ssize(buffer)) {
-      const Bytes rest = buffer.subspan(window.next_offset - start);
-      const auto header = ParseFrameHeader(rest, FrameHeader::Seed(manifest_.salt, number));
-      const Bytes bytes = rest.subspan(kFrameHeaderBytes, header ? header->size : 0);
-      if (header && bytes.size() < header->size && left > std::ssize(buffer)) break;
-      if (header && bytes.size() == header->size && Hash(bytes) == header->bytes_checksum) {
-        window.next_offset =
-            window.frames.emplace_back(window.next_offset, header->position, bytes).end_offset();
-      } else {
-        window.next_offset += kDiskBlockBytes;
+    int64_t filled = window.bytes.size();
+    RETURN_IF_ERROR(file->Read(start, buffer.first(filled)));
+    std::vector<FoundFrame> frames;
+    for (int64_t at = 0; at < window.bytes.size(); at += kDiskBlockBytes) {
+      const auto header =
+          ParseFrameHeader(buffer.subspan(at), FrameHeader::Seed(manifest_.salt, number));
+      if (!header) continue;
+      const FoundFrame frame{start + at, header->position,
+                             buffer.subspan(at + kFrameHeaderBytes, header->size)};
+      if (const int64_t end = frame.end_offset() - start; end > filled) {
+        RETURN_IF_ERROR(file->Read(start + filled, buffer.subspan(filled, end - filled)));
+        filled = end;
       }
+      if (frame.bytes.size() < header->size || Hash(frame.bytes) != header->bytes_checksum)
+        continue;
+      frames.push_back(frame);
+      at = frame.end_offset() - start - kDiskBlockBytes;
     }
-    return window;
+    return frames;
   }
 
   absl::Status Take(const FoundFrame& frame, SegmentInfo& segment, const Path& path) {
@@ -201,6 +207,7 @@ class LogReader {
   const ManifestEntry& manifest_;
   RecordAssembler records_;
   std::vector<SegmentInfo> segments_;
+  int64_t buffer_bytes_ = 0;             // Enough for any window, and a frame that ends past it.
   int64_t volume_ = 0;                   // Of the segments before the one being read.
   Path last_path_ = folder_.log_path();  // The segment of the last good frame.
   LogTail tail_;

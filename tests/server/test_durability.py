@@ -40,6 +40,16 @@ def test_every_form_of_write_survives_a_restart(start, checkpoint_size, end):
     assert everything(server.start().client()) == before
 
 
+def test_a_long_log_of_large_frames_is_replayed(start):
+    server = start("--checkpoint-size", "1GiB")
+    client = server.client()
+    client.execute(**zeros("@t", [8192, 128]))
+    for _ in range(30):
+        client.execute(**add("@t", range(3000), 1))
+    server.kill()
+    assert server.start().client().download("@t")[[0, 2999, 3000], 127].tolist() == [30, 30, 0]
+
+
 def test_ids_and_versions_hold_across_a_crash(server):
     client = server.client()
     client.upload("@t", TABLE)

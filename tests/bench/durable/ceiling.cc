@@ -1,5 +1,6 @@
 // The least that a durable table must do, so as to show what the disk allows. Each write syncs its
-// new rows to a log, and the table is rewritten in order once for each half of its size of log.
+// new rows to a log, and the table is rewritten in order once for each length of the log, which
+// is as long as the server lets its own grow.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@ namespace {
 
 constexpr int64_t kRewrittenAtOnce = 1 << 20;
 constexpr int64_t kRewrittenBetweenSyncs = 64 << 20;
-constexpr int64_t kRewrittenPerLogged = 2;
+constexpr int64_t kLeastLogLimit = int64_t{4} << 30;
 constexpr int64_t kMostRecordBytes = 1 << 20;
 constexpr size_t kRowsPrefetched = 8;
 constexpr std::chrono::microseconds kPause{200};
@@ -39,13 +40,21 @@ std::span<float> MapFloats(int64_t bytes) {
   return floats;
 }
 
+std::span<const float> PartAt(std::span<const float> values, int64_t offset) {
+  return values.subspan(offset / sizeof(float), kRewrittenAtOnce / sizeof(float));
+}
+
 // Written in order and past the page cache, from its start again after its end.
 class CircularFile {
  public:
-  CircularFile(const std::filesystem::path& path, int64_t size)
+  // It is written through first, since some disks are slower on blocks that are new.
+  CircularFile(const std::filesystem::path& path, std::span<const float> first_values)
       : descriptor_(open(path.c_str(), O_WRONLY | O_CREAT | O_DIRECT, S_IRUSR | S_IWUSR)),
-        size_(size) {
-    RequireCall(descriptor_ >= 0 && fallocate(descriptor_, 0, 0, size) == 0);
+        size_(static_cast<int64_t>(first_values.size_bytes())) {
+    RequireCall(descriptor_ >= 0 && fallocate(descriptor_, 0, 0, size_) == 0);
+    while (written_ < size_) Write(PartAt(first_values, written_));
+    Sync();
+    written_ = 0;
   }
 
   void Write(std::span<const float> values) {
@@ -67,9 +76,10 @@ class Ceiling final : public Peer {
  public:
   Ceiling(const std::filesystem::path& folder, int64_t bytes)
       : bytes_(bytes),
+        log_bytes_(std::min(bytes, std::max(bytes / 2, kLeastLogLimit))),
         values_(MapFloats(bytes)),
-        log_(folder / "log", bytes),
-        copy_(folder / "table", bytes),
+        log_(folder / "log", values_.first(log_bytes_ / sizeof(float))),
+        copy_(folder / "table", values_),
         rewriter_([this](const std::stop_token& stop) { Rewrite(stop); }) {}
 
   void Add(std::span<const int64_t> rows) override {
@@ -92,7 +102,10 @@ class Ceiling final : public Peer {
   }
 
  private:
-  int64_t owed_bytes() const { return kRewrittenPerLogged * log_.written() - copy_.written(); }
+  int64_t owed_bytes() const {
+    return log_.written() / kRewrittenAtOnce * bytes_ / (log_bytes_ / kRewrittenAtOnce) -
+           copy_.written();
+  }
 
   void Rewrite(const std::stop_token& stop) {
     while (!stop.stop_requested()) {
@@ -100,13 +113,13 @@ class Ceiling final : public Peer {
         std::this_thread::sleep_for(kPause);
         continue;
       }
-      copy_.Write(values_.subspan(copy_.written() % bytes_ / sizeof(float),
-                                  kRewrittenAtOnce / sizeof(float)));
+      copy_.Write(PartAt(values_, copy_.written() % bytes_));
       if (copy_.written() % kRewrittenBetweenSyncs == 0) copy_.Sync();
     }
   }
 
   const int64_t bytes_;
+  const int64_t log_bytes_;
   const std::span<float> values_;
   CircularFile log_;
   CircularFile copy_;

@@ -64,12 +64,12 @@ def run_whole_table(folder: Path, rows: int, seconds: float) -> None:
             "create, of ones",
             f"{seconds_of(lambda: client.create('table', value=1, **fill)):.2f} s",
         )
+        time_restart(server, "restart")
         table = client["table"]
         for what, run in ("t *= 0.5", lambda: table.__imul__(0.5)), ("t.sum()", table.sum):
             with reading(server.address, "table") as reads:
                 elapsed = seconds_of(run)
             report(f"`{what}`", f"{elapsed:.2f} s; the slowest read {1e3 * max(reads):.1f} ms")
-        time_restart(server, "restart")
         add_rows(server, [table], seconds)
         time_restart(server, "restart after a kill under D1")
         add_rows(server, [table], seconds / 3)
