@@ -6,11 +6,15 @@
 #include <utility>
 
 #include "core/base/status.h"
+#include "core/engines/vector/move.h"
 
 namespace tensorops::server {
 namespace {
 
 constexpr size_t kWordBytes = 8;
+
+// A call for each run this short would cost more than copying it twice.
+constexpr int64_t kMostGatheredRunBytes = 128;
 
 size_t PaddingAfter(size_t bytes) { return -bytes % kWordBytes; }
 
@@ -125,7 +129,19 @@ void LivePatch::Encode(ByteSink sink) const {
   if (shift == 0) sink(BytesOf(offsets));
   for (size_t i = 0; shift != 0 && i < offsets.size(); ++i) PutField(offsets[i] + shift, sink);
   PutField(runs, sink);
-  for (const int64_t offset : offsets) sink(Bytes(content + offset + shift, run_bytes));
+  if (run_bytes > kMostGatheredRunBytes) {
+    for (const int64_t offset : offsets) sink(Bytes(content + offset + shift, run_bytes));
+  } else {
+    std::byte gathered[64 * kMostGatheredRunBytes];
+    const size_t at_once = sizeof(gathered) / run_bytes;
+    for (size_t first = 0; first < offsets.size(); first += at_once) {
+      const absl::Span<const int64_t> part = offsets.subspan(first, at_once);
+      MoveRuns({gathered, run_bytes},
+               {const_cast<std::byte*>(content + shift), 1, part.data(), /*cold=*/true},
+               std::ssize(part), run_bytes);
+      sink(Bytes(gathered, part.size() * run_bytes));
+    }
+  }
   PutPadding(runs, sink);
 }
 

@@ -1,6 +1,7 @@
 #include "server/disk/inventory.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <ranges>
 #include <utility>
@@ -78,11 +79,13 @@ void Inventory::NotePatch(TensorId tensor, absl::Span<const int64_t> offsets, Ra
                           LogMark record) {
   auto& extents = tensors_.at(tensor).extents;
   const int shift = std::countr_zero(static_cast<uint64_t>(extent_bytes_));
-  int64_t noted = -1;
+  // Most runs lie in an extent that has been noted already, and this spares them the lookup.
+  std::array<int64_t, 512> noted;
+  noted.fill(-1);
   for (const int64_t offset : offsets) {
     for (int64_t index = (offset + run.begin) >> shift; index <= (offset + run.end - 1) >> shift;
          ++index) {
-      if (std::exchange(noted, index) == index) continue;
+      if (std::exchange(noted[index % noted.size()], index) == index) continue;
       Extent& extent = extents[index];
       if (record.position < extent.stored.position) continue;
       if (!extent.dirty_since) extent.dirty_since = record;

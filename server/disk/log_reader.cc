@@ -94,6 +94,10 @@ class LogReader {
                                               ", but was synced up to ", synced));
     }
     tail_.end.position = records_.whole_end();
+    // Removing files is slow, so those before the first one in use are left to the next checkpoint.
+    const bool first_is_used = !segments_.empty() && segments_.front().first < tail_.end.position;
+    for (const SegmentInfo& old : passed_)
+      first_is_used ? tail_.used.push_back(old) : tail_.unused.push_back(old.number);
     for (const SegmentInfo& segment : segments_) {
       if (segment.first >= tail_.end.position) {
         tail_.unused.push_back(segment.number);
@@ -117,7 +121,7 @@ class LogReader {
       RETURN_IF_ERROR(file->Read(0, absl::MakeSpan(bytes)));
       const auto header = ParseFrameHeader(bytes, FrameHeader::Seed(manifest_.salt, number));
       if (header && header->position <= manifest_.replay_from) {
-        for (const SegmentInfo& old : segments_) tail_.unused.push_back(old.number);
+        for (const SegmentInfo& old : segments_) passed_.push_back({old.number, old.size});
         segments_.clear();
       }
       segments_.push_back({number, size, kNoFrame});
@@ -206,6 +210,7 @@ class LogReader {
   const Folder& folder_;
   const ManifestEntry& manifest_;
   RecordAssembler records_;
+  std::vector<SegmentInfo> passed_;  // Those before the first to replay.
   std::vector<SegmentInfo> segments_;
   int64_t buffer_bytes_ = 0;             // Enough for any window, and a frame that ends past it.
   int64_t volume_ = 0;                   // Of the segments before the one being read.

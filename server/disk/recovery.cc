@@ -227,17 +227,23 @@ absl::StatusOr<Recovered> Verify(const Folder& folder) {
   return recovered;
 }
 
-absl::Status SettleRecovered(Folder& folder, const Recovered& recovered) {
+absl::Status SettleRecovered(Folder& folder, Recovered& recovered) {
   RETURN_IF_ERROR(folder.MakeAndSyncFolders());
   RETURN_IF_ERROR(SettleLogTail(folder, recovered.tail));
   // The manifest on disk still refers to the files that the log has made garbage.
-  const Inventory& inventory = recovered.inventory;
+  Inventory& inventory = recovered.inventory;
   auto needed = std::ranges::to<absl::flat_hash_set<FileId>>(inventory.FilesInUse());
   for (const auto& [file, size] : inventory.garbage().files) needed.insert(file);
   ASSIGN_OR_RETURN(const std::vector<FileId> files, folder.ListNumbers(folder.data_path()));
+  Inventory::Garbage unneeded;
   for (const FileId file : files) {
-    if (!needed.contains(file)) folder.Discard(folder.DataPath(file));
+    if (needed.contains(file)) continue;
+    ASSIGN_OR_RETURN(const auto opened, OpenNeeded(folder.files(), folder.DataPath(file)));
+    ASSIGN_OR_RETURN(const int64_t size, opened->Size());
+    // Even an empty file must count, or nothing would come to remove it.
+    unneeded.bytes += unneeded.files.emplace_back(file, std::max<int64_t>(size, 1)).second;
   }
+  inventory.ReturnGarbage(unneeded);
   if (!files.empty()) folder.SkipFileIds(files.back());
   return absl::OkStatus();
 }

@@ -30,8 +30,8 @@ absl::StatusOr<Recovered> Recover(const Folder& folder, const Context& context,
 // Makes the same checks with little memory, and leaves `tensors` empty.
 absl::StatusOr<Recovered> Verify(const Folder& folder);
 
-// Makes what was recovered durable, and only then removes the files that it does not need. A
-// process that was killed may have left bytes and names that a power cut could still take away.
-absl::Status SettleRecovered(Folder& folder, const Recovered& recovered);
+// Makes what was recovered durable, since a process that was killed may have left bytes and names
+// that a power cut could still take away. The files that it does not need become garbage.
+absl::Status SettleRecovered(Folder& folder, Recovered& recovered);
 
 }  // namespace tensorops::server
