@@ -9,10 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/fixed_array.h"
 #include "absl/synchronization/mutex.h"
 #include "core/parallel/arena.h"
-#include "core/parallel/context.h"
 #include "hwy/cache_control.h"
 
 namespace tensorops {
@@ -20,35 +18,23 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A helper stays this long for the caller's next job, which it then starts in a fifth of the time.
+// A helper stays this long for the caller's next job, which then needs no thread to be woken.
 constexpr std::chrono::microseconds kIdleSpinTime(10);
 // After this it goes back to oneTBB, which may want it for another caller.
 constexpr std::chrono::milliseconds kLongestHelperRun(1);
 // About what a sleeping thread takes to arrive. Waking it costs the waker a quarter of that.
 constexpr std::chrono::microseconds kWakeUpTime(30);
 
-// Each worker starts on a range of the tasks of its own, which it is likely to have cached if the
-// last job was over the same data. Then it helps the others.
+// The tasks of one job, which its workers take in order.
 class TaskSet {
  public:
   TaskSet(int64_t count, int workers, absl::FunctionRef<void(int64_t, int)> task)
-      : task_(task), ranges_(workers) {
-    for (int worker = 0; worker < workers; ++worker) {
-      const Range tasks = Range::Part(count, worker, workers);
-      ranges_[worker].next.store(tasks.begin, std::memory_order_relaxed);
-      ranges_[worker].end = tasks.end;
-    }
-  }
+      : task_(task), count_(count), workers_(workers) {}
 
-  int workers() const { return static_cast<int>(ranges_.size()); }
+  int workers() const { return workers_; }
 
   void Work(int worker) {
-    for (int turn = 0, owner = worker; turn < workers(); ++turn) {
-      for (TaskRange& range = ranges_[owner]; range.next < range.end;) {
-        if (const int64_t i = range.next++; i < range.end) RunTask(i, worker);
-      }
-      if (++owner == workers()) owner = 0;
-    }
+    for (int64_t i = next_++; i < count_; i = next_++) RunTask(i, worker);
   }
 
   // Call it once every worker has left.
@@ -66,13 +52,10 @@ class TaskSet {
     }
   }
 
-  struct alignas(128) TaskRange {
-    std::atomic<int64_t> next;
-    int64_t end;
-  };
-
-  absl::FunctionRef<void(int64_t, int)> task_;
-  absl::FixedArray<TaskRange, 8> ranges_;
+  const absl::FunctionRef<void(int64_t, int)> task_;
+  const int64_t count_;
+  const int workers_;
+  std::atomic<int64_t> next_ = 0;
   std::atomic<bool> failed_ = false;
   std::exception_ptr failure_;
 };
