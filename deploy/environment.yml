@@ -17,6 +17,7 @@ dependencies:
   - libhwy=1.4
   - libprotobuf=7.35
   - libsqlite=3
+  - nlohmann_json=3
   - prometheus-cpp=1.3
   - pybind11=3.1
   - spdlog=1.17

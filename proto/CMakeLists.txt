@@ -22,6 +22,8 @@ tensorops_library(proto schema transport wire)
 target_sources(tensorops_proto PRIVATE ${sources} ${descriptors}.inc
                PUBLIC FILE_SET generated TYPE HEADERS BASE_DIRS ${generated} FILES ${headers})
 target_include_directories(tensorops_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+find_path(JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+target_include_directories(tensorops_proto SYSTEM PRIVATE ${JSON_INCLUDE_DIR})
 target_link_libraries(tensorops_proto PUBLIC tensorops::core protobuf::libprotobuf gRPC::grpc++
                       PRIVATE absl::flat_hash_set)
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -w)

@@ -17,6 +17,7 @@ build_packages=(
   libtbb-dev
   libxxhash-dev
   ninja-build
+  nlohmann-json3-dev
   pkg-config
   prometheus-cpp-dev
   protobuf-compiler

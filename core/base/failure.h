@@ -41,6 +41,7 @@ enum class Cause : uint8_t {
   kVersionsOnShards,
   kForked,
   kInternal,
+  kNoSuchSnapshot,
 };
 
 // Our clients turn kNotExamined into kNotApplied or kUnknown before a caller sees it.

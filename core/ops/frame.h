@@ -43,6 +43,9 @@ inline absl::Status NotifyBeforeRead(const BeforeRead& before_read, const Tensor
   return footprint.ok() ? before_read(*tensor.buffer(), *footprint) : footprint.status();
 }
 
+// Calls Buffer::Resize on a stored tensor's buffer, at a moment when nothing else uses it.
+using Grow = std::function<absl::Status(Buffer&, int64_t size)>;
+
 // The operands and results of one step. The same Apply both checks an operation, in a dry run whose
 // buffers hold no bytes, and runs it.
 class Frame {
@@ -69,6 +72,11 @@ class Frame {
   // The operands that are updated, in order. They become the results.
   absl::Span<const Destination> destinations() const { return destinations_; }
   const Destination& destination() const { return destinations_.front(); }
+
+  // For an operation that changes its operand's length. `grow` is unset if that needs a copy.
+  Destination& mutable_destination() { return destinations_.front(); }
+  const Grow& grow() const { return *grow_; }
+  void ReportFirstRow(int64_t row) { first_row_ = row; }
 
   // For an elementwise operation: the stored operand that result `r` may be written over, or null.
   const Destination* Overwritable(size_t r) const {
@@ -108,6 +116,8 @@ class Frame {
   absl::InlinedVector<Destination, 1> destinations_;
   std::vector<std::optional<Destination>> overwritable_;
   const BeforeRead* before_read_ = nullptr;
+  const Grow* grow_ = nullptr;
+  std::optional<int64_t> first_row_;
   absl::InlinedVector<Value, 1> results_;
   bool memory_is_known_ = true;
 };

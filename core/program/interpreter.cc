@@ -34,6 +34,7 @@ absl::Status Interpreter::Execute(Outcome& outcome) {
       return WithStepPrefix(step.index, step.signature.operation, status);
     }
   }
+  outcome.first_rows = std::move(first_rows_);
   outcome.outputs.reserve(outputs_.size());
   for (Binding*& output : outputs_) {
     RETURN_IF_ERROR(CollectOutput(*output, /*last=*/&output == &outputs_.back(), outcome));
@@ -97,6 +98,7 @@ absl::Status Interpreter::RunStep(const Linked& step) {
   RETURN_IF_ERROR(context_.CheckInterrupt());
   RETURN_IF_ERROR(CheckNames(step));
   Frame frame(context_, step.signature.operands);
+  frame.grow_ = &options_.grow;
   // A step that reads a value of unknown shape is checked only when it runs.
   if (std::all_of(step.operands.begin(), step.operands.end(),
                   [](const Binding* operand) { return operand == nullptr || operand->tensor; })) {
@@ -104,6 +106,7 @@ absl::Status Interpreter::RunStep(const Linked& step) {
   } else {
     frame.results_.resize(step.results.size());
   }
+  if (frame.first_row_) first_rows_.push_back(*frame.first_row_);
   absl::InlinedVector<Provenance, 2> provenances;
   for (Value& result : frame.results_)
     provenances.push_back(Trace(step, provenances.size(), result));
@@ -113,9 +116,11 @@ absl::Status Interpreter::RunStep(const Linked& step) {
   for (size_t r = 0; r < step.results.size(); ++r) {
     Binding& binding = *step.results[r];
     Value& result = frame.results_[r];
-    const bool in_place = (frame.Overwritable(r) != nullptr ||
-                           (r < frame.destinations_.size() && step.operands[r] == &binding)) &&
+    const bool updates = r < frame.destinations_.size() && step.operands[r] == &binding;
+    const bool in_place = (frame.Overwritable(r) != nullptr || updates) &&
                           binding.tensor.buffer() == result.tensor.buffer();
+    // An update that has moved its tensor may have given it another length.
+    if (updates && !in_place) binding.tensor.Release();
     RETURN_IF_ERROR(Define(binding, result, provenances[r], in_place));
   }
   return absl::OkStatus();
@@ -264,6 +269,12 @@ void Interpreter::WatchWrites(const Linked& step, const Binding& operand,
       step.index + 1 < steps_.size() || !outputs_.empty() || step.results.size() > 1;
   const bool saves = options_.keep_undo_log || may_fail_later;
   if (!destination.shared || (!saves && !options_.before_write)) return;
+  if (options_.keep_undo_log && options_.grow) {
+    destination.before_first_write = [this, &operand](const Footprint& footprint) {
+      undo_log_.push_back({Name(operand.name), operand.tensor.buffer(), footprint});
+      return absl::OkStatus();
+    };
+  }
   destination.before_write = [this, saves, &operand](const Footprint& footprint) {
     if (saves) {
       const BufferPtr& buffer = operand.tensor.buffer();

@@ -68,6 +68,7 @@ class Interpreter {
   std::vector<Name> unnamed_results_;
   absl::InlinedVector<Binding*, 2> outputs_;
   std::vector<UndoRecord> undo_log_;
+  absl::InlinedVector<int64_t, 1> first_rows_;
 };
 
 }  // namespace tensorops

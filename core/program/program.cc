@@ -33,6 +33,7 @@ StoredNames StoredNamesOf(const Program& program) {
     for (const Name& name : step.results) note(names.written, name);
   }
   for (const Name& name : program.outputs) note(names.read_only, name);
+  for (const AttributeChange& change : program.attributes) names.written.push_back(change.name);
   SortUnique(names.written);
   SortUnique(names.read_only);
   std::erase_if(names.read_only, [&](const Name& name) {
@@ -95,6 +96,7 @@ absl::StatusOr<Plan> CheckProgram(const Program& program, absl::Span<const Named
 
 void RollBack(absl::Span<const UndoRecord> undo_log) {
   for (auto record = undo_log.rbegin(); record != undo_log.rend(); ++record) {
+    if (record->old_bytes == nullptr) continue;
     WriteFootprint(record->footprint, record->old_bytes->data(), *record->target);
   }
 }

@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -34,11 +36,24 @@ struct Step {
 
 Signature SignatureOf(const Step& step);
 
+// Keys and their JSON texts, in the order of the keys.
+using Attributes = std::vector<std::pair<std::string, std::string>>;
+
+// service.proto explains each field.
+struct AttributeChange {
+  Name name;
+  bool clear = false;
+  std::vector<std::string> remove;
+  Attributes set;
+};
+
 struct Program {
   std::vector<Step> steps;
   Names outputs;           // If empty: the last step's results that are not stored.
   bool overwrite = false;  // A stored tensor may take another shape or dtype.
   int max_rank = 64;       // Of every value; past it is RESOURCE_EXHAUSTED.
+  // For whoever keeps the stored tensors to apply. Their names count as written.
+  std::vector<AttributeChange> attributes;
 };
 
 // The stored tensors that a program names. Each list is sorted, and no name is in both.
@@ -106,6 +121,9 @@ struct RunOptions {
   // Optional, for a program that writes no stored tensor. Called before bytes of one are read, or
   // handed out as an output. An error stops the run.
   std::function<absl::Status(const Buffer&, const Footprint&)> before_read;
+  // Optional. Makes a stored tensor's buffer larger, so that its length can change in place. The
+  // buffer may then be longer than the tensor, even after a failure, until the caller trims it.
+  std::function<absl::Status(Buffer&, int64_t size)> grow;
 };
 
 // Checks every step and sizes the run, given the types of the inputs and of the stored tensors.
@@ -132,22 +150,23 @@ struct UndoRecord {
   Name name;
   BufferPtr target;
   Footprint footprint;
-  BufferPtr old_bytes;  // As ReadFootprint gives them.
+  BufferPtr old_bytes;  // As ReadFootprint gives them, or null for rows that are new.
 };
 
 struct StoredWrite {
   Name name;
   Tensor tensor;  // Row-major, and the whole of a buffer that no other stored tensor shares.
-  // `tensor` is the one that was passed in, changed where the undo log says. Otherwise it is new,
-  // and takes the old one's place.
+  // `tensor` is the one that was passed in, changed where the undo log says, and perhaps of another
+  // length. Otherwise it is new, and takes the old one's place.
   bool in_place = false;
   bool is_zero = false;  // Every byte is known to be 0.
 };
 
 struct Outcome {
   std::vector<Output> outputs;
-  std::vector<StoredWrite> writes;   // One for each name written.
-  std::vector<UndoRecord> undo_log;  // In order; only with keep_undo_log.
+  std::vector<StoredWrite> writes;             // One for each name written.
+  std::vector<UndoRecord> undo_log;            // In order; only with keep_undo_log.
+  absl::InlinedVector<int64_t, 1> first_rows;  // Of each append.
 };
 
 // Restores the bytes that the writes changed.

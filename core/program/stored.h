@@ -32,7 +32,24 @@ struct Listing {
   TensorType type;
   Version version = kAbsent;
   bool ephemeral = false;
+  Attributes attributes;
 };
+
+// Of one tensor's attributes.
+inline constexpr int64_t kMaxAttributeBytes = 64 << 10;
+
+inline int64_t BytesIn(const Attributes& attributes) {
+  size_t bytes = 0;
+  for (const auto& [key, value] : attributes) bytes += key.size() + value.size();
+  return static_cast<int64_t>(bytes);
+}
+
+inline absl::Status CheckAttributeBytes(const Attributes& attributes) {
+  if (BytesIn(attributes) <= kMaxAttributeBytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("the attributes would have ",
+                                                   BytesIn(attributes), " bytes, but the limit is ",
+                                                   kMaxAttributeBytes));
+}
 
 inline absl::Status CheckStoredName(absl::string_view field, const Name& name) {
   constexpr size_t kMaxNameBytes = 1024;

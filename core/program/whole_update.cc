@@ -65,7 +65,8 @@ std::optional<Function> FunctionOf(const Map& map, const Operands& operands) {
 
 std::optional<WholeUpdate> WholeUpdate::Of(const Program& program,
                                            absl::FunctionRef<Tensor(const Name&)> find) {
-  if (program.steps.empty() || !program.outputs.empty()) return std::nullopt;
+  if (program.steps.empty() || !program.outputs.empty() || !program.attributes.empty())
+    return std::nullopt;
   const Step& last = program.steps.back();
   const auto* const update = std::get_if<UpdateSubview>(&last.operation);
   const auto* const map = std::get_if<Map>(&last.operation);

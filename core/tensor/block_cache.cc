@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <cstring>
 
 #include "absl/base/dynamic_annotations.h"
 
@@ -16,6 +17,7 @@ constexpr int64_t kPage = 64 << 10;             // A multiple of every system's 
 constexpr int64_t kLargestBlock = int64_t{1} << 56;
 constexpr int64_t kMostKeptBytes = int64_t{2} << 30;
 constexpr size_t kMostKeptBlocks = 256;
+constexpr int64_t kMostSpareBytes = int64_t{1} << 30;
 
 int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
 
@@ -31,6 +33,8 @@ Block AllocateSmall(int64_t size) {
 }
 
 }  // namespace
+
+bool Block::is_mapped() const { return capacity >= kSmallestMapped; }
 
 // Huge pages spare random access its TLB misses, and need an aligned address.
 Block MapPages(int64_t capacity) {
@@ -96,6 +100,34 @@ void BlockCache::Release(Block block) {
     bytes_ += block.capacity;
   }
   Shrink(kMostKeptBytes);
+}
+
+Block BlockCache::Resize(Block block, int64_t kept, int64_t size) {
+  if (size > kLargestBlock) return {};
+  const int64_t needed = RoundUp(size, kPage);
+  if (block.capacity < kSmallestMapped || size < kSmallestMapped) {
+    const Block other = size < kSmallestMapped ? AllocateSmall(size) : MapPages(needed);
+    if (other.data == nullptr) return other;
+    std::memcpy(other.Aligned(), block.Aligned(), kept);
+    Release(block);
+    return other;
+  }
+  if (size <= kept) {
+    if (needed < block.capacity) munmap(block.data + needed, block.capacity - needed);
+    return {block.data, needed};
+  }
+  if (size <= block.capacity) return block;
+  // Pages that are never touched cost nothing, and spare the next growth a move. Moving to an
+  // aligned address keeps huge pages whole.
+  const Block larger = MapPages(needed + std::min(needed, kMostSpareBytes));
+  if (larger.data == nullptr) return larger;
+  if (mremap(block.data, block.capacity, larger.capacity, MREMAP_MAYMOVE | MREMAP_FIXED,
+             larger.data) == MAP_FAILED) {
+    munmap(larger.data, larger.capacity);
+    return {};
+  }
+  if (needed >= kHugePage) madvise(larger.data, larger.capacity, MADV_HUGEPAGE);
+  return {larger.data, larger.capacity};
 }
 
 void BlockCache::Shrink(int64_t room) {

@@ -17,6 +17,8 @@ struct Block {
   int64_t capacity = 0;
   bool is_fresh = false;  // Newly mapped, and so all zeros.
 
+  bool is_mapped() const;
+
   // Returns the first aligned address in the block, where the caller's bytes begin.
   std::byte* Aligned() const {
     return data + (-std::bit_cast<uintptr_t>(data) & (Allocator::kAlignment - 1));
@@ -41,6 +43,10 @@ class BlockCache {
   Block Acquire(int64_t size, int64_t room);
 
   void Release(Block block);
+
+  // Gives a block of `size` bytes with the first `kept` of this one's, which it replaces. Its pages
+  // from the old capacity on are fresh. If its data is null, the old block stays.
+  Block Resize(Block block, int64_t kept, int64_t size);
 
   // Returns the oldest cached blocks to the system, until at most `room` bytes are kept.
   void Shrink(int64_t room);

@@ -17,6 +17,10 @@ class BorrowedBuffer final : public Buffer {
 
 }  // namespace
 
+absl::Status Buffer::Resize(int64_t /*size*/) {
+  return absl::InternalError("only a buffer from a pool can be resized");
+}
+
 BufferPtr BorrowBuffer(void* data, int64_t size, std::shared_ptr<const void> owner) {
   return std::make_shared<BorrowedBuffer>(data, size, std::move(owner));
 }

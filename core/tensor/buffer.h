@@ -27,9 +27,18 @@ class Buffer {
   // Whether its pages came straight from the system, which zeroes each when it is first touched.
   bool began_as_zeros() const { return began_as_zeros_; }
 
+  // Changes the size and keeps the bytes, though perhaps at another address. New bytes are zeros. A
+  // large buffer is not copied. Nothing else may use it meanwhile, and only growth can fail.
+  virtual absl::Status Resize(int64_t size);
+
  protected:
   Buffer(std::byte* data, int64_t size, bool borrowed = false, bool began_as_zeros = false)
       : data_(data), size_(size), borrowed_(borrowed), began_as_zeros_(began_as_zeros) {}
+
+  void Place(std::byte* data, int64_t size) {
+    data_ = data;
+    size_ = size;
+  }
 
  private:
   std::byte* data_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -125,7 +126,37 @@ class MemoryPool::PooledBuffer final : public Buffer {
       : Buffer(block.Aligned(), size, /*borrowed=*/false, block.is_fresh),
         block_(block),
         budget_(std::move(budget)),
-        account_(std::move(account)) {}
+        account_(std::move(account)),
+        fresh_from_(block.is_fresh ? size : block.capacity) {}
+
+  absl::Status Resize(int64_t new_size) override {
+    const int64_t old_size = size();
+    if (new_size == old_size) return absl::OkStatus();
+    if (new_size > old_size) {
+      RETURN_IF_ERROR(budget_->Charge(new_size - old_size, absl::InfinitePast()));
+      budget_->cache().Shrink(budget_->limit() - budget_->used());
+    }
+    const Block block = budget_->cache().Resize(block_, std::min(old_size, new_size), new_size);
+    if (block.data == nullptr && new_size > old_size) {
+      budget_->Refund(new_size - old_size);
+      return OutOfMemory("the system could not supply ", new_size, " bytes of memory");
+    }
+    if (block.data != nullptr) {
+      if (block.is_fresh) {
+        fresh_from_ = new_size;
+      } else if (!block.is_mapped() || new_size < old_size) {
+        fresh_from_ = block.capacity;
+      }
+      block_ = block;
+    }
+    Place(block_.Aligned(), new_size);
+    if (new_size < old_size) budget_->Refund(old_size - new_size);
+    const int64_t stale_end = std::min(fresh_from_, new_size);
+    if (!block.is_fresh && stale_end > old_size)
+      std::memset(data() + old_size, 0, stale_end - old_size);
+    fresh_from_ = std::max(fresh_from_, new_size);
+    return absl::OkStatus();
+  }
 
   ~PooledBuffer() override {
     budget_->cache().Release(block_);
@@ -136,6 +167,7 @@ class MemoryPool::PooledBuffer final : public Buffer {
   Block block_;
   std::shared_ptr<Budget> budget_;
   std::shared_ptr<Account> account_;
+  int64_t fresh_from_;  // The block's bytes from here on have never been written.
 };
 
 MemoryPool::MemoryPool(int64_t limit) : budget_(std::make_shared<Budget>(limit)) {}

@@ -6,7 +6,7 @@
 namespace tensorops::wire {
 namespace {
 
-static_assert(std::to_underlying(Cause::kInternal) == v1::Cause_MAX);
+static_assert(std::to_underlying(Cause::kNoSuchSnapshot) == v1::Cause_MAX);
 static_assert(std::to_underlying(WriteOutcome::kNotExamined) == v1::Outcome_MAX);
 
 // gRPC allows 8 KiB of metadata, and its percent-encoding can triple a message.

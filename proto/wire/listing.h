@@ -10,6 +10,9 @@
 
 namespace tensorops::wire {
 
+void EncodeListing(const Listing& listed, v1::StoredTensor& message);
+absl::StatusOr<Listing> DecodeListing(const v1::StoredTensor& message);
+
 // Gives, in order, up to `count` of the tensors that have the prefix and come after a name.
 using Lister = absl::FunctionRef<absl::StatusOr<std::vector<Listing>>(
     const Name& prefix, const Name& after, int count)>;

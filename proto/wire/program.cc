@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/base/status.h"
+#include "proto/wire/attributes.h"
 #include "proto/wire/messages.h"
 #include "proto/wire/operations.h"
 #include "proto/wire/tensors.h"
@@ -40,6 +41,9 @@ absl::StatusOr<Program> DecodeProgram(const v1::ExecuteRequest& request) {
       return WithContext(context, status);
     }
   }
+  for (const v1::AttributeChange& change : request.attributes()) {
+    ASSIGN_OR_RETURN(program.attributes.emplace_back(), DecodeAttributeChange(change));
+  }
   return program;
 }
 
@@ -47,6 +51,8 @@ void EncodeProgram(const Program& program, v1::ExecuteRequest& request) {
   for (const Step& step : program.steps) EncodeStep(step, *request.add_steps());
   request.mutable_outputs()->Add(program.outputs.begin(), program.outputs.end());
   request.set_overwrite(program.overwrite);
+  for (const AttributeChange& change : program.attributes)
+    EncodeAttributeChange(change, *request.add_attributes());
 }
 
 absl::StatusOr<absl::Duration> DecodeTimeout(const v1::ExecuteRequest& request) {

@@ -11,8 +11,8 @@
 
 namespace tensorops::wire {
 
-// Takes `steps`, `outputs` and `overwrite`. An unknown field or enum value, in the request or at
-// any depth in a step, is INVALID_ARGUMENT.
+// Takes `steps`, `outputs`, `overwrite` and `attributes`. An unknown field or enum value, in the
+// request or at any depth in a step, is INVALID_ARGUMENT.
 absl::StatusOr<Program> DecodeProgram(const v1::ExecuteRequest& request);
 
 void EncodeProgram(const Program& program, v1::ExecuteRequest& request);

@@ -13,6 +13,10 @@ inline constexpr char kSessionMethod[] = "/tensorops.v1.TensorOps/Session";
 inline constexpr char kInferMethod[] = "/tensorops.v1.TensorOps/Infer";
 inline constexpr char kListTensorsMethod[] = "/tensorops.v1.TensorOps/ListTensors";
 inline constexpr char kDeleteTensorMethod[] = "/tensorops.v1.TensorOps/DeleteTensor";
+inline constexpr char kChangeCatalogMethod[] = "/tensorops.v1.TensorOps/ChangeCatalog";
+inline constexpr char kListSnapshotsMethod[] = "/tensorops.v1.TensorOps/ListSnapshots";
+inline constexpr char kExportTensorsMethod[] = "/tensorops.v1.TensorOps/ExportTensors";
+inline constexpr char kImportTensorsMethod[] = "/tensorops.v1.TensorOps/ImportTensors";
 inline constexpr char kGetServerInfoMethod[] = "/tensorops.v1.TensorOps/GetServerInfo";
 inline constexpr char kHealthCheckMethod[] = "/grpc.health.v1.Health/Check";
 
@@ -33,6 +37,8 @@ inline constexpr int64_t kMaxProgramBytes = 1 << 20;
 // The most tensors in one page of a listing. With the longest names and shapes, a page still fits
 // a default client's message limit.
 inline constexpr int kMaxPageSize = 1000;
+// A page ends once its attributes pass this.
+inline constexpr int64_t kMaxPageAttributeBytes = 1 << 20;
 
 // Either side pings a silent peer this often, and drops it if no answer comes in time. The server
 // accepts pings as often as kMinPingInterval, with or without open calls.

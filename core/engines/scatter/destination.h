@@ -24,6 +24,9 @@ struct Destination {
   // Optional: told what is about to change.
   std::function<absl::Status(const Footprint&)> before_write;
 
+  // Optional: the same for bytes that have just been added, and so have no old value to save.
+  std::function<absl::Status(const Footprint&)> before_first_write;
+
   Destination View(const Layout& layout) const {
     Destination view(tensor.View(layout), shared);
     if (before_write) view.before_write = before_write;
