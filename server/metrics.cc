@@ -41,6 +41,7 @@ class UsageCollector final : public prometheus::Collectable {
         {"memory_limit_bytes", "The memory limit.", pool_.limit()},
         {"stored_tensors", "Stored tensors.", usage.stored_tensors},
         {"stored_bytes", "The size of all stored tensors.", usage.stored_bytes},
+        {"snapshots", "Snapshots that are kept.", usage.snapshots},
         {"waiting_requests", "Requests that wait for a lock or memory.", usage.waiting_requests},
         {"journal_bytes", "The commit log that a restart would replay.", usage.log_bytes},
         {"disk_bytes", "The data folder's extents and log.", usage.disk_bytes},

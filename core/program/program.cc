@@ -64,6 +64,9 @@ Names UpdatedNamesOf(const Program& program) {
       }
     }
   }
+  for (const AttributeChange& change : program.attributes) {
+    if (!replaced.contains(change.name)) updated.push_back(change.name);
+  }
   SortUnique(updated);
   return updated;
 }

@@ -15,6 +15,7 @@
 #include "core/program/program.h"
 #include "core/program/stored.h"
 #include "core/tensor/memory_pool.h"
+#include "server/backend/catalog_change.h"
 #include "server/base/caller.h"
 
 namespace tensorops::server {
@@ -68,12 +69,32 @@ struct Reply {
   std::vector<std::shared_ptr<BlockSource>> sources;
 
   Versions versions;
+  absl::InlinedVector<int64_t, 1> first_rows;
   bool replayed = false;
 
   // Set only with Request::accepts_unsynced, for a write that is logged but not yet durable. It
   // must be called once, on any thread, and the reply holds only if it succeeds. So one thread can
   // wait for many writes.
   std::function<absl::Status()> await_sync;
+};
+
+// The tensors of ExportTensors, made only as fast as they are sent.
+class Exporter {
+ public:
+  virtual ~Exporter() = default;
+
+  // Gives the next tensors and bytes, each up to about 1 MiB. False if these are the last.
+  virtual absl::StatusOr<bool> Next(std::vector<Listing>& tensors, std::string& bytes) = 0;
+};
+
+// Takes the tensors of ImportTensors. Nothing is stored unless Commit succeeds.
+class Importer {
+ public:
+  virtual ~Importer() = default;
+
+  virtual absl::Status Announce(Listing tensor) = 0;
+  virtual absl::Status Append(absl::Span<const std::byte> bytes) = 0;
+  virtual absl::Status Commit() = 0;
 };
 
 struct Usage {
@@ -86,6 +107,7 @@ struct Usage {
   int64_t request_id_bytes = 0;
   absl::Duration throttled;  // How long writers have waited for checkpoints, in all.
   bool checkpoints_fail = false;
+  int64_t snapshots = 0;
 };
 
 class Backend {
@@ -113,6 +135,17 @@ class Backend {
   // The first `count` names that start with `prefix` and sort after `after`.
   virtual absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after,
                                                     int count, const Caller& caller) = 0;
+
+  // The reply has no outputs.
+  virtual absl::StatusOr<Reply> Change(const CatalogChange& change, const RequestOptions& options,
+                                       uint64_t fingerprint, const Caller& caller) = 0;
+  virtual absl::StatusOr<std::vector<SnapshotListing>> ListSnapshots(const Caller& caller) = 0;
+
+  // `caller` must outlive the result.
+  virtual absl::StatusOr<std::unique_ptr<Exporter>> Export(const Name& prefix,
+                                                           const Caller& caller) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Importer>> Import(bool overwrite,
+                                                           const Caller& caller) = 0;
 
   virtual Usage GetUsage() = 0;
 

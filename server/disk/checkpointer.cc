@@ -157,16 +157,19 @@ absl::StatusOr<bool> Checkpointer::Step(bool is_idle) {
   return false;
 }
 
-absl::Status Checkpointer::WriteBatch(const std::vector<Inventory::Candidate>& batch, double pace) {
+absl::Status Checkpointer::WriteBatch(std::vector<Inventory::Candidate> batch, double pace) {
   const absl::Time start = absl::Now();
   LogMark mark;
-  std::vector<Name> names;
+
   {
     const absl::MutexLock lock(&disk_.mutex);
     mark = disk_.log.end();
-    for (const Inventory::Candidate& extent : batch) {
-      const Inventory::StoredExtents* const tensor = disk_.inventory.Find(extent.tensor);
-      names.push_back(tensor != nullptr ? tensor->entry.name : "");
+    // A tensor may have grown since the plan was made.
+    for (Inventory::Candidate& extent : batch) {
+      const DiskTensor* const tensor = disk_.inventory.Find(extent.tensor);
+      extent.bytes = tensor == nullptr
+                         ? 0
+                         : ExtentRange(extent.index, disk_.extent_bytes, tensor->bytes).size();
     }
   }
   RETURN_IF_ERROR(disk_.log.AwaitDurable(mark.position));
@@ -175,13 +178,12 @@ absl::Status Checkpointer::WriteBatch(const std::vector<Inventory::Candidate>& b
   for (const Inventory::Candidate& extent : batch) batch_bytes += extent.bytes;
   ExtentFileWriter file(folder, /*is_large=*/batch_bytes >= disk_.extent_bytes / 2);
   std::vector<ExtentEntry> copies;
-  for (const Inventory::Candidate& extent : batch) {
+  for (Inventory::Candidate& extent : batch) {
     const auto read = [&](int64_t offset, absl::Span<std::byte> bytes) {
       if (stopping_) return absl::CancelledError("the server is stopping");
-      // A tensor that is gone has been dropped from the inventory too, so its copy is not
-      // installed.
-      if (!source_.ReadDurable(names[copies.size()], extent.tensor, mark.position, offset, bytes)) {
+      if (!source_.ReadDurable(extent.tensor, mark.position, offset, bytes)) {
         std::ranges::fill(bytes, std::byte{0});
+        extent.tensor = 0;  // So the copy is not installed.
       }
       Allow(allowed_volume_ + static_cast<int64_t>(static_cast<double>(bytes.size()) / pace));
       return absl::OkStatus();
@@ -196,15 +198,18 @@ absl::Status Checkpointer::WriteBatch(const std::vector<Inventory::Candidate>& b
     disk_.inventory.Install(batch, copies, mark);
   }
   disk_.options.on_checkpoint(absl::Now() - start);
+  // A tensor that a rollback is still loading would be chosen again at once.
+  if (std::ranges::all_of(batch, [](const auto& extent) { return extent.tensor == 0; }))
+    absl::SleepFor(absl::Milliseconds(10));
   return absl::OkStatus();
 }
 
 int64_t Checkpointer::FreeableBytes() const {
   const absl::MutexLock lock(&disk_.mutex);
   const Inventory& inventory = disk_.inventory;
-  const Position replay_from = inventory.OldestDirty().value_or(disk_.log.end()).position;
-  return inventory.garbage().bytes + inventory.SpilledBytesBefore(replay_from) +
-         disk_.segments.BytesBefore(replay_from);
+  const NeededLog needed = inventory.NeededLogAt(disk_.log.end());
+  return inventory.files().garbage().bytes + inventory.UnneededSpillBytes(needed) +
+         disk_.segments.UnneededBytes(needed);
 }
 
 absl::Status Checkpointer::ReplaceManifest() {
@@ -212,15 +217,19 @@ absl::Status Checkpointer::ReplaceManifest() {
   Folder& folder = *disk_.folder;
   ManifestEntry first{.salt = disk_.salt, .extent_bytes = disk_.extent_bytes};
   std::vector<Entry> entries;
-  Inventory::Garbage garbage;
+  Garbage garbage;
+  NeededLog needed;
   {
     const absl::MutexLock lock(&disk_.mutex);
     const LogMark end = disk_.log.end();
     first.position = end.position;
-    first.replay_from = disk_.inventory.OldestDirty().value_or(end).position;
-    entries = disk_.inventory.Entries();
-    disk_.inventory.DropSpillsBefore(first.replay_from);
-    garbage = disk_.inventory.TakeGarbage();
+    needed = disk_.inventory.NeededLogAt(end);
+    first.replay_from = needed.from;
+    // The manifest on disk needs these spills until it has been replaced, and they are garbage till
+    // then.
+    disk_.inventory.DropUnneededSpills(needed);
+    entries = disk_.inventory.Entries(needed.from);
+    garbage = disk_.inventory.files().TakeGarbage();
   }
   const auto list = [&](EntryVisitor visit) {
     for (const Entry& entry : entries) RETURN_IF_ERROR(visit(entry));
@@ -235,10 +244,10 @@ absl::Status Checkpointer::ReplaceManifest() {
   }();
   if (!status.ok()) {
     const absl::MutexLock lock(&disk_.mutex);
-    disk_.inventory.ReturnGarbage(garbage);
+    disk_.inventory.files().AddGarbage(garbage);
     return status;
   }
-  disk_.segments.Retire(first.replay_from);
+  disk_.segments.Retire(needed);
   for (const auto& [file, size] : garbage.files) {
     const bool is_like_extent = size >= disk_.extent_bytes / 2 && size <= 2 * disk_.extent_bytes;
     is_like_extent ? folder.KeepSpare(file, size) : folder.Discard(folder.DataPath(file));

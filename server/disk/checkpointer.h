@@ -44,7 +44,7 @@ class Checkpointer {
   // Does the next piece of work, and returns false if there is none.
   absl::StatusOr<bool> Step(bool is_idle);
   absl::StatusOr<LogBounds> Bounds() const;
-  absl::Status WriteBatch(const std::vector<Inventory::Candidate>& batch, double pace);
+  absl::Status WriteBatch(std::vector<Inventory::Candidate> batch, double pace);
   int64_t FreeableBytes() const;
   absl::Status ReplaceManifest();
   void RemoveSpareFiles();

@@ -17,6 +17,12 @@ constexpr Version kVersionsAtOnce = Version{1} << 28;
 // The next segment is readied when the log has room for only this many more frames.
 constexpr int64_t kFramesAhead = 16;
 
+bool IsPartOfDelete(const Entry& entry) {
+  return std::holds_alternative<DropEntry>(entry) ||
+         std::holds_alternative<DropSnapshotEntry>(entry) ||
+         std::holds_alternative<RequestEntry>(entry);
+}
+
 // Starting from the clock keeps an emptied or restored folder from repeating old versions.
 Version FirstVersion(Version ceiling) {
   return std::max<Version>(ceiling, std::max<int64_t>(absl::ToUnixMicros(absl::Now()), 1));
@@ -40,8 +46,7 @@ absl::StatusOr<Version> Disk::NewVersions(int64_t count, const Caller& caller) {
     return absl::OkStatus();
   };
   Position end = 0;
-  RETURN_IF_ERROR(
-      Append(build, /*frees_space=*/false, caller, [&](Position position) { end = position; }));
+  RETURN_IF_ERROR(Append(build, caller, [&](Position position) { end = position; }));
   RETURN_IF_ERROR(AwaitDurable(end));
   // If a racing writer's higher ceiling is lost here, it is only raised again sooner.
   version_ceiling_ = entry.ceiling;
@@ -76,14 +81,17 @@ absl::Status Disk::MakeRoom(int64_t bytes, bool frees_space) {
   return absl::OkStatus();
 }
 
-absl::Status Disk::Append(absl::FunctionRef<absl::Status(Record&)> build, bool frees_space,
-                          const Caller& caller, absl::FunctionRef<void(Position)> on_logged) {
+absl::Status Disk::Append(absl::FunctionRef<absl::Status(Record&)> build, const Caller& caller,
+                          absl::FunctionRef<void(Position)> on_logged) {
   const auto attempt = [&] {
     RETURN_IF_ERROR(failure());
     Record record(state_, caller);
     RETURN_IF_ERROR(build(record));
     RETURN_IF_ERROR(record.SpillIfLarge());
-    return TryAppend(record, frees_space, on_logged);
+    RETURN_IF_ERROR(TryAppend(record, on_logged));
+    if (!record.entries_.empty() && std::holds_alternative<SnapshotEntry>(record.entries_.front()))
+      folding_->Wake();
+    return absl::OkStatus();
   };
   absl::Status status = attempt();
   if (!absl::IsResourceExhausted(status)) return status;
@@ -91,8 +99,8 @@ absl::Status Disk::Append(absl::FunctionRef<absl::Status(Record&)> build, bool f
   return checkpointer_->Reclaim().ok() ? attempt() : status;
 }
 
-absl::Status Disk::TryAppend(Record& record, bool frees_space,
-                             absl::FunctionRef<void(Position)> on_logged) {
+absl::Status Disk::TryAppend(Record& record, absl::FunctionRef<void(Position)> on_logged) {
+  const bool frees_space = std::ranges::all_of(record.entries_, IsPartOfDelete);
   std::string entries;
   for (const Entry& entry : record.entries_) AppendEntry(entry, entries);
   const bool has_patches = record.spill_.file == 0;
@@ -113,7 +121,7 @@ absl::Status Disk::TryAppend(Record& record, bool frees_space,
       if (state_.log.HasRoom(needed)) {
         Inventory& inventory = state_.inventory;
         const LogMark start = state_.log.end();
-        const int64_t garbage = inventory.garbage().bytes;
+        const int64_t garbage = inventory.files().garbage().bytes;
         for (const Entry& entry : record.entries_) inventory.Apply(entry, start);
         for (const LivePatch& patch : record.patches_) {
           inventory.NotePatch(patch.tensor, patch.offsets,
@@ -121,7 +129,7 @@ absl::Status Disk::TryAppend(Record& record, bool frees_space,
         }
         record.new_files_.clear();
         on_logged(state_.log.Append(size, record.spill_.size, encode));
-        checkpointer_->NoteRecord(inventory.garbage().bytes > garbage);
+        checkpointer_->NoteRecord(frees_space || inventory.files().garbage().bytes > garbage);
         return absl::OkStatus();
       }
     }
@@ -131,15 +139,86 @@ absl::Status Disk::TryAppend(Record& record, bool frees_space,
   }
 }
 
+Position Disk::end() {
+  const absl::MutexLock lock(&state_.mutex);
+  return state_.log.end().position;
+}
+
+absl::StatusOr<std::shared_ptr<const DiskSnapshot>> Disk::Lease(const Name& prefix) {
+  state_.mutex.Lock();
+  const DiskSnapshot* const added =
+      state_.inventory.AddSnapshot({.prefix = prefix, .position = state_.log.end().position}).get();
+  state_.mutex.Unlock();
+  std::shared_ptr<const DiskSnapshot> lease(added, [this](const DiskSnapshot* ended) {
+    const absl::MutexLock lock(&state_.mutex);
+    state_.inventory.DropSnapshot(*ended);
+    checkpointer_->NoteRecord(/*frees_space=*/true);
+  });
+  RETURN_IF_ERROR(AwaitDurable(lease->entry.position));
+  return lease;
+}
+
+absl::StatusOr<std::shared_ptr<const DiskSnapshot>> Disk::FindFolded(const std::string& name,
+                                                                     const Caller& caller) {
+  state_.mutex.Lock();
+  std::shared_ptr<const DiskSnapshot> snapshot = state_.inventory.FindSnapshot(name);
+  state_.mutex.Unlock();
+  if (snapshot != nullptr) RETURN_IF_ERROR(folding_->Await(*snapshot, caller));
+  return snapshot;
+}
+
+std::vector<SnapshotListing> Disk::ListSnapshots() {
+  std::vector<SnapshotListing> listed;
+  const absl::MutexLock lock(&state_.mutex);
+  for (const auto& snapshot : state_.inventory.snapshots()) {
+    const SnapshotEntry& entry = snapshot->entry;
+    if (entry.name.empty()) continue;
+    SnapshotListing& listing =
+        listed.emplace_back(entry.name, entry.prefix, absl::FromUnixMicros(entry.micros),
+                            std::ssize(snapshot->tensors));
+    for (const auto& [id, tensor] : snapshot->tensors) {
+      listing.bytes += tensor.bytes;
+      for (const auto& [index, extent] : tensor.extents) {
+        if (extent.dirty_since) {
+          listing.held_bytes += ExtentRange(index, state_.extent_bytes, tensor.bytes).size();
+        } else if (extent.stored.file != 0 &&
+                   !state_.inventory.files().IsUsedBy(extent.stored.file, FileUses::kTensors)) {
+          listing.held_bytes += extent.stored.size;
+        }
+      }
+    }
+  }
+  return listed;
+}
+
+int64_t Disk::SnapshotHeapBytes(const Name& prefix) {
+  const absl::MutexLock lock(&state_.mutex);
+  return HeapBytes(state_.inventory.tensors(), prefix);
+}
+
+absl::StatusOr<std::vector<ExtentEntry>> Disk::Stage(absl::Span<const Bytes> parts) {
+  const auto attempt = [&]() -> absl::StatusOr<std::vector<ExtentEntry>> {
+    RETURN_IF_ERROR(checkpointer_->HoldReserves(state_.extent_bytes));
+    return WritePacked(*state_.folder, state_.extent_bytes, parts);
+  };
+  absl::StatusOr<std::vector<ExtentEntry>> extents = attempt();
+  return absl::IsResourceExhausted(extents.status()) && checkpointer_->Reclaim().ok()
+             ? attempt()
+             : std::move(extents);
+}
+
 void Disk::AddUsage(Usage& usage) {
   usage.written_bytes = state_.folder->written_bytes();
   usage.throttled = checkpointer_->throttled();
   usage.checkpoints_fail = checkpointer_->is_failing();
   const absl::MutexLock lock(&state_.mutex);
+  usage.snapshots = std::ranges::count_if(state_.inventory.snapshots(), [](const auto& snapshot) {
+    return !snapshot->entry.name.empty();
+  });
   const LogMark end = state_.log.end();
   usage.log_bytes = end.volume - state_.inventory.OldestDirty().value_or(end).volume;
   usage.disk_bytes =
-      state_.inventory.file_bytes() + state_.segments.bytes() + state_.folder->spare_bytes();
+      state_.inventory.files().bytes() + state_.segments.bytes() + state_.folder->spare_bytes();
 }
 
 }  // namespace tensorops::server

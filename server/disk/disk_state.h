@@ -21,8 +21,9 @@ class CheckpointSource {
   virtual ~CheckpointSource() = default;
 
   // Copies a tensor's bytes from `offset` on, as they are with every commit up to `durable` and
-  // none that is not yet durable. False if the name no longer has that tensor.
-  virtual bool ReadDurable(const Name& name, TensorId tensor, Position durable, int64_t offset,
+  // none that is not yet durable. Past its end they are zeros. False if memory does not have that
+  // tensor: no longer, or not yet.
+  virtual bool ReadDurable(TensorId tensor, Position durable, int64_t offset,
                            absl::Span<std::byte> bytes) = 0;
 
   // Visits the entries that stand for the request ids in the records before `position`.

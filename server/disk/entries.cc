@@ -114,13 +114,32 @@ absl::Status ForEachEntry(Bytes bytes, const Path& source, EntryVisitor visit) {
   return absl::OkStatus();
 }
 
+AttributesEntry AttributesEntry::Of(TensorId tensor, const Attributes& attributes) {
+  AttributesEntry entry{tensor};
+  for (const auto& [key, value] : attributes) {
+    entry.sizes.insert(entry.sizes.end(), {key.size(), value.size()});
+    absl::StrAppend(&entry.text, key, value);
+  }
+  return entry;
+}
+
+std::optional<Attributes> AttributesEntry::attributes() const {
+  Attributes attributes(sizes.size() / 2);
+  size_t at = 0;
+  for (size_t i = 0; i < 2 * attributes.size(); at += sizes[i++]) {
+    if (sizes[i] > text.size() - at) return std::nullopt;
+    (i % 2 == 0 ? attributes[i / 2].first : attributes[i / 2].second) = text.substr(at, sizes[i]);
+  }
+  return attributes;
+}
+
 int64_t LivePatch::encoded_size() const {
-  const size_t runs = offsets.size() * run_bytes;
+  const size_t runs = content == nullptr ? 0 : offsets.size() * run_bytes;
   return static_cast<int64_t>((6 + offsets.size()) * kWordBytes + runs + PaddingAfter(runs));
 }
 
 void LivePatch::Encode(ByteSink sink) const {
-  const uint64_t runs = offsets.size() * run_bytes;
+  const uint64_t runs = content == nullptr ? 0 : offsets.size() * run_bytes;
   PutField(uint64_t{Entry(PatchEntry()).index() + 1}, sink);
   PutField(encoded_size() - 2 * kWordBytes, sink);
   PutField(tensor, sink);
@@ -129,6 +148,7 @@ void LivePatch::Encode(ByteSink sink) const {
   if (shift == 0) sink(BytesOf(offsets));
   for (size_t i = 0; shift != 0 && i < offsets.size(); ++i) PutField(offsets[i] + shift, sink);
   PutField(runs, sink);
+  if (runs == 0) return;
   if (run_bytes > kMostGatheredRunBytes) {
     for (const int64_t offset : offsets) sink(Bytes(content + offset + shift, run_bytes));
   } else {

@@ -8,8 +8,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
@@ -62,9 +64,13 @@ struct ExtentEntry {
   uint64_t checksum = 0;  // Of its table of block checksums.
   // It includes every record that starts before this. In the log it is 0, and means that record.
   Position position = 0;
+  // How many of the tensor's bytes it holds. The tensor may have grown or been cut since.
+  int64_t length = 0;
+  uint64_t unfolded = 0;  // 1 for a snapshot's extent that still needs patches from the log.
 
   void Fields(this auto& self, auto&& visit) {
-    visit(self.tensor, self.index, self.file, self.offset, self.size, self.checksum, self.position);
+    visit(self.tensor, self.index, self.file, self.offset, self.size, self.checksum, self.position,
+          self.length, self.unfolded);
   }
 };
 
@@ -74,7 +80,7 @@ struct PatchEntry {
   TensorId tensor = 0;
   int64_t run_bytes = 0;
   absl::Span<const int64_t> offsets;
-  Bytes runs;
+  Bytes runs;  // Empty if they are all zeros.
 
   void Fields(this auto& self, auto&& visit) {
     visit(self.tensor, self.run_bytes, self.offsets, self.runs);
@@ -85,8 +91,10 @@ struct PatchEntry {
 struct SpillEntry {
   FileId file = 0;
   int64_t size = 0;
+  Position position =
+      0;  // Of its record. Set only in the manifest, for a spill that a snapshot needs.
 
-  void Fields(this auto& self, auto&& visit) { visit(self.file, self.size); }
+  void Fields(this auto& self, auto&& visit) { visit(self.file, self.size, self.position); }
 };
 
 // A write that was applied with an id.
@@ -94,7 +102,7 @@ struct RequestEntry {
   Hash128 key;  // Of its request_id.
   uint64_t fingerprint = 0;
   int64_t micros = 0;  // When it was applied or, for a numbered id, the id's birth.
-  absl::InlinedVector<Version, 2> versions;  // In the order of Reply::versions.
+  absl::InlinedVector<Version, 2> versions;  // Reply::versions, and then Reply::first_rows.
   // These are set for a numbered id.
   Hash128 writer;
   uint64_t number = 0;
@@ -139,9 +147,60 @@ struct ManifestEntry {
   }
 };
 
+// Changes the first dimension. New rows are zeros, and the extents past a cut are dropped.
+struct ResizeEntry {
+  TensorId tensor = 0;
+  int64_t rows = 0;
+
+  void Fields(this auto& self, auto&& visit) { visit(self.tensor, self.rows); }
+};
+
+struct RenameEntry {
+  TensorId tensor = 0;
+  Name name;
+
+  void Fields(this auto& self, auto&& visit) { visit(self.tensor, self.name); }
+};
+
+// Replaces all of a tensor's attributes.
+struct AttributesEntry {
+  static AttributesEntry Of(TensorId tensor, const Attributes& attributes);
+  // Unset if the sizes do not fit the text.
+  std::optional<Attributes> attributes() const;
+
+  TensorId tensor = 0;
+  std::vector<uint64_t> sizes;  // Of each key and its value in turn.
+  std::string text;
+
+  void Fields(this auto& self, auto&& visit) { visit(self.tensor, self.sizes, self.text); }
+};
+
+// In the log, it keeps the tensors under a prefix as they are. In the manifest, the entries about
+// tensors that follow it are the snapshot's.
+struct SnapshotEntry {
+  std::string name;
+  Name prefix;
+  int64_t micros = 0;
+  // These are 0 in the log. Its unfolded extents need the records from `replay_from` to `position`.
+  Position position = 0;
+  Position replay_from = 0;
+
+  void Fields(this auto& self, auto&& visit) {
+    visit(self.name, self.prefix, self.micros, self.position, self.replay_from);
+  }
+};
+
+struct DropSnapshotEntry {
+  std::string name;
+
+  void Fields(this auto& self, auto&& visit) { visit(self.name); }
+};
+
 // An entry's type is its place in this list, from 1 on. New types go at the end.
-using Entry = std::variant<TensorEntry, VersionEntry, DropEntry, ExtentEntry, PatchEntry,
-                           SpillEntry, RequestEntry, WriterEntry, CeilingEntry, ManifestEntry>;
+using Entry =
+    std::variant<TensorEntry, VersionEntry, DropEntry, ExtentEntry, PatchEntry, SpillEntry,
+                 RequestEntry, WriterEntry, CeilingEntry, ManifestEntry, ResizeEntry, RenameEntry,
+                 AttributesEntry, SnapshotEntry, DropSnapshotEntry>;
 
 using EntryVisitor = absl::FunctionRef<absl::Status(const Entry&)>;
 using ByteSink = absl::FunctionRef<void(Bytes)>;
@@ -157,7 +216,7 @@ struct LivePatch {
   void Encode(ByteSink sink) const;
 
   TensorId tensor = 0;
-  const std::byte* content = nullptr;
+  const std::byte* content = nullptr;  // Null for zeros.
   int64_t run_bytes = 0;
   absl::Span<const int64_t> offsets;
   int64_t shift = 0;  // Added to each offset, for a part of a long run.

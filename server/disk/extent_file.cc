@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "absl/cleanup/cleanup.h"
 #include "core/base/status.h"
 #include "core/tensor/buffer.h"
 #include "server/disk/in_parallel.h"
@@ -44,8 +45,11 @@ absl::StatusOr<ExtentEntry> ExtentFileWriter::Add(Range range, ContentReader rea
   const Bytes table = BytesOf(absl::MakeSpan(checksums));
   RETURN_IF_ERROR(writer_->Append(table));
   is_needed_ = true;
-  return ExtentEntry{
-      .file = id_, .offset = start, .size = writer_->size() - start, .checksum = Hash(table)};
+  return ExtentEntry{.file = id_,
+                     .offset = start,
+                     .size = writer_->size() - start,
+                     .checksum = Hash(table),
+                     .length = range.size()};
 }
 
 absl::Status ExtentFileWriter::Finish() && {
@@ -58,7 +62,14 @@ absl::Status ExtentFileWriter::Finish() && {
 
 absl::Status ReadExtent(const Folder& folder, const ExtentEntry& extent,
                         absl::Span<std::byte> bytes) {
-  if (extent.file == 0) return absl::OkStatus();
+  if (extent.file == 0 || bytes.empty()) return absl::OkStatus();
+  if (extent.length > std::ssize(bytes)) {
+    std::vector<std::byte> whole(extent.length);
+    RETURN_IF_ERROR(ReadExtent(folder, extent, absl::MakeSpan(whole)));
+    std::memcpy(bytes.data(), whole.data(), bytes.size());
+    return absl::OkStatus();
+  }
+  bytes = bytes.first(extent.length);
   const Path path = folder.DataPath(extent.file);
   ASSIGN_OR_RETURN(const std::unique_ptr<File> file, OpenNeeded(folder.files(), path));
   std::vector<uint64_t> checksums(CeilDiv(std::ssize(bytes), kExtentBlockBytes));
@@ -85,6 +96,22 @@ absl::Status ReadExtent(const Folder& folder, const ExtentEntry& extent,
   return absl::OkStatus();
 }
 
+absl::Status CheckExtents(const Folder& folder, std::vector<ExtentEntry> extents) {
+  const auto place = [](const ExtentEntry& extent) {
+    return std::pair(extent.file, extent.offset);
+  };
+  std::erase_if(extents,
+                [](const ExtentEntry& extent) { return extent.file == 0 || extent.length == 0; });
+  if (extents.empty()) return absl::OkStatus();
+  std::ranges::sort(extents, {}, place);
+  extents.erase(std::ranges::unique(extents, {}, place).begin(), extents.end());
+  const int64_t longest = std::ranges::max(extents, {}, &ExtentEntry::length).length;
+  const AlignedBuffer buffers[] = {AlignedBuffer(longest), AlignedBuffer(longest)};
+  return InParallel(std::ssize(extents), std::size(buffers), [&](int64_t i, int worker) {
+    return ReadExtent(folder, extents[i], buffers[worker].span());
+  });
+}
+
 absl::StatusOr<std::vector<ExtentEntry>> WriteExtents(
     Folder& folder, TensorId tensor, int64_t tensor_bytes, int64_t extent_bytes,
     absl::FunctionRef<absl::Status(int64_t offset, absl::Span<std::byte> bytes, int worker)> read) {
@@ -109,9 +136,38 @@ absl::StatusOr<std::vector<ExtentEntry>> WriteExtents(
   return status;
 }
 
+absl::StatusOr<std::vector<ExtentEntry>> WritePacked(Folder& folder, int64_t extent_bytes,
+                                                     absl::Span<const Bytes> parts) {
+  std::vector<ExtentEntry> extents;
+  absl::Cleanup discard = [&] { DiscardExtents(folder, extents); };
+  while (extents.size() < parts.size()) {
+    size_t end = extents.size();
+    int64_t bytes = 0;
+    do {
+      bytes += std::ssize(parts[end++]);
+    } while (end < parts.size() && bytes + std::ssize(parts[end]) <= extent_bytes);
+    ExtentFileWriter file(folder, /*is_large=*/bytes >= extent_bytes / 2);
+    while (extents.size() < end) {
+      const Bytes part = parts[extents.size()];
+      ASSIGN_OR_RETURN(
+          const ExtentEntry extent,
+          file.Add({0, std::ssize(part)}, [&](int64_t offset, absl::Span<std::byte> target) {
+            std::memcpy(target.data(), part.data() + offset, target.size());
+            return absl::OkStatus();
+          }));
+      extents.push_back(extent);
+    }
+    RETURN_IF_ERROR(std::move(file).Finish());
+  }
+  std::move(discard).Cancel();
+  return extents;
+}
+
 void DiscardExtents(const Folder& folder, absl::Span<const ExtentEntry> extents) {
+  FileId last = 0;
   for (const ExtentEntry& extent : extents) {
-    if (extent.file != 0) folder.Discard(folder.DataPath(extent.file));
+    if (extent.file != 0 && std::exchange(last, extent.file) != extent.file)
+      folder.Discard(folder.DataPath(extent.file));
   }
 }
 

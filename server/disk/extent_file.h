@@ -7,6 +7,7 @@
 // can be found, read and checked with the table alone.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -21,8 +22,8 @@ namespace tensorops::server {
 
 // The bytes of a tensor of `tensor_bytes` that its extent `index` holds.
 inline Range ExtentRange(int64_t index, int64_t extent_bytes, int64_t tensor_bytes) {
-  return {index * extent_bytes,
-          index * extent_bytes + std::min(extent_bytes, tensor_bytes - index * extent_bytes)};
+  const int64_t begin = std::min(index * extent_bytes, tensor_bytes);
+  return {begin, std::min(begin + extent_bytes, tensor_bytes)};
 }
 
 // Fills `bytes` with those of a tensor from `offset` on. Both are whole elements.
@@ -49,9 +50,13 @@ class ExtentFileWriter {
   bool is_needed_ = false;
 };
 
-// Reads and checks an extent. It leaves the blocks of zeros in `bytes` as they are.
+// Reads and checks an extent, or as much of it as fits. It leaves `bytes` as they are for blocks of
+// zeros, and past the extent's length.
 absl::Status ReadExtent(const Folder& folder, const ExtentEntry& extent,
                         absl::Span<std::byte> bytes);
+
+// Reads and checks extents, with little memory.
+absl::Status CheckExtents(const Folder& folder, std::vector<ExtentEntry> extents);
 
 // Writes all of a tensor, several extents at a time, and syncs the files and their folder. `read`
 // also takes a worker's number, below kExtentWriters. After a failure, no file is left.
@@ -59,6 +64,11 @@ inline constexpr int kExtentWriters = 4;
 absl::StatusOr<std::vector<ExtentEntry>> WriteExtents(
     Folder& folder, TensorId tensor, int64_t tensor_bytes, int64_t extent_bytes,
     absl::FunctionRef<absl::Status(int64_t offset, absl::Span<std::byte> bytes, int worker)> read);
+
+// Writes each part as an extent, and syncs the files but not their folder. Small parts share a
+// file, so that they need no sync each. After a failure, no file is left.
+absl::StatusOr<std::vector<ExtentEntry>> WritePacked(Folder& folder, int64_t extent_bytes,
+                                                     absl::Span<const Bytes> parts);
 
 // Removes the files of extents that nothing has come to refer to.
 void DiscardExtents(const Folder& folder, absl::Span<const ExtentEntry> extents);

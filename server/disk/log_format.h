@@ -10,8 +10,10 @@
 // last whole record.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "server/disk/aligned_buffer.h"
 #include "server/disk/entries.h"
@@ -42,6 +44,27 @@ struct LogMark {
   // The disk space that the log and its spills take up to here, from any origin. Checkpoints are
   // paced by this, since a small record can take a whole disk block and a spill takes no position.
   int64_t volume = 0;
+};
+
+// The records that start in [from, to).
+struct LogRange {
+  bool Overlaps(LogRange other) const {
+    return std::max(from, other.from) < std::min(to, other.to);
+  }
+
+  Position from = 0;
+  Position to = 0;
+};
+
+// The log that is still needed: all from a position on, and the parts that snapshots need.
+struct NeededLog {
+  bool Overlaps(LogRange range) const {
+    return range.to > from ||
+           std::ranges::any_of(earlier, [&](LogRange part) { return part.Overlaps(range); });
+  }
+
+  Position from = 0;
+  std::vector<LogRange> earlier;
 };
 
 struct SegmentInfo {

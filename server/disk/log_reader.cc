@@ -13,7 +13,9 @@ namespace tensorops::server {
 namespace {
 
 constexpr int64_t kWindowBytes = 8 << 20;
-constexpr size_t kWindowsAtOnce = 5;  // One is replayed while the others are read and checked.
+// One window is replayed while the others are read and checked. A running server spares its memory.
+constexpr size_t kWindowsAtStart = 5;
+constexpr size_t kWindowsWhileServing = 2;
 
 struct FoundFrame {
   int64_t offset = 0;  // In the segment.
@@ -87,17 +89,15 @@ class LogReader {
 
   absl::StatusOr<LogTail> Read() && {
     RETURN_IF_ERROR(FindSegments());
-    RETURN_IF_ERROR(ReadFrames());
+    RETURN_IF_ERROR(ReadFrames(kWindowsAtStart, kNoFrame));
     const Position synced = std::max(folder_.least_synced(), manifest_.position);
     if (records_.end() < synced || records_.whole_end() < manifest_.position) {
       return Damaged(last_path_, absl::StrCat("the log ends at ", records_.end(),
                                               ", but was synced up to ", synced));
     }
     tail_.end.position = records_.whole_end();
-    // Removing files is slow, so those before the first one in use are left to the next checkpoint.
-    const bool first_is_used = !segments_.empty() && segments_.front().first < tail_.end.position;
-    for (const SegmentInfo& old : passed_)
-      first_is_used ? tail_.used.push_back(old) : tail_.unused.push_back(old.number);
+    // A snapshot may need the older segments. The next checkpoint removes those that none does.
+    tail_.used = std::move(passed_);
     for (const SegmentInfo& segment : segments_) {
       if (segment.first >= tail_.end.position) {
         tail_.unused.push_back(segment.number);
@@ -106,6 +106,15 @@ class LogReader {
       }
     }
     return std::move(tail_);
+  }
+
+  absl::Status ReadUntil(Position end, std::vector<SegmentInfo> segments) && {
+    segments_ = std::move(segments);
+    for (SegmentInfo& segment : segments_) segment.first = kNoFrame;
+    RETURN_IF_ERROR(ReadFrames(kWindowsWhileServing, end));
+    if (records_.whole_end() >= end) return absl::OkStatus();
+    return Damaged(last_path_, absl::StrCat("the log ends at ", records_.whole_end(),
+                                            ", but a snapshot needs it up to ", end));
   }
 
  private:
@@ -121,21 +130,27 @@ class LogReader {
       RETURN_IF_ERROR(file->Read(0, absl::MakeSpan(bytes)));
       const auto header = ParseFrameHeader(bytes, FrameHeader::Seed(manifest_.salt, number));
       if (header && header->position <= manifest_.replay_from) {
-        for (const SegmentInfo& old : segments_) passed_.push_back({old.number, old.size});
+        for (const SegmentInfo& old : segments_)
+          old.first == kNoFrame ? tail_.unused.push_back(old.number) : passed_.push_back(old);
         segments_.clear();
       }
-      segments_.push_back({number, size, kNoFrame});
+      segments_.push_back({number, size, header ? header->position : kNoFrame});
       tail_.last_number = number;
-      buffer_bytes_ = std::max(buffer_bytes_,
-                               std::min(InWholeDiskBlocks(size), kWindowBytes + kMostFrameBytes));
+    }
+    for (SegmentInfo& segment : segments_) {
+      segment.first = kNoFrame;
     }
     return absl::OkStatus();
   }
 
-  absl::Status ReadFrames() {
+  // Stops once it has passed `end`.
+  absl::Status ReadFrames(size_t at_once, Position end) {
     std::vector<Window> windows;
+    // Enough for any window, and a frame that ends past it.
+    int64_t buffer_bytes = 0;
     for (size_t segment = 0; segment < segments_.size(); ++segment) {
       const int64_t size = InWholeDiskBlocks(segments_[segment].size);
+      buffer_bytes = std::max(buffer_bytes, std::min(size, kWindowBytes + kMostFrameBytes));
       for (int64_t start = 0; start < size; start += kWindowBytes) {
         windows.push_back({segment, {start, std::min(start + kWindowBytes, size)}});
       }
@@ -143,16 +158,18 @@ class LogReader {
     std::deque<AlignedBuffer> buffers;
     std::deque<std::future<absl::StatusOr<std::vector<FoundFrame>>>> reads;
     for (size_t i = 0; i < windows.size(); ++i, reads.pop_front()) {
-      for (size_t next = i + reads.size(); next < std::min(i + kWindowsAtOnce, windows.size());
-           ++next) {
-        if (next < kWindowsAtOnce) buffers.emplace_back(buffer_bytes_);
+      for (size_t next = i + reads.size(); next < std::min(i + at_once, windows.size()); ++next) {
+        if (next < at_once) buffers.emplace_back(buffer_bytes);
         reads.push_back(std::async(std::launch::async, &LogReader::ReadWindow, this, windows[next],
-                                   buffers[next % kWindowsAtOnce].span()));
+                                   buffers[next % at_once].span()));
       }
       ASSIGN_OR_RETURN(const std::vector<FoundFrame> frames, reads.front().get());
       SegmentInfo& segment = segments_[windows[i].segment];
       const Path path = folder_.SegmentPath(segment.number);
-      for (const FoundFrame& frame : frames) RETURN_IF_ERROR(Take(frame, segment, path));
+      for (const FoundFrame& frame : frames) {
+        RETURN_IF_ERROR(Take(frame, segment, path));
+        if (records_.whole_end() >= end) return absl::OkStatus();
+      }
       if (windows[i].bytes.end >= segment.size) volume_ += segment.size;
     }
     tail_.end.volume = volume_;
@@ -212,7 +229,7 @@ class LogReader {
   RecordAssembler records_;
   std::vector<SegmentInfo> passed_;  // Those before the first to replay.
   std::vector<SegmentInfo> segments_;
-  int64_t buffer_bytes_ = 0;             // Enough for any window, and a frame that ends past it.
+
   int64_t volume_ = 0;                   // Of the segments before the one being read.
   Path last_path_ = folder_.log_path();  // The segment of the last good frame.
   LogTail tail_;
@@ -223,6 +240,15 @@ class LogReader {
 absl::StatusOr<LogTail> ReadLog(const Folder& folder, const ManifestEntry& manifest,
                                 absl::FunctionRef<absl::Status(const LogRecord&)> visit) {
   return LogReader(folder, manifest, visit).Read();
+}
+
+absl::Status ReadLogRange(const Folder& folder, uint64_t salt, std::vector<SegmentInfo> segments,
+                          LogRange range, absl::FunctionRef<absl::Status(const LogRecord&)> visit) {
+  const ManifestEntry start{.salt = salt, .replay_from = range.from};
+  const auto visit_inside = [&](const LogRecord& record) {
+    return record.start.position < range.to ? visit(record) : absl::OkStatus();
+  };
+  return LogReader(folder, start, visit_inside).ReadUntil(range.to, std::move(segments));
 }
 
 absl::Status SettleLogTail(Folder& folder, const LogTail& tail) {

@@ -32,6 +32,11 @@ struct LogTail {
 absl::StatusOr<LogTail> ReadLog(const Folder& folder, const ManifestEntry& manifest,
                                 absl::FunctionRef<absl::Status(const LogRecord&)> visit);
 
+// Visits the records of a range that is durable, which `segments` hold. Writers may go on
+// meanwhile.
+absl::Status ReadLogRange(const Folder& folder, uint64_t salt, std::vector<SegmentInfo> segments,
+                          LogRange range, absl::FunctionRef<absl::Status(const LogRecord&)> visit);
+
 // Makes the tail durable, and removes the segments that are not used.
 absl::Status SettleLogTail(Folder& folder, const LogTail& tail);
 

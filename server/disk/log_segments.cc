@@ -105,24 +105,36 @@ OpenSegment LogSegments::Begin(Position first) {
   return segment;
 }
 
-size_t LogSegments::CountBefore(Position position) const {
-  size_t count = 0;
-  while (count + 1 < used_.size() && used_[count + 1].first <= position) ++count;
-  return count;
+LogRange LogSegments::RangeOf(size_t used) const {
+  return {used_[used].first, used + 1 < used_.size() ? used_[used + 1].first : UINT64_MAX};
 }
 
-void LogSegments::Retire(Position position) {
+std::vector<SegmentInfo> LogSegments::Holding(LogRange range) const {
+  std::vector<SegmentInfo> segments;
+  const absl::MutexLock lock(&mutex_);
+  for (size_t i = 0; i < used_.size(); ++i) {
+    if (RangeOf(i).Overlaps(range)) segments.push_back(used_[i]);
+  }
+  return segments;
+}
+
+void LogSegments::Retire(const NeededLog& needed) {
   std::vector<SegmentInfo> unwanted;
   {
     const absl::MutexLock lock(&mutex_);
-    for (size_t count = CountBefore(position); count > 0; --count) {
-      const SegmentInfo& segment = used_.front();
+    std::deque<SegmentInfo> kept;
+    for (size_t i = 0; i < used_.size(); ++i) {
+      const SegmentInfo& segment = used_[i];
+      if (needed.Overlaps(RangeOf(i))) {
+        kept.push_back(segment);
+        continue;
+      }
       const bool is_useful =
           retired_.size() < kMostRetired && segment.size >= used_.back().size / 2 &&
           segment.size >= tuning_.least_segment_bytes && segment.size % kDiskBlockBytes == 0;
       (is_useful ? retired_ : unwanted).push_back(segment);
-      used_.pop_front();
     }
+    used_ = std::move(kept);
   }
   for (const SegmentInfo& segment : unwanted) folder_.Discard(folder_.SegmentPath(segment.number));
 }
@@ -141,9 +153,12 @@ int64_t LogSegments::ready_bytes() const {
   return SizeOfAll(ready_);
 }
 
-int64_t LogSegments::BytesBefore(Position position) const {
+int64_t LogSegments::UnneededBytes(const NeededLog& needed) const {
   const absl::MutexLock lock(&mutex_);
-  return SizeOfAll(used_ | std::views::take(CountBefore(position)));
+  int64_t bytes = 0;
+  for (size_t i = 0; i < used_.size(); ++i)
+    bytes += needed.Overlaps(RangeOf(i)) ? 0 : used_[i].size;
+  return bytes;
 }
 
 int64_t LogSegments::bytes() const {

@@ -38,19 +38,21 @@ class LogSegments {
   // Takes the next segment that is ready. There must be one.
   OpenSegment Begin(Position first);
 
-  // Gives up the segments that lie wholly before `position`, keeping some for reuse.
-  void Retire(Position position);
+  // Gives up the segments that are not needed, keeping some for reuse.
+  void Retire(const NeededLog& needed);
   void RemoveRetired();
 
   int64_t ready_bytes() const;
-  int64_t BytesBefore(Position position) const;  // What Retire would give up.
+  std::vector<SegmentInfo> Holding(LogRange range) const;
+  int64_t UnneededBytes(const NeededLog& needed) const;  // What Retire would give up.
   int64_t bytes() const;
 
  private:
   absl::StatusOr<OpenSegment> Reuse(const SegmentInfo& old, uint64_t number) const;
   absl::StatusOr<OpenSegment> Create(uint64_t number, int64_t size, bool writes_through) const;
   absl::Status MakeReady(uint64_t number, absl::StatusOr<OpenSegment> segment);
-  size_t CountBefore(Position position) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  // At least the positions that a segment in use holds.
+  LogRange RangeOf(size_t used) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
 
   Folder& folder_;
   const DiskTuning tuning_;

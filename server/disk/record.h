@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <forward_list>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -24,10 +25,15 @@ class Record {
   void Add(Entry entry) { entries_.push_back(std::move(entry)); }
 
   // Gives the bytes of a tensor that this record adds.
-  absl::Status AddContent(TensorId tensor, const Buffer& content);
+  absl::Status AddContent(TensorId tensor, Bytes content);
 
-  // Gives the bytes that a write has changed in place.
-  absl::Status AddChanges(TensorId tensor, const Buffer& content,
+  // Says that a tensor which had `old_bytes` has another length. It comes before the tensor's
+  // changes.
+  void AddResize(TensorId tensor, const Tensor& resized, int64_t old_bytes);
+
+  // Gives the bytes that a write has changed in place. Those past the end of `content` are left
+  // out.
+  absl::Status AddChanges(TensorId tensor, Bytes content,
                           absl::Span<const Footprint* const> changed);
 
   // Replaces all of a tensor's extents with what `read` gives, as for WriteExtents.
@@ -38,9 +44,10 @@ class Record {
  private:
   friend class Disk;
 
-  absl::Status CopyToExtents(TensorId tensor, const Buffer& content);
-  void AddPatches(TensorId tensor, const Buffer& content, absl::Span<const int64_t> offsets,
+  absl::Status CopyToExtents(TensorId tensor, Bytes content);
+  void AddPatches(TensorId tensor, Bytes content, absl::Span<const int64_t> offsets,
                   int64_t run_bytes);
+  void AddPatchesInside(TensorId tensor, Bytes content, const Footprint& footprint);
   absl::Status SpillIfLarge();
 
   DiskState& disk_;
@@ -51,6 +58,8 @@ class Record {
   int64_t extent_bytes_ = 0;
   SpillEntry spill_;  // If it has a file, the patches are in that.
   std::vector<FileId> new_files_;
+  std::forward_list<std::vector<int64_t>>
+      own_offsets_;  // Of patches that are not a whole footprint.
 };
 
 }  // namespace tensorops::server

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <optional>
 #include <ranges>
 #include <thread>
@@ -15,12 +14,12 @@
 #include "core/engines/copy/copy.h"
 #include "server/disk/entry_file.h"
 #include "server/disk/in_parallel.h"
+#include "server/disk/patches.h"
 
 namespace tensorops::server {
 namespace {
 
 constexpr int64_t kMostExtentBytes = 1 << 30;
-constexpr size_t kRunsPrefetchedAhead = 8;
 
 // Enough reads under way to keep a disk busy while others are being checked.
 int ExtentReaders() { return std::clamp<int>(2 * std::thread::hardware_concurrency(), 6, 32); }
@@ -29,14 +28,6 @@ bool IsSound(const ManifestEntry& manifest) {
   return manifest.extent_bytes >= kDiskBlockBytes && manifest.extent_bytes <= kMostExtentBytes &&
          std::has_single_bit(static_cast<uint64_t>(manifest.extent_bytes)) &&
          manifest.replay_from <= manifest.position;
-}
-
-bool Fits(const PatchEntry& patch, int64_t tensor_bytes) {
-  return patch.run_bytes > 0 &&
-         SaturatingProduct(std::ssize(patch.offsets), patch.run_bytes) == std::ssize(patch.runs) &&
-         std::ranges::all_of(patch.offsets, [&](int64_t offset) {
-           return offset >= 0 && offset <= tensor_bytes - patch.run_bytes;
-         });
 }
 
 // One pass over the manifest and the log. A tensor is loaded when a patch first needs it.
@@ -53,10 +44,10 @@ class Replay {
                        return TakeRecord(record);
                      }));
     tail.end.volume += spilled_bytes_;
-    for (const FileId file : inventory_.FilesInUse()) {
+    for (const FileId file : inventory_.files().InUse()) {
       ASSIGN_OR_RETURN(const auto opened, OpenNeeded(folder_.files(), folder_.DataPath(file)));
       ASSIGN_OR_RETURN(const int64_t size, opened->Size());
-      inventory_.SetFileSize(file, size);
+      inventory_.files().SetSize(file, size);
     }
     std::vector<TensorId> rest;
     absl::flat_hash_set<absl::string_view> names;
@@ -68,7 +59,8 @@ class Replay {
     RETURN_IF_ERROR(Load(rest));
     std::vector<RecoveredTensor> tensors;
     for (auto& [id, tensor] : loaded_)
-      tensors.push_back({inventory_.Find(id)->entry, std::move(tensor)});
+      tensors.push_back(
+          {inventory_.Find(id)->entry, std::move(tensor), inventory_.Find(id)->attributes});
     return Recovered{manifest_, std::move(inventory_), std::move(tail), std::move(tensors)};
   }
 
@@ -89,14 +81,14 @@ class Replay {
   absl::Status TakeRecord(const LogRecord& record) {
     const LogMark start = {record.start.position, record.start.volume + spilled_bytes_};
     return ForEachEntry(record.entries, record.segment, [&](const Entry& entry) {
-      if (const auto* patch = std::get_if<PatchEntry>(&entry))
-        return TakePatch(*patch, start, record.segment);
-      if (const auto* spill = std::get_if<SpillEntry>(&entry)) {
+      const auto* const spill = std::get_if<SpillEntry>(&entry);
+      if (spill != nullptr || start.position >= manifest_.position)
         RETURN_IF_ERROR(TakeEntry(entry, start, record.segment));
-        return TakeSpill(*spill, start);
-      }
-      return start.position < manifest_.position ? absl::OkStatus()
-                                                 : TakeEntry(entry, start, record.segment);
+      if (spill != nullptr) spilled_bytes_ += spill->size;
+      return ForEachPatch(entry, folder_, record.segment,
+                          [&](const PatchEntry& patch, const Path& source) {
+                            return TakePatch(patch, start, source);
+                          });
     });
   }
 
@@ -110,60 +102,43 @@ class Replay {
     } else if (const auto* extent = std::get_if<ExtentEntry>(&entry)) {
       // The log replaces all of a tensor's extents together, so it is loaded anew.
       loaded_.erase(extent->tensor);
+    } else if (const auto* resize = std::get_if<ResizeEntry>(&entry);
+               resize != nullptr && loaded_.contains(resize->tensor)) {
+      Tensor& tensor = loaded_.at(resize->tensor);
+      const DiskTensor& resized = *inventory_.Find(resize->tensor);
+      RETURN_IF_ERROR(tensor.buffer()->Resize(resized.bytes));
+      tensor = Tensor(resized.entry.type(), tensor.buffer());
     }
     return absl::OkStatus();
   }
 
-  absl::Status TakeSpill(const SpillEntry& spill, LogMark record) {
-    spilled_bytes_ += spill.size;
-    const Path path = folder_.DataPath(spill.file);
-    return ReadEntryFile(folder_.files(), path, spill.file, [&](const Entry& entry) {
-      const auto* const patch = std::get_if<PatchEntry>(&entry);
-      return patch != nullptr ? TakePatch(*patch, record, path)
-                              : Damaged(path, "an entry is not a patch");
-    });
-  }
-
   absl::Status TakePatch(const PatchEntry& patch, LogMark record, const Path& source) {
-    const Inventory::StoredExtents* const tensor = inventory_.Find(patch.tensor);
+    const DiskTensor* const tensor = inventory_.Find(patch.tensor);
     // The manifest leaves out the tensors that were dropped before it was written.
     if (tensor == nullptr && record.position < manifest_.position) return absl::OkStatus();
-    if (tensor == nullptr || !Fits(patch, tensor->bytes))
+    if (tensor == nullptr || !IsWellFormed(patch, manifest_.extent_bytes))
       return Damaged(source, "a patch does not fit its tensor");
     inventory_.NotePatch(patch.tensor, patch.offsets, {0, patch.run_bytes}, record);
     if (!wanted_(patch.tensor)) return absl::OkStatus();
     if (!loaded_.contains(patch.tensor)) RETURN_IF_ERROR(Load({patch.tensor}));
-    std::byte* const content = loaded_.at(patch.tensor).data();
+    const absl::Span<std::byte> content = loaded_.at(patch.tensor).span<std::byte>();
     // Each extent belongs to one task, so that runs which overlap keep their order.
     const int tasks = context_.Parallelism(std::ssize(patch.offsets),
                                            Context::RunCost(patch.run_bytes, /*cold=*/true));
     return context_.RunTasks(tasks, [&](int64_t task, int /*worker*/) {
-      WritePatch(patch, *tensor, record.position, content, task, tasks);
+      WritePatch(patch, manifest_.extent_bytes, [&](int64_t index) -> absl::Span<std::byte> {
+        if (index % tasks != task || record.position < tensor->extents.at(index).stored.position)
+          return {};
+        const Range range = ExtentRange(index, manifest_.extent_bytes, tensor->bytes);
+        return content.subspan(range.begin, range.size());
+      });
     });
-  }
-
-  void WritePatch(const PatchEntry& patch, const Inventory::StoredExtents& tensor,
-                  Position position, std::byte* content, int64_t task, int64_t tasks) const {
-    const int shift = std::countr_zero(static_cast<uint64_t>(manifest_.extent_bytes));
-    for (size_t i = 0; i < patch.offsets.size(); ++i) {
-      const int64_t ahead =
-          patch.offsets[std::min(i + kRunsPrefetchedAhead, patch.offsets.size() - 1)];
-      __builtin_prefetch(content + ahead, /*for writing*/ 1);
-      const int64_t offset = patch.offsets[i];
-      for (int64_t at = offset, end = 0; at < offset + patch.run_bytes; at = end) {
-        const int64_t index = at >> shift;
-        end = std::min(offset + patch.run_bytes, (index + 1) << shift);
-        if (index % tasks != task || position < tensor.extents.at(index).stored.position) continue;
-        std::memcpy(content + at, patch.runs.data() + i * patch.run_bytes + (at - offset),
-                    end - at);
-      }
-    }
   }
 
   absl::Status Load(const std::vector<TensorId>& ids) {
     std::vector<std::pair<const ExtentEntry*, absl::Span<std::byte>>> reads;
     for (const TensorId id : ids) {
-      const Inventory::StoredExtents& stored = *inventory_.Find(id);
+      const DiskTensor& stored = *inventory_.Find(id);
       ASSIGN_OR_RETURN(const Tensor tensor,
                        Tensor::Allocate(stored.entry.type(), *context_.allocator));
       if (!tensor.buffer()->began_as_zeros()) RETURN_IF_ERROR(FillWith(tensor, {}, context_));
@@ -213,17 +188,26 @@ absl::StatusOr<Recovered> Recover(const Folder& folder, const Context& context,
 
 absl::StatusOr<Recovered> Verify(const Folder& folder) {
   ASSIGN_OR_RETURN(Recovered recovered, ReplayWithoutLoading(folder));
-  const int64_t extent_bytes = recovered.manifest.extent_bytes;
-  std::vector<std::pair<const ExtentEntry*, int64_t>> reads;
-  for (const auto& [id, tensor] : recovered.inventory.tensors()) {
-    for (const auto& [index, extent] : tensor.extents) {
-      if (extent.stored.file != 0)
-        reads.emplace_back(&extent.stored, ExtentRange(index, extent_bytes, tensor.bytes).size());
+  std::vector<ExtentEntry> extents;
+  const auto add_extents = [&](const DiskTensors& tensors) {
+    for (const auto& [id, tensor] : tensors) {
+      for (const auto& [index, extent] : tensor.extents) extents.push_back(extent.stored);
     }
+  };
+  add_extents(recovered.inventory.tensors());
+  for (const auto& snapshot : recovered.inventory.snapshots()) {
+    add_extents(snapshot->tensors);
+    if (snapshot->is_folded()) continue;
+    RETURN_IF_ERROR(ReadLogRange(
+        folder, recovered.manifest.salt, recovered.tail.used, snapshot->needed_log(),
+        [&](const LogRecord& record) {
+          return ForEachEntry(record.entries, record.segment, [&](const Entry& entry) {
+            return ForEachPatch(entry, folder, record.segment,
+                                [](const PatchEntry&, const Path&) { return absl::OkStatus(); });
+          });
+        }));
   }
-  RETURN_IF_ERROR(InParallel(std::ssize(reads), kExtentWriters, [&](int64_t i, int /*worker*/) {
-    return ReadExtent(folder, *reads[i].first, AlignedBuffer(reads[i].second).span());
-  }));
+  RETURN_IF_ERROR(CheckExtents(folder, std::move(extents)));
   return recovered;
 }
 
@@ -232,10 +216,10 @@ absl::Status SettleRecovered(Folder& folder, Recovered& recovered) {
   RETURN_IF_ERROR(SettleLogTail(folder, recovered.tail));
   // The manifest on disk still refers to the files that the log has made garbage.
   Inventory& inventory = recovered.inventory;
-  auto needed = std::ranges::to<absl::flat_hash_set<FileId>>(inventory.FilesInUse());
-  for (const auto& [file, size] : inventory.garbage().files) needed.insert(file);
+  auto needed = std::ranges::to<absl::flat_hash_set<FileId>>(inventory.files().InUse());
+  for (const auto& [file, size] : inventory.files().garbage().files) needed.insert(file);
   ASSIGN_OR_RETURN(const std::vector<FileId> files, folder.ListNumbers(folder.data_path()));
-  Inventory::Garbage unneeded;
+  Garbage unneeded;
   for (const FileId file : files) {
     if (needed.contains(file)) continue;
     ASSIGN_OR_RETURN(const auto opened, OpenNeeded(folder.files(), folder.DataPath(file)));
@@ -243,7 +227,7 @@ absl::Status SettleRecovered(Folder& folder, Recovered& recovered) {
     // Even an empty file must count, or nothing would come to remove it.
     unneeded.bytes += unneeded.files.emplace_back(file, std::max<int64_t>(size, 1)).second;
   }
-  inventory.ReturnGarbage(unneeded);
+  inventory.files().AddGarbage(unneeded);
   if (!files.empty()) folder.SkipFileIds(files.back());
   return absl::OkStatus();
 }

@@ -14,6 +14,7 @@ namespace tensorops::server {
 struct RecoveredTensor {
   TensorEntry entry;
   Tensor tensor;
+  std::shared_ptr<const Attributes> attributes;  // Null if there are none.
 };
 
 struct Recovered {

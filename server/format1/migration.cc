@@ -1,8 +1,7 @@
 #include "server/format1/migration.h"
 
 #include <algorithm>
-#include <cstring>
-#include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,33 +22,25 @@ absl::Status RemoveDataFiles(const Folder& folder, const Path& from) {
   return absl::OkStatus();
 }
 
-// Extents share a file until it is full, so that many small tensors do not need a sync each.
 absl::StatusOr<std::vector<Entry>> WriteTensors(Folder& folder,
                                                 const std::vector<RecoveredTensor>& tensors,
                                                 int64_t extent_bytes) {
   std::vector<Entry> entries;
-  std::optional<ExtentFileWriter> file;
-  int64_t file_bytes = 0;
-  for (const auto& [entry, tensor] : tensors) {
-    entries.emplace_back(entry);
-    const auto read = [&](int64_t offset, absl::Span<std::byte> bytes) {
-      std::memcpy(bytes.data(), tensor.data() + offset, bytes.size());
-      return absl::OkStatus();
-    };
-    for (int64_t index = 0; index * extent_bytes < tensor.byte_size(); ++index) {
-      const Range range = ExtentRange(index, extent_bytes, tensor.byte_size());
-      if (!file || (file_bytes += range.size()) > extent_bytes) {
-        if (file) RETURN_IF_ERROR(std::move(*file).Finish());
-        file.emplace(folder);
-        file_bytes = range.size();
-      }
-      ASSIGN_OR_RETURN(ExtentEntry extent, file->Add(range, read));
-      extent.tensor = entry.id;
-      extent.index = index;
-      entries.emplace_back(extent);
+  std::vector<Bytes> parts;
+  std::vector<std::pair<TensorId, int64_t>> places;
+  for (const RecoveredTensor& recovered : tensors) {
+    entries.emplace_back(recovered.entry);
+    const Bytes content = recovered.tensor.span<const std::byte>();
+    for (int64_t index = 0; index * extent_bytes < std::ssize(content); ++index) {
+      parts.push_back(content.subspan(index * extent_bytes, extent_bytes));
+      places.emplace_back(recovered.entry.id, index);
     }
   }
-  if (file) RETURN_IF_ERROR(std::move(*file).Finish());
+  ASSIGN_OR_RETURN(std::vector<ExtentEntry> extents, WritePacked(folder, extent_bytes, parts));
+  for (auto [extent, place] : std::views::zip(extents, places)) {
+    std::tie(extent.tensor, extent.index) = place;
+    entries.emplace_back(extent);
+  }
   RETURN_IF_ERROR(folder.files().SyncFolder(folder.data_path()));
   return entries;
 }

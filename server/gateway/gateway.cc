@@ -37,6 +37,11 @@ absl::StatusOr<Reply> ToReply(absl::StatusOr<client::Reply> answer) {
   return reply;
 }
 
+absl::Status NotOnShards(absl::string_view what) {
+  return WithOutcome(WriteOutcome::kNotApplied,
+                     absl::UnimplementedError(absl::StrCat("sharded tensors have no ", what)));
+}
+
 class Gateway final : public Backend {
  public:
   Gateway(std::unique_ptr<shards::Cluster> cluster, absl::Duration memory_wait, MemoryPool& pool,
@@ -97,6 +102,22 @@ class Gateway final : public Backend {
   absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
                                             const Caller& caller) override {
     return cluster_->List(prefix, after, count, OptionsFor(caller));
+  }
+
+  absl::StatusOr<Reply> Change(const CatalogChange& /*change*/, const RequestOptions& /*options*/,
+                               uint64_t /*fingerprint*/, const Caller& /*caller*/) override {
+    return NotOnShards("renames and snapshots");
+  }
+  absl::StatusOr<std::vector<SnapshotListing>> ListSnapshots(const Caller& /*caller*/) override {
+    return NotOnShards("snapshots");
+  }
+  absl::StatusOr<std::unique_ptr<Exporter>> Export(const Name& /*prefix*/,
+                                                   const Caller& /*caller*/) override {
+    return NotOnShards("exports");
+  }
+  absl::StatusOr<std::unique_ptr<Importer>> Import(bool /*overwrite*/,
+                                                   const Caller& /*caller*/) override {
+    return NotOnShards("imports");
   }
 
   // What the shards store, as they last said.

@@ -1,4 +1,4 @@
-// Infer, ListTensors, DeleteTensor and GetServerInfo.
+// The methods that take one small message, and give one.
 #include "core/base/status.h"
 #include "core/engines/vector/target_name.h"
 #include "core/parallel/context.h"
@@ -12,18 +12,6 @@
 
 namespace tensorops::server {
 namespace {
-
-template <typename Message>
-absl::StatusOr<Message> DecodeKnown(const grpc::ByteBuffer& buffer) {
-  if (buffer.Length() > wire::kMaxProgramBytes) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "the request has ", buffer.Length(), " bytes, but the limit is ", wire::kMaxProgramBytes));
-  }
-  Message message;
-  RETURN_IF_ERROR(wire::Decode(buffer, message));
-  RETURN_IF_ERROR(wire::RefuseUnknownFields(message));
-  return message;
-}
 
 absl::StatusOr<grpc::ByteBuffer> Infer(grpc::ByteBuffer& buffer, Call& call) {
   RequestReader reader(call);
@@ -56,6 +44,63 @@ absl::StatusOr<grpc::ByteBuffer> DeleteTensor(grpc::ByteBuffer& buffer, Call& ca
   return wire::Encode(response);
 }
 
+absl::StatusOr<CatalogChange> DecodeChange(const v1::ChangeCatalogRequest& request) {
+  const auto checked = [](const auto& message,
+                          CatalogChange change) -> absl::StatusOr<CatalogChange> {
+    RETURN_IF_ERROR(wire::RefuseUnknownFields(message));
+    return change;
+  };
+  if (request.has_rename()) {
+    Rename rename;
+    for (const auto& entry : request.rename().names())
+      rename.names.emplace_back(entry.first, entry.second);
+    return checked(request.rename(), std::move(rename));
+  }
+  if (const auto& create = request.create_snapshot(); request.has_create_snapshot()) {
+    return checked(create, CreateSnapshot{create.name(), StoredName(create.prefix())});
+  }
+  if (const auto& removal = request.delete_snapshot(); request.has_delete_snapshot())
+    return checked(removal, DeleteSnapshot{removal.name()});
+  if (const auto& rollback = request.rollback(); request.has_rollback())
+    return checked(rollback, Rollback{rollback.snapshot()});
+  if (const auto& clone = request.clone_snapshot(); request.has_clone_snapshot()) {
+    return checked(clone, CloneSnapshot{clone.snapshot(), StoredName(clone.prefix())});
+  }
+  return InvalidArgument("the request has no change");
+}
+
+absl::StatusOr<grpc::ByteBuffer> ChangeCatalog(grpc::ByteBuffer& buffer, Call& call) {
+  ASSIGN_OR_RETURN(auto request, DecodeKnown<v1::ChangeCatalogRequest>(buffer));
+  if (!call.may_write())
+    return absl::PermissionDeniedError(
+        "the token is read-only, and cannot change names or snapshots");
+  ASSIGN_OR_RETURN(const CatalogChange change, DecodeChange(request));
+  const RequestOptions options = wire::DecodeOptions(request);
+  request.clear_resent_after();
+  ASSIGN_OR_RETURN(const Reply reply,
+                   call.service().backend.Change(change, options, StartFingerprint(request).value(),
+                                                 call.caller()));
+  v1::ChangeCatalogResponse response;
+  response.set_replayed(reply.replayed);
+  return wire::Encode(response);
+}
+
+absl::StatusOr<grpc::ByteBuffer> ListSnapshots(grpc::ByteBuffer& buffer, Call& call) {
+  RETURN_IF_ERROR(DecodeKnown<v1::ListSnapshotsRequest>(buffer).status());
+  ASSIGN_OR_RETURN(const auto snapshots, call.service().backend.ListSnapshots(call.caller()));
+  v1::ListSnapshotsResponse response;
+  for (const SnapshotListing& listed : snapshots) {
+    v1::Snapshot& snapshot = *response.add_snapshots();
+    snapshot.set_name(listed.name);
+    snapshot.set_prefix(listed.prefix.substr(1));
+    snapshot.set_time(absl::ToUnixMicros(listed.time));
+    snapshot.set_tensors(listed.tensors);
+    snapshot.set_bytes(listed.bytes);
+    snapshot.set_held_bytes(listed.held_bytes);
+  }
+  return wire::Encode(response);
+}
+
 absl::StatusOr<grpc::ByteBuffer> GetServerInfo(grpc::ByteBuffer& buffer, Call& call) {
   RETURN_IF_ERROR(DecodeKnown<v1::GetServerInfoRequest>(buffer).status());
   const Service& service = call.service();
@@ -73,6 +118,8 @@ absl::StatusOr<grpc::ByteBuffer> GetServerInfo(grpc::ByteBuffer& buffer, Call& c
   limits.set_max_steps(service.limits.max_steps);
   limits.set_max_message_bytes(service.limits.max_message_bytes);
   limits.set_max_program_bytes(wire::kMaxProgramBytes);
+  limits.set_max_attribute_bytes(kMaxAttributeBytes);
+  limits.set_max_snapshots(kMaxSnapshots);
   limits.set_max_streams(service.limits.max_streams);
   wire::EncodeDuration(service.limits.idle_timeout, *limits.mutable_idle_timeout());
   wire::EncodeDuration(service.limits.request_id_lifetime, *limits.mutable_request_id_lifetime());
@@ -86,6 +133,8 @@ absl::Span<const Method> CatalogMethods() {
       {wire::kInferMethod, "Infer", Access::kToken, MakeUnary<Infer>},
       {wire::kListTensorsMethod, "ListTensors", Access::kToken, MakeUnary<ListTensors>},
       {wire::kDeleteTensorMethod, "DeleteTensor", Access::kToken, MakeUnary<DeleteTensor>},
+      {wire::kChangeCatalogMethod, "ChangeCatalog", Access::kToken, MakeUnary<ChangeCatalog>},
+      {wire::kListSnapshotsMethod, "ListSnapshots", Access::kToken, MakeUnary<ListSnapshots>},
       {wire::kGetServerInfoMethod, "GetServerInfo", Access::kToken, MakeUnary<GetServerInfo>},
   };
   return kMethods;

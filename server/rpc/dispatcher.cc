@@ -33,7 +33,8 @@ bool EndIdlest(absl::flat_hash_set<Stream*>& open) {
 }  // namespace
 
 const Method* Dispatcher::FindMethod(absl::string_view path) {
-  for (const auto methods : {ExecuteMethods(), CatalogMethods(), StandardMethods()}) {
+  for (const auto methods :
+       {ExecuteMethods(), CatalogMethods(), TransferMethods(), StandardMethods()}) {
     for (const Method& method : methods) {
       if (method.path == path) return &method;
     }

@@ -25,7 +25,8 @@ grpc::ByteBuffer ErrorMessage(const absl::Status& status) {
 }
 
 absl::string_view OperationOf(const v1::ExecuteRequest& request) {
-  return request.steps().empty() ? "download" : wire::OperationName(*request.steps().rbegin());
+  if (!request.steps().empty()) return wire::OperationName(*request.steps().rbegin());
+  return request.attributes().empty() ? "download" : "attributes";
 }
 
 // What a reply needs to know of its request.

@@ -92,6 +92,7 @@ std::unique_ptr<Handler> Make(Call& call) {
 // tensorops.v1.TensorOps.
 absl::Span<const Method> ExecuteMethods();
 absl::Span<const Method> CatalogMethods();
+absl::Span<const Method> TransferMethods();
 
 // Health and reflection. gRPC's own would start polling threads of their own, which then compete
 // with the event loops for every read, and its reflection cannot ask for a token.

@@ -34,6 +34,7 @@ absl::StatusOr<grpc::ByteBuffer> ReplyWriter::Next() {
 absl::Status ReplyWriter::Describe(v1::ExecuteResponse& first) {
   RETURN_IF_ERROR(wire::EncodeOutputs(reply_.outputs, readable_, first));
   for (const auto& [name, version] : reply_.versions) (*first.mutable_versions())[name] = version;
+  first.mutable_first_rows()->Add(reply_.first_rows.begin(), reply_.first_rows.end());
   first.set_replayed(reply_.replayed);
   for (int i = 0; i < first.outputs_size(); ++i) {
     if (first.outputs(i).streamed()) continue;

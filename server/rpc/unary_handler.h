@@ -4,9 +4,26 @@
 #include <memory>
 
 #include "absl/time/clock.h"
+#include "core/base/status.h"
+#include "proto/transport/grpc_codec.h"
+#include "proto/wire/protocol.h"
 #include "server/rpc/handler.h"
 
 namespace tensorops::server {
+
+// Refuses a message that is too long, or has a field that the server does not know.
+template <typename Message>
+absl::StatusOr<Message> DecodeKnown(const grpc::ByteBuffer& buffer,
+                                    size_t most_bytes = wire::kMaxProgramBytes) {
+  if (buffer.Length() > most_bytes) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the request has ", buffer.Length(), " bytes, but the limit is ", most_bytes));
+  }
+  Message message;
+  RETURN_IF_ERROR(wire::Decode(buffer, message));
+  RETURN_IF_ERROR(wire::RefuseUnknownFields(message));
+  return message;
+}
 
 using UnaryFunction = absl::StatusOr<grpc::ByteBuffer> (*)(grpc::ByteBuffer&, Call&);
 

@@ -50,7 +50,8 @@ void BandedUpdate::ApplyBand(int64_t band, int worker) {
 
 void BandedUpdate::Apply(absl::Span<const int64_t> offsets, int64_t run_bytes) {
   for (const int64_t offset : offsets) {
-    for (int64_t band = offset / band_bytes_; band * band_bytes_ < offset + run_bytes; ++band) {
+    for (int64_t band = offset / band_bytes_;
+         band < band_count_ && band * band_bytes_ < offset + run_bytes; ++band) {
       if (bands_[band] == BandState::kNew) continue;
       const absl::MutexLock lock(&reader_mutex_);
       ApplyBand(band, reader_worker_);

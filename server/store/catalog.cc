@@ -10,7 +10,10 @@
 namespace tensorops::server {
 namespace {
 
-int64_t BytesIn(const StoredTensor& stored) {
+// More than a page holds, so that a page which this cuts short is never taken for the last.
+constexpr int64_t kMostListedAttributeBytes = 2 << 20;
+
+int64_t SizeOfStored(const StoredTensor& stored) {
   return stored ? stored.storage->tensor.byte_size() : 0;
 }
 
@@ -21,6 +24,32 @@ void ForEachName(const PendingCommit& commit, absl::FunctionRef<void(const Name&
 
 }  // namespace
 
+absl::StatusOr<std::shared_ptr<const StoredAttributes>> StoredAttributes::Of(Attributes values,
+                                                                             MemoryPool& pool) {
+  if (values.empty()) return nullptr;
+  RETURN_IF_ERROR(CheckAttributeBytes(values));
+  // The disk's inventory has another copy.
+  ASSIGN_OR_RETURN(
+      Reservation memory,
+      pool.Reserve(
+          2 * (BytesIn(values) + std::ssize(values) * int64_t{sizeof(Attributes::value_type)})));
+  return std::make_shared<const StoredAttributes>(std::move(values), std::move(memory));
+}
+
+absl::StatusOr<std::shared_ptr<Storage>> Storage::For(const Name& name, Attributes attributes,
+                                                      MemoryPool& pool) {
+  auto storage = std::make_shared<Storage>();
+  ASSIGN_OR_RETURN(Reservation bookkeeping, pool.Reserve(1280 + 3 * std::ssize(name)));
+  storage->bookkeeping = std::make_shared<Reservation>(std::move(bookkeeping));
+  ASSIGN_OR_RETURN(storage->attributes, StoredAttributes::Of(std::move(attributes), pool));
+  return storage;
+}
+
+Listing StoredTensor::listing(const Name& name) const {
+  return {name, storage->tensor.type(), version, !durable(),
+          storage->attributes ? storage->attributes->values : Attributes()};
+}
+
 const StoredTensor& NameState::Latest(const Name& name) const {
   for (const auto& commit : std::views::reverse(pending)) {
     const auto found =
@@ -30,32 +59,32 @@ const StoredTensor& NameState::Latest(const Name& name) const {
   return visible;
 }
 
-const NameState& Snapshot::operator[](const Name& name) const {
+const NameState& CatalogView::operator[](const Name& name) const {
   if (states_.size() == 1) return states_.front().second;
   return std::ranges::lower_bound(states_, name, {},
                                   [](const auto& state) -> const Name& { return *state.first; })
       ->second;
 }
 
-bool Snapshot::has_pending() const {
+bool CatalogView::has_pending() const {
   return std::ranges::any_of(states_,
                              [](const auto& state) { return !state.second.pending.empty(); });
 }
 
-Snapshot Catalog::Take(const StoredNames& names) const {
-  Snapshot snapshot;
-  auto& states = snapshot.states_;
+CatalogView Catalog::Take(const StoredNames& names) const {
+  CatalogView view;
+  auto& states = view.states_;
   for (const Names* list : {&names.read_only, &names.written}) {
     for (const Name& name : *list) states.emplace_back().first = &name;
   }
-  if (states.empty()) return snapshot;
+  if (states.empty()) return view;
   if (states.size() > 1)
     std::ranges::sort(states, {}, [](const auto& state) -> const Name& { return *state.first; });
   const absl::ReaderMutexLock lock(&mutex_);
   for (auto& [name, state] : states) {
     if (const auto found = states_.find(*name); found != states_.end()) state = found->second;
   }
-  return snapshot;
+  return view;
 }
 
 StoredTensor Catalog::Find(const Name& name) const {
@@ -64,16 +93,24 @@ StoredTensor Catalog::Find(const Name& name) const {
   return found == states_.end() ? StoredTensor() : found->second.visible;
 }
 
+Name Catalog::NameOf(TensorId id) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  const auto found = names_.find(id);
+  return found == names_.end() ? Name() : found->second;
+}
+
 std::vector<Listing> Catalog::List(const Name& prefix, const Name& after, int count) const {
   std::vector<Listing> listed;
+  int64_t attribute_bytes = 0;
   const absl::ReaderMutexLock lock(&mutex_);
   auto next = after < prefix ? states_.lower_bound(prefix) : states_.upper_bound(after);
-  for (; next != states_.end() && std::ssize(listed) < count; ++next) {
+  for (; next != states_.end() && std::ssize(listed) < count &&
+         attribute_bytes < kMostListedAttributeBytes;
+       ++next) {
     if (!absl::StartsWith(next->first, prefix)) break;
     const StoredTensor& stored = next->second.visible;
     if (stored)
-      listed.push_back(
-          {next->first, stored.storage->tensor.type(), stored.version, !stored.durable()});
+      attribute_bytes += BytesIn(listed.emplace_back(stored.listing(next->first)).attributes);
   }
   return listed;
 }
@@ -91,7 +128,12 @@ int64_t Catalog::bytes() const {
 void Catalog::Show(const Name& name, const StoredTensor& stored, Replaced& replaced) {
   NameState& state = states_[name];
   const StoredTensor& old = replaced.emplace_back(std::exchange(state.visible, stored));
-  bytes_ += BytesIn(stored) - BytesIn(old);
+  bytes_ += SizeOfStored(stored) - SizeOfStored(old);
+  if (old.storage != stored.storage) {
+    const auto named = old.durable() ? names_.find(old.storage->id) : names_.end();
+    if (named != names_.end() && named->second == name) names_.erase(named);
+    if (stored.durable()) names_[stored.storage->id] = name;
+  }
   count_ += (stored ? 1 : 0) - (old ? 1 : 0);
   if (!stored && state.pending.empty()) states_.erase(name);
 }
@@ -170,11 +212,11 @@ std::vector<UndoRecord> Catalog::Withdraw(const PendingCommit& commit) {
   return undo_log;
 }
 
-absl::StatusOr<bool> Catalog::AwaitSettled(const Snapshot& snapshot, const Caller& caller) {
-  if (!snapshot.has_pending()) return true;
+absl::StatusOr<bool> Catalog::AwaitSettled(const CatalogView& view, const Caller& caller) {
+  if (!view.has_pending()) return true;
   bool all_are_visible = true;
   const absl::MutexLock lock(&mutex_);
-  for (const auto& [name, state] : snapshot) {
+  for (const auto& [name, state] : view) {
     for (const auto& commit : state.pending) {
       while (commit->state == PendingCommit::State::kPending)
         RETURN_IF_ERROR(caller.Wait(settled_, mutex_));

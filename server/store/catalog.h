@@ -17,14 +17,26 @@ namespace tensorops::server {
 
 class BandedUpdate;
 
-// What stays the same across in-place writes. The name's locks guard the tensor's bytes.
-struct Storage {
-  Tensor tensor;
-  TensorId id = 0;          // 0 if it is ephemeral.
-  Reservation bookkeeping;  // Makes even empty tensors count against the memory limit.
+struct StoredAttributes {
+  // Takes what they need from the pool. The result is null if there are none.
+  static absl::StatusOr<std::shared_ptr<const StoredAttributes>> Of(Attributes values,
+                                                                    MemoryPool& pool);
 
-  // What `bookkeeping` should cover: the heap that a durable tensor of one element takes.
-  static int64_t Overhead(const Name& name) { return 1152 + 2 * std::ssize(name); }
+  Attributes values;
+  Reservation memory;
+};
+
+// What stays the same while only a tensor's elements change. The name's locks guard those.
+struct Storage {
+  // Takes from the pool the heap that a durable tensor of one element needs, so that even empty
+  // tensors count against the memory limit.
+  static absl::StatusOr<std::shared_ptr<Storage>> For(const Name& name, Attributes attributes,
+                                                      MemoryPool& pool);
+
+  Tensor tensor;    // Its buffer may be longer, until it has been trimmed.
+  TensorId id = 0;  // 0 if it is ephemeral.
+  std::shared_ptr<const StoredAttributes> attributes;
+  std::shared_ptr<const Reservation> bookkeeping;
 };
 
 struct StoredTensor {
@@ -34,6 +46,7 @@ struct StoredTensor {
 
   explicit operator bool() const { return storage != nullptr; }
   bool durable() const { return storage != nullptr && storage->id != 0; }
+  Listing listing(const Name& name) const;
 };
 
 // Sorted by name. An absent tensor is a delete.
@@ -68,9 +81,9 @@ struct NameState {
 };
 
 // Some names' states, all at the same instant.
-class Snapshot {
+class CatalogView {
  public:
-  // The name must be one of those that the snapshot was taken of.
+  // The name must be one of those that the view was taken of.
   const NameState& operator[](const Name& name) const;
   const StoredTensor& Visible(const Name& name) const { return (*this)[name].visible; }
   const StoredTensor& Latest(const Name& name) const { return (*this)[name].Latest(name); }
@@ -88,9 +101,11 @@ class Snapshot {
 // Thread-safe.
 class Catalog {
  public:
-  // `names` must outlive the snapshot.
-  Snapshot Take(const StoredNames& names) const;
+  // `names` must outlive the view.
+  CatalogView Take(const StoredNames& names) const;
   StoredTensor Find(const Name& name) const;  // As readers see it.
+  Name NameOf(TensorId id) const;             // The same. Empty if no name has that tensor.
+                                              // It stops early once the attributes pass a few MiB.
   std::vector<Listing> List(const Name& prefix, const Name& after, int count) const;
   int64_t count() const;
   int64_t bytes() const;
@@ -111,9 +126,9 @@ class Catalog {
   void Doom(PendingCommit& commit);
   void DoomAll();
 
-  // Waits for the snapshot's pending commits. True if they are all visible now, and false if one is
+  // Waits for the view's pending commits. True if they are all visible now, and false if one is
   // doomed.
-  absl::StatusOr<bool> AwaitSettled(const Snapshot& snapshot, const Caller& caller);
+  absl::StatusOr<bool> AwaitSettled(const CatalogView& view, const Caller& caller);
 
  private:
   using Replaced = absl::InlinedVector<StoredTensor, 2>;
@@ -125,6 +140,8 @@ class Catalog {
   mutable absl::Mutex mutex_;
   absl::CondVar settled_;
   absl::btree_map<Name, NameState> states_ ABSL_GUARDED_BY(mutex_);
+  absl::btree_map<TensorId, Name> names_
+      ABSL_GUARDED_BY(mutex_);  // Of the visible durable tensors.
   std::vector<std::shared_ptr<PendingCommit>> pending_
       ABSL_GUARDED_BY(mutex_);  // In the order added.
   int64_t count_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <forward_list>
 #include <utility>
 
 #include "absl/container/btree_map.h"
@@ -78,6 +79,8 @@ class Downloads::Download final : public BlockSource {
     const int64_t retired = retired_ && source_ != nullptr ? source_->size() : 0;
     return retired + CeilDiv(std::ssize(saved_) * kPageBytes, kSlabBytes) * kSlabBytes;
   }
+
+  absl::Mutex& mutex() { return mutex_; }
 
   void Abort() {
     const absl::MutexLock lock(&mutex_);
@@ -171,6 +174,14 @@ bool Downloads::AnyOf(const Buffer& buffer) const { return !GroupOf(buffer).empt
 void Downloads::BeforeWrite(const Buffer& buffer, absl::Span<const int64_t> offsets,
                             int64_t run_bytes) {
   for (const auto& download : GroupOf(buffer)) download->Save(offsets, run_bytes);
+}
+
+absl::Status Downloads::Resize(Buffer& buffer, int64_t size) {
+  BeforeWrite(buffer, {size}, buffer.size() - size);
+  const Group group = GroupOf(buffer);
+  std::forward_list<absl::MutexLock> locks;
+  for (const auto& download : group) locks.emplace_front(&download->mutex());
+  return buffer.Resize(size);
 }
 
 void Downloads::Retire(const Buffer& buffer) {

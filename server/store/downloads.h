@@ -32,6 +32,9 @@ class Downloads {
   // The caller of these is the buffer's only writer.
   bool AnyOf(const Buffer& buffer) const;
   void BeforeWrite(const Buffer& buffer, absl::Span<const int64_t> offsets, int64_t run_bytes);
+  // Calls Buffer::Resize while no download is copying, after saving what a cut would take from
+  // them.
+  absl::Status Resize(Buffer& buffer, int64_t size);
   // The buffer is no longer stored, so only its downloads keep it.
   void Retire(const Buffer& buffer);
 

@@ -24,7 +24,7 @@ bool OldBytes::AnyIn(const NameState& state) {
 void OldBytes::ForEachOverwritten(absl::FunctionRef<void(int64_t offset, Bytes old)> visit) const {
   for (const auto& commit : std::views::reverse(state_.pending)) {
     for (const UndoRecord& record : std::views::reverse(commit->undo_log)) {
-      if (record.target != state_.visible.storage->tensor.buffer()) continue;
+      if (record.target != state_.visible.storage->tensor.buffer() || !record.old_bytes) continue;
       const int64_t written_bytes = record.footprint.run_bytes;
       const std::byte* old = record.old_bytes->data();
       for (const int64_t written : record.footprint.offsets()) {

@@ -14,11 +14,14 @@ constexpr int64_t kPrefaultedAtOnce = 8 << 20;
 constexpr int kPopulateWrite = 23;
 
 // False when the buffer is gone or done, or the kernel is older than 5.14 and cannot do this.
-bool PrefaultNext(const BufferPtr& buffer, int64_t& done) {
-  if (buffer == nullptr || done >= buffer->size()) return false;
+bool PrefaultNext(const BufferPtr& buffer, int64_t& done, absl::Mutex& pause) {
+  if (buffer == nullptr) return false;
+  pause.Lock();
   const int64_t size = std::min(kPrefaultedAtOnce, buffer->size() - done);
-  // It changes no byte, so it needs no lock.
-  return madvise(buffer->data() + std::exchange(done, done + size), size, kPopulateWrite) == 0;
+  std::byte* const start = size > 0 ? buffer->data() + std::exchange(done, done + size) : nullptr;
+  pause.Unlock();
+  // It changes no byte, so it needs no lock, and does no harm if the buffer has just moved.
+  return size > 0 && madvise(start, size, kPopulateWrite) == 0;
 }
 
 }  // namespace
@@ -32,8 +35,10 @@ Prefaulter::~Prefaulter() {
   thread_.join();
 }
 
-void Prefaulter::Add(const BufferPtr& buffer) {
-  if (!buffer->began_as_zeros() || buffer->size() < kPrefaultedAtOnce) return;
+void Prefaulter::Add(const Tensor& tensor) {
+  const BufferPtr& buffer = tensor.buffer();
+  const int64_t size = tensor.byte_size();
+  if (!buffer->began_as_zeros() || size < kPrefaultedAtOnce) return;
   const absl::MutexLock lock(&mutex_);
   jobs_.push_back({buffer});
   wanted_.Signal();
@@ -49,7 +54,7 @@ void Prefaulter::Loop() {
     Job job = jobs_.front();
     jobs_.pop_front();
     mutex_.Unlock();
-    const bool more = PrefaultNext(job.buffer.lock(), job.done);
+    const bool more = PrefaultNext(job.buffer.lock(), job.done, pause_);
     mutex_.Lock();
     if (more) jobs_.push_front(job);
   }

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "absl/synchronization/mutex.h"
-#include "core/tensor/buffer.h"
+#include "core/tensor/tensor.h"
 
 namespace tensorops::server {
 
@@ -19,7 +19,10 @@ class Prefaulter {
   ~Prefaulter();
 
   // It holds the buffer for only a moment at a time, so a delete still frees it.
-  void Add(const BufferPtr& buffer);
+  void Add(const Tensor& tensor);
+
+  // While this is held, it looks at no buffer, so one may be moved.
+  absl::Mutex& pause() { return pause_; }
 
  private:
   struct Job {
@@ -29,6 +32,7 @@ class Prefaulter {
 
   void Loop();
 
+  absl::Mutex pause_;
   absl::Mutex mutex_;
   absl::CondVar wanted_;
   std::deque<Job> jobs_ ABSL_GUARDED_BY(mutex_);

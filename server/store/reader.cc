@@ -31,7 +31,7 @@ LockTable::Length LengthOf(const Request& request) {
 }
 
 // One run under the memory locks.
-class SnapshotRead {
+class ViewRead {
  public:
   enum class Method : uint8_t {
     kInPlace,       // Reads the tensors themselves, and stops at bytes that are not durable.
@@ -39,12 +39,12 @@ class SnapshotRead {
     kSettled,  // Reads the tensors themselves, which are known to be level with what is durable.
   };
 
-  SnapshotRead(StoreContext& store, const Attempt& attempt, const Snapshot& snapshot, Method method)
-      : store_(store), attempt_(attempt), snapshot_(snapshot), method_(method) {}
+  ViewRead(StoreContext& store, const Attempt& attempt, const CatalogView& view, Method method)
+      : store_(store), attempt_(attempt), view_(view), method_(method) {}
 
   // Unset if this method cannot give the read its bytes.
   std::optional<absl::StatusOr<Reply>> Run() && {
-    absl::StatusOr<Reply> reply = RunProgramOnSnapshot();
+    absl::StatusOr<Reply> reply = RunProgramOnView();
     // Watching takes memory that the request's plan does not count.
     if (gave_up_ || (!watched_.empty() && CauseOf(reply.status()) == Cause::kMemory))
       return std::nullopt;
@@ -57,18 +57,16 @@ class SnapshotRead {
     const Buffer* buffer = nullptr;  // The one that the program is given.
   };
 
-  absl::StatusOr<Reply> RunProgramOnSnapshot() {
+  absl::StatusOr<Reply> RunProgramOnView() {
     const Request& request = attempt_.request;
-    RETURN_IF_ERROR(CheckVersions(request.options.if_versions, [&](const Name& name) -> auto& {
-      return snapshot_.Visible(name);
-    }));
+    RETURN_IF_ERROR(CheckVersions(request.options.if_versions,
+                                  [&](const Name& name) -> auto& { return view_.Visible(name); }));
     const bool is_settled =
-        method_ == Method::kSettled || std::ranges::none_of(snapshot_, [](const auto& named) {
-          return NeedsWatching(named.second);
-        });
+        method_ == Method::kSettled ||
+        std::ranges::none_of(view_, [](const auto& named) { return NeedsWatching(named.second); });
     std::vector<NamedTensor> values = attempt_.TakeInputs(/*may_run_again=*/!is_settled);
     for (const Name& name : request.stored.read_only) {
-      const NameState& state = snapshot_[name];
+      const NameState& state = view_[name];
       if (!state.visible) continue;
       Tensor tensor = state.visible.storage->tensor;
       if (method_ == Method::kFromOldBytes && OldBytes::AnyIn(state)) {
@@ -79,12 +77,12 @@ class SnapshotRead {
       values.push_back({name, std::move(tensor)});
     }
     RunOptions options{.context = attempt_.ContextWith(store_.threads)};
-    if (!is_settled) options.before_read = std::bind_front(&SnapshotRead::BeforeRead, this);
+    if (!is_settled) options.before_read = std::bind_front(&ViewRead::BeforeRead, this);
     ASSIGN_OR_RETURN(Outcome outcome, RunProgram(request.program, std::move(values), options));
     ASSIGN_OR_RETURN(Reply reply,
                      ReplyWith(std::move(outcome.outputs), store_, attempt_.allocator));
     for (const Name& name : request.stored.read_only)
-      reply.versions.emplace_back(name, snapshot_.Visible(name).version);
+      reply.versions.emplace_back(name, view_.Visible(name).version);
     return reply;
   }
 
@@ -118,7 +116,7 @@ class SnapshotRead {
 
   StoreContext& store_;
   const Attempt& attempt_;
-  const Snapshot& snapshot_;
+  const CatalogView& view_;
   const Method method_;
   absl::InlinedVector<Watched, 1> watched_;
   int64_t sparse_bytes_ = 0;
@@ -127,10 +125,10 @@ class SnapshotRead {
 
 // Brings memory level with what is durable. The memory locks keep it so. False if a pending commit
 // must first be rolled back.
-absl::StatusOr<bool> AwaitSettledMemory(StoreContext& store, const Snapshot& snapshot,
+absl::StatusOr<bool> AwaitSettledMemory(StoreContext& store, const CatalogView& view,
                                         const Caller& caller) {
-  ASSIGN_OR_RETURN(const bool settled, store.catalog.AwaitSettled(snapshot, caller));
-  for (const auto& [name, state] : snapshot) {
+  ASSIGN_OR_RETURN(const bool settled, store.catalog.AwaitSettled(view, caller));
+  for (const auto& [name, state] : view) {
     if (state.visible.update == nullptr) continue;
     state.visible.update->Apply({0}, state.visible.storage->tensor.byte_size());
   }
@@ -140,37 +138,44 @@ absl::StatusOr<bool> AwaitSettledMemory(StoreContext& store, const Snapshot& sna
 }  // namespace
 
 absl::StatusOr<Reply> RunRead(StoreContext& store, const Attempt& attempt) {
-  using enum SnapshotRead::Method;
+  using enum ViewRead::Method;
   LockTable::Locks locks(store.memory_locks, attempt.names.read_only, {},
                          LengthOf(attempt.request));
   for (;; locks.Release(), absl::SleepFor(absl::Milliseconds(1))) {
     RETURN_IF_ERROR(attempt.caller.Check());
     RETURN_IF_ERROR(locks.Acquire(attempt.caller));
-    const Snapshot snapshot = store.catalog.Take(attempt.names);
-    for (const SnapshotRead::Method method : {kInPlace, kFromOldBytes}) {
-      if (auto reply = SnapshotRead(store, attempt, snapshot, method).Run())
-        return *std::move(reply);
+    const CatalogView view = store.catalog.Take(attempt.names);
+    for (const ViewRead::Method method : {kInPlace, kFromOldBytes}) {
+      if (auto reply = ViewRead(store, attempt, view, method).Run()) return *std::move(reply);
     }
-    ASSIGN_OR_RETURN(const bool settled, AwaitSettledMemory(store, snapshot, attempt.caller));
+    ASSIGN_OR_RETURN(const bool settled, AwaitSettledMemory(store, view, attempt.caller));
     if (!settled) continue;
-    const Snapshot later = store.catalog.Take(attempt.names);
-    return SnapshotRead(store, attempt, later, kSettled)
+    const CatalogView later = store.catalog.Take(attempt.names);
+    return ViewRead(store, attempt, later, kSettled)
         .Run()
         .value_or(absl::InternalError("a read of settled memory gave up"));
   }
 }
 
-bool ReadForCheckpoint(StoreContext& store, const Name& name, TensorId tensor, int64_t offset,
+bool ReadForCheckpoint(StoreContext& store, TensorId tensor, int64_t offset,
                        absl::Span<std::byte> bytes) {
-  const StoredNames names{.read_only = {name}};
-  LockTable::Locks locks(store.memory_locks, names.read_only, {}, LockTable::Length::kLookup);
-  locks.AcquireRegardless({});
-  const Snapshot snapshot = store.catalog.Take(names);
-  const NameState& state = snapshot[name];
-  if (!state.visible || state.visible.storage->id != tensor) return false;
-  if (state.visible.update != nullptr) state.visible.update->Apply({offset}, std::ssize(bytes));
-  OldBytes(state, {offset}, std::ssize(bytes)).CopyTo(bytes.data(), offset);
-  return true;
+  // It may be renamed before its lock has been taken.
+  for (Name name; !(name = store.catalog.NameOf(tensor)).empty();) {
+    const StoredNames names{.read_only = {name}};
+    LockTable::Locks locks(store.memory_locks, names.read_only, {}, LockTable::Length::kLookup);
+    locks.AcquireRegardless({});
+    const CatalogView view = store.catalog.Take(names);
+    const NameState& state = view[name];
+    if (!state.visible || state.visible.storage->id != tensor) continue;
+    const int64_t size = std::clamp<int64_t>(state.visible.storage->tensor.byte_size() - offset, 0,
+                                             std::ssize(bytes));
+    std::ranges::fill(bytes.subspan(size), std::byte{0});
+    if (size == 0) return true;
+    if (state.visible.update != nullptr) state.visible.update->Apply({offset}, size);
+    OldBytes(state, {offset}, size).CopyTo(bytes.data(), offset);
+    return true;
+  }
+  return false;
 }
 
 }  // namespace tensorops::server

@@ -12,7 +12,7 @@ namespace tensorops::server {
 absl::StatusOr<Reply> RunRead(StoreContext& store, const Attempt& attempt);
 
 // CheckpointSource::ReadDurable.
-bool ReadForCheckpoint(StoreContext& store, const Name& name, TensorId tensor, int64_t offset,
+bool ReadForCheckpoint(StoreContext& store, TensorId tensor, int64_t offset,
                        absl::Span<std::byte> bytes);
 
 }  // namespace tensorops::server

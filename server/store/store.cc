@@ -8,6 +8,9 @@
 #include "core/base/status.h"
 #include "server/disk/manifest.h"
 #include "server/format1/migration.h"
+#include "server/store/catalog_changes.h"
+#include "server/store/exporter.h"
+#include "server/store/importer.h"
 #include "server/store/reader.h"
 #include "server/store/transaction.h"
 #include "server/store/write_kind.h"
@@ -44,20 +47,6 @@ absl::Status CheckNames(const Request& request) {
   return absl::OkStatus();
 }
 
-// Returns the names to lock, using `widened` if they are more than the program's. A version that is
-// only checked must not change during the request either.
-const StoredNames& NamesToLock(const Request& request, StoredNames& widened) {
-  if (request.options.if_versions.empty()) return request.stored;
-  widened = request.stored;
-  Names& read_only = widened.read_only;
-  for (const auto& [name, version] : request.options.if_versions) {
-    if (!std::ranges::binary_search(widened.written, name)) read_only.push_back(name);
-  }
-  std::ranges::sort(read_only);
-  read_only.erase(std::ranges::unique(read_only).begin(), read_only.end());
-  return widened;
-}
-
 }  // namespace
 
 Store::Store(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads)
@@ -86,32 +75,48 @@ absl::Status Store::Load(const DiskOptions& options) {
   ASSIGN_OR_RETURN(Recovered recovered, Recover(*folder, context, [&](const Entry& entry) {
                      store_.ids.Restore(entry);
                    }));
-  for (auto& [entry, tensor] : std::exchange(recovered.tensors, {})) {
-    absl::StatusOr<Reservation> bookkeeping = store_.pool.Reserve(Storage::Overhead(entry.name));
-    if (!bookkeeping.ok()) return WithContext("raise --memory-limit", bookkeeping.status());
-    store_.prefaulter.Add(tensor.buffer());
-    auto storage = std::make_shared<Storage>(std::move(tensor), entry.id, *std::move(bookkeeping));
-    store_.catalog.Publish({{entry.name, {std::move(storage), entry.version}}});
+  for (auto& [entry, tensor, attributes] : std::exchange(recovered.tensors, {})) {
+    auto storage = Storage::For(entry.name, attributes ? *attributes : Attributes(), store_.pool);
+    if (!storage.ok()) return WithContext("raise --memory-limit", storage.status());
+    store_.prefaulter.Add(tensor);
+    (*storage)->tensor = std::move(tensor);
+    (*storage)->id = entry.id;
+    store_.catalog.Publish({{entry.name, {*std::move(storage), entry.version}}});
   }
+  RETURN_IF_ERROR(ChargeForSnapshots(recovered.inventory));
   RETURN_IF_ERROR(SettleRecovered(*folder, recovered));
   RETURN_IF_ERROR(format1::RemoveOldFiles(*folder));
   store_.disk = std::make_unique<Disk>(std::move(folder), options, std::move(recovered));
-  store_.disk->StartCheckpoints(*this);
+  store_.disk->StartThreads(*this, store_.pool);
   return absl::OkStatus();
 }
 
-bool Store::ReadDurable(const Name& name, TensorId tensor, Position durable, int64_t offset,
+absl::Status Store::ChargeForSnapshots(const Inventory& inventory) {
+  const absl::MutexLock lock(&store_.snapshot_memory_mutex);
+  for (const auto& snapshot : inventory.snapshots()) {
+    absl::StatusOr<Reservation> memory = store_.pool.Reserve(HeapBytes(snapshot->tensors, ""));
+    // Folding can make a snapshot's records a little larger, which must not keep a full server
+    // down.
+    if (!memory.ok()) memory = store_.pool.Reserve(0);
+    RETURN_IF_ERROR(memory.status());
+    store_.snapshot_memory.emplace(snapshot->entry.name, *std::move(memory));
+  }
+  return absl::OkStatus();
+}
+
+bool Store::ReadDurable(TensorId tensor, Position durable, int64_t offset,
                         absl::Span<std::byte> bytes) {
   store_.catalog.Settle(durable);
-  return ReadForCheckpoint(store_, name, tensor, offset, bytes);
+  return ReadForCheckpoint(store_, tensor, offset, bytes);
 }
 
 absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const NamedType> inputs,
                                   const Caller& /*caller*/) {
   RETURN_IF_ERROR(CheckNames(request));
   StoredNames widened;
-  const Snapshot snapshot = store_.catalog.Take(NamesToLock(request, widened));
-  const auto find = [&](const Name& name) -> auto& { return snapshot.Visible(name); };
+  const CatalogView view =
+      store_.catalog.Take(NamesToLock(request.stored, request.options.if_versions, widened));
+  const auto find = [&](const Name& name) -> auto& { return view.Visible(name); };
   RETURN_IF_ERROR(CheckVersions(request.options.if_versions, find));
   ASSIGN_OR_RETURN(const WriteKind kind,
                    WriteKind::Of(request, UpdatedNamesOf(request.program), find));
@@ -123,6 +128,8 @@ absl::StatusOr<Plan> Store::Infer(const Request& request, absl::Span<const Named
     }
   }
   RunOptions options{.context = {.threads = &store_.threads}, .keep_undo_log = kind.needs_undo};
+  // A tensor that grows takes its memory from the pool, and keeps it.
+  options.grow = [](Buffer& /*buffer*/, int64_t /*size*/) { return absl::OkStatus(); };
   ASSIGN_OR_RETURN(Plan plan, CheckProgram(request.program, values, options));
   std::vector<NamedTensor> without_bytes;
   for (const NamedType& input : inputs)
@@ -188,6 +195,7 @@ absl::StatusOr<Reply> Store::Execute(Request request, Admission admission, const
     absl::Duration& resent_after = request.options.resent_after;
     if (resent_after > absl::ZeroDuration()) resent_after += absl::Now() - admitted->time;
   }
+  if (request.stored.written.empty()) request.options.request_id.clear();
   return WriteOnce(request, caller, [&](const RequestEntry* id) {
     return RunWithMemory(request, admission, id, caller);
   });
@@ -201,10 +209,36 @@ absl::StatusOr<Reply> Store::Delete(const Name& name, const RequestOptions& opti
   RETURN_IF_ERROR(WithOutcome(WriteOutcome::kNotApplied, CheckNames(request)));
   return WriteOnce(request, caller, [&](const RequestEntry* id) -> absl::StatusOr<Reply> {
     StoredNames widened;
-    RETURN_IF_ERROR(
-        RunDelete(store_, NamesToLock(request, widened), options.if_versions, id, caller));
+    RETURN_IF_ERROR(RunDelete(store_,
+                              NamesToLock(request.stored, request.options.if_versions, widened),
+                              options.if_versions, id, caller));
     return Reply();
   });
+}
+
+absl::StatusOr<Reply> Store::Change(const CatalogChange& change, const RequestOptions& options,
+                                    uint64_t fingerprint, const Caller& caller) {
+  const Request request{.options = options, .fingerprint = fingerprint};
+  RETURN_IF_ERROR(WithOutcome(WriteOutcome::kNotApplied, CheckNames(request)));
+  return WriteOnce(request, caller, [&](const RequestEntry* id) -> absl::StatusOr<Reply> {
+    RETURN_IF_ERROR(RunCatalogChange(store_, change, options.if_versions, id, caller));
+    return Reply();
+  });
+}
+
+absl::StatusOr<std::vector<SnapshotListing>> Store::ListSnapshots(const Caller& caller) {
+  caller.will_block();
+  std::vector<SnapshotListing> listed = store_.disk->ListSnapshots();
+  RETURN_IF_ERROR(store_.disk->AwaitDurable(store_.disk->end()));
+  return listed;
+}
+
+absl::StatusOr<std::unique_ptr<Exporter>> Store::Export(const Name& prefix, const Caller& caller) {
+  return OpenExport(store_, *this, prefix, caller);
+}
+
+absl::StatusOr<std::unique_ptr<Importer>> Store::Import(bool overwrite, const Caller& caller) {
+  return OpenImport(store_, overwrite, caller);
 }
 
 absl::StatusOr<Reply> Store::WriteOnce(const Request& request, const Caller& caller, IdUser write) {
@@ -213,7 +247,7 @@ absl::StatusOr<Reply> Store::WriteOnce(const Request& request, const Caller& cal
     if (!reply.ok()) return WithDefaultOutcome(WriteOutcome::kNotApplied, reply.status());
     return reply;
   };
-  if (!IsWriteWithId(request)) return write_with(nullptr);
+  if (request.options.request_id.empty()) return write_with(nullptr);
   RequestEntry id = RequestIds::EntryFor(request.options.request_id);
   id.fingerprint = request.fingerprint;
   ASSIGN_OR_RETURN(const std::optional<AppliedWrite> original,
@@ -243,6 +277,7 @@ absl::StatusOr<Reply> Store::Replay(const Request& request, const AppliedWrite& 
       if (version != original.versions.end()) reply.versions.emplace_back(name, *version++);
     }
   }
+  reply.first_rows.assign(version, original.versions.end());
   return reply;
 }
 
@@ -255,7 +290,7 @@ absl::StatusOr<Reply> Store::RunWithMemory(Request& request, Admission& admissio
       RETURN_IF_ERROR(store_.disk->AwaitRoom(caller));
   }
   StoredNames widened;
-  const StoredNames& names = NamesToLock(request, widened);
+  const StoredNames& names = NamesToLock(request.stored, request.options.if_versions, widened);
   const auto run_in = [&](Allocator& memory) {
     if (written.empty())
       return RunRead(store_, {request, names, caller, memory, admission.covers_run});

@@ -44,6 +44,12 @@ class Store final : public Backend, private CheckpointSource {
                                uint64_t fingerprint, const Caller& caller) override;
   absl::StatusOr<std::vector<Listing>> List(const Name& prefix, const Name& after, int count,
                                             const Caller& caller) override;
+  absl::StatusOr<Reply> Change(const CatalogChange& change, const RequestOptions& options,
+                               uint64_t fingerprint, const Caller& caller) override;
+  absl::StatusOr<std::vector<SnapshotListing>> ListSnapshots(const Caller& caller) override;
+  absl::StatusOr<std::unique_ptr<Exporter>> Export(const Name& prefix,
+                                                   const Caller& caller) override;
+  absl::StatusOr<std::unique_ptr<Importer>> Import(bool overwrite, const Caller& caller) override;
   Usage GetUsage() override;
   bool takes_writes() const override { return store_.disk->failure().ok(); }
 
@@ -52,13 +58,14 @@ class Store final : public Backend, private CheckpointSource {
 
   Store(const StoreOptions& options, MemoryPool& pool, ThreadPool& threads);
 
-  bool ReadDurable(const Name& name, TensorId tensor, Position durable, int64_t offset,
+  bool ReadDurable(TensorId tensor, Position durable, int64_t offset,
                    absl::Span<std::byte> bytes) override;
   absl::Status ListRequestIds(Position position, EntryVisitor visit) override {
     return store_.ids.List(position, visit);
   }
 
   absl::Status Load(const DiskOptions& options);
+  absl::Status ChargeForSnapshots(const Inventory& inventory);
   absl::StatusOr<Admission> AdmitNew(const Request& request, absl::Span<const NamedType> inputs,
                                      int64_t input_bytes, const Caller& caller);
   absl::StatusOr<std::optional<AppliedWrite>> FindOriginal(const Request& request,

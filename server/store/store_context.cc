@@ -1,5 +1,6 @@
 #include "server/store/store_context.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/base/status.h"
@@ -14,6 +15,34 @@ std::vector<NamedTensor> Attempt::TakeInputs(bool may_run_again) const {
     values.push_back(consumes_inputs && !may_run_again ? std::move(input) : input);
   }
   return values;
+}
+
+absl::StatusOr<std::shared_ptr<void>> BeginTransfer(StoreContext& store) {
+  constexpr int kMostTransfers = 2;
+  const int count = ++store.transfers;
+  std::shared_ptr<void> counted(nullptr, [&store](void* /*nothing*/) { --store.transfers; });
+  if (count <= kMostTransfers) return counted;
+  return RetryLater(WithCause(
+      Cause::kTooManyCalls,
+      absl::ResourceExhaustedError(absl::StrCat("the server has its limit of ", kMostTransfers,
+                                                " backups and restores under way"))));
+}
+
+const StoredNames& NamesToLock(const StoredNames& names, const Versions& if_versions,
+                               StoredNames& widened) {
+  if (if_versions.empty()) return names;
+  widened = names;
+  Names& read_only = widened.read_only;
+  for (const auto& [name, version] : if_versions) {
+    if (!std::ranges::binary_search(widened.written, name)) read_only.push_back(name);
+  }
+  std::ranges::sort(read_only);
+  read_only.erase(std::ranges::unique(read_only).begin(), read_only.end());
+  return widened;
+}
+
+absl::Status NoSuchTensor(const Name& name) {
+  return absl::NotFoundError(absl::StrCat("there is no stored tensor ", Quoted(name)));
 }
 
 absl::Status CheckVersions(const Versions& if_versions, Lookup find) {

@@ -1,9 +1,13 @@
 // What the store's reads and writes share.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/parallel/thread_pool.h"
@@ -35,8 +39,25 @@ struct StoreContext {
   // Guards tensors' bytes: shared for a read, and exclusive while a write changes them in place.
   LockTable memory_locks;
   Prefaulter prefaulter;
+  // Shared while a snapshot is used, and exclusive while it is made or deleted.
+  LockTable snapshot_locks;
+  absl::Mutex snapshot_memory_mutex;
+  absl::flat_hash_map<std::string, Reservation> snapshot_memory
+      ABSL_GUARDED_BY(snapshot_memory_mutex);
+  std::atomic<int> transfers = 0;  // The exports and imports under way.
   std::unique_ptr<Disk> disk;
 };
+
+// Counts an export or an import for as long as the result lives. Only a few may be under way, since
+// their buffers lie outside the memory limit.
+absl::StatusOr<std::shared_ptr<void>> BeginTransfer(StoreContext& store);
+
+// Returns the names to lock, using `widened` if they are more than `names`. A version that is only
+// checked must not change during the request either.
+const StoredNames& NamesToLock(const StoredNames& names, const Versions& if_versions,
+                               StoredNames& widened);
+
+absl::Status NoSuchTensor(const Name& name);
 
 // One try at running a request.
 struct Attempt {

@@ -43,7 +43,7 @@ class Transaction {
   // Takes the writers' locks, and checks the versions.
   absl::Status Begin(const Versions& if_versions);
 
-  const StoredTensor& Find(const Name& name) const { return snapshot_.Latest(name); }
+  const StoredTensor& Find(const Name& name) const { return view_.Latest(name); }
 
   // Waits until the commits that this one builds on are durable. A write that is not logged must
   // call it before it changes anything.
@@ -53,26 +53,28 @@ class Transaction {
   absl::Status Refuse(const absl::Status& status);
 
   // Shows a write that needs no log. The caller holds the memory locks of what it changed in place.
-  void Publish(const Changes& changes, const Versions& versions);
+  void Publish(const Changes& changes, const Reply& reply);
 
   // Hides a logged write from readers until it is durable. The caller holds those same locks, and
-  // gives them up before it calls Commit. Returns the undo log in its new place.
-  const std::vector<UndoRecord>& Stage(Changes changes, std::vector<UndoRecord> undo_log);
+  // gives them up before it calls Commit.
+  const PendingCommit& Stage(Changes changes, std::vector<UndoRecord> undo_log);
 
   // Logs the staged write, and gives up the locks. The caller must finish the result. After a
   // failure,
   // memory is as it was before. `build` adds the tensors' bytes, and this the rest.
-  absl::StatusOr<LoggedWrite> Commit(const Versions& versions, RecordBuilder build);
+  absl::StatusOr<LoggedWrite> Commit(const Reply& reply, RecordBuilder build);
 
   // Logs a write that has not touched memory, and waits for the sync. It keeps the writers' locks.
-  absl::Status CommitUnstaged(const Changes& changes, const Versions& versions,
-                              RecordBuilder build);
+  absl::Status CommitUnstaged(const Changes& changes, const Reply& reply, RecordBuilder build);
+
+  // Shows what CommitUnstaged has logged. The caller holds the memory locks of the names.
+  void PublishLogged(const Changes& changes);
 
  private:
-  absl::StatusOr<Position> Append(const Changes& changes, const Versions& versions,
-                                  RecordBuilder build);
+  absl::StatusOr<Position> Append(const Changes& changes, const Reply& reply, RecordBuilder build);
 
-  std::optional<RequestEntry> IdEntry(const Versions& versions) const;
+  void AddCatalogEntries(const Changes& changes, Record& record) const;
+  std::optional<RequestEntry> IdEntry(const Reply& reply) const;
   std::vector<BufferPtr> ReplacedBy(const Changes& changes) const;
 
   StoreContext& store_;
@@ -80,8 +82,14 @@ class Transaction {
   const RequestEntry* const id_;
   const Caller& caller_;
   LockTable::Locks locks_;
-  Snapshot snapshot_;
+  CatalogView view_;
   std::shared_ptr<PendingCommit> staged_;
 };
+
+// Runs `work` in a transaction on the sorted names `written`, once their earlier commits are
+// durable.
+absl::Status InTransaction(StoreContext& store, Names written, const Versions& if_versions,
+                           const RequestEntry* id, const Caller& caller,
+                           absl::FunctionRef<absl::Status(Transaction&)> work);
 
 }  // namespace tensorops::server

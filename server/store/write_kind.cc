@@ -12,7 +12,8 @@ absl::string_view KindName(bool durable) { return durable ? "durable" : "ephemer
 // Whether the program ends with its only write, so that nothing follows that.
 bool EndsWithOnlyWrite(const Program& program) {
   const auto writes = [](const Step& step) { return std::ranges::any_of(step.results, IsStored); };
-  return program.outputs.empty() && program.steps.back().results.size() == 1 &&
+  return program.outputs.empty() && program.attributes.empty() &&
+         program.steps.back().results.size() == 1 &&
          std::none_of(program.steps.begin(), program.steps.end() - 1, writes);
 }
 

@@ -7,11 +7,20 @@
 
 #include "core/base/status.h"
 #include "server/store/banded_update.h"
+#include "server/store/resizing.h"
 #include "server/store/transaction.h"
 #include "server/store/write_kind.h"
 
 namespace tensorops::server {
 namespace {
+
+Attributes Changed(const StoredAttributes* old, const AttributeChange& change) {
+  absl::btree_map<std::string, std::string> values;
+  if (old != nullptr && !change.clear) values.insert(old->values.begin(), old->values.end());
+  for (const std::string& key : change.remove) values.erase(key);
+  for (const auto& [key, value] : change.set) values[key] = value;
+  return {values.begin(), values.end()};
+}
 
 class ProgramWrite {
  public:
@@ -22,8 +31,10 @@ class ProgramWrite {
         updated_(UpdatedNamesOf(request_.program)),
         transaction_(store, attempt.names, id, attempt.caller) {}
 
-  absl::StatusOr<Reply> Run() && {
+  // Sets `untrimmed` to the tensors whose buffers it may have left longer than they are.
+  absl::StatusOr<Reply> Run(Names& untrimmed) && {
     absl::StatusOr<Reply> reply = RunLocked();
+    if (reply.ok() ? has_cut_ : has_grown_) untrimmed = updated_;
     return reply.ok() ? std::move(reply) : transaction_.Refuse(reply.status());
   }
 
@@ -63,9 +74,13 @@ class ProgramWrite {
     return values;
   }
 
-  RunOptions Options() const {
+  RunOptions Options() {
     RunOptions options{.context = attempt_.ContextWith(store_.threads),
                        .keep_undo_log = kind_.needs_undo};
+    options.grow = [this](Buffer& buffer, int64_t size) {
+      has_grown_ = true;
+      return ResizeBuffer(store_, buffer, size);
+    };
     const auto is_being_downloaded = [&](const Name& name) {
       const StoredTensor& stored = transaction_.Find(name);
       return stored && store_.downloads.AnyOf(*stored.storage->tensor.buffer());
@@ -94,60 +109,89 @@ class ProgramWrite {
       return reply;
     }
     reply->versions = ReplyVersions();
+    reply->first_rows = std::move(outcome.first_rows);
+    has_cut_ = std::ranges::any_of(outcome.writes, [](const StoredWrite& write) {
+      return write.tensor.byte_size() < write.tensor.buffer()->size();
+    });
     if (kind_.logged) {
-      const std::vector<UndoRecord>& undo_log =
+      const PendingCommit& staged =
           transaction_.Stage(*std::move(changes), std::move(outcome.undo_log));
       memory.Release();
-      ASSIGN_OR_RETURN(LoggedWrite logged,
-                       transaction_.Commit(reply->versions, [&](Record& record) {
-                         return AddBytes(outcome.writes, undo_log, record);
-                       }));
-      if (request_.accepts_unsynced) {
+      ASSIGN_OR_RETURN(LoggedWrite logged, transaction_.Commit(*reply, [&](Record& record) {
+        return AddBytes(outcome.writes, staged, record);
+      }));
+      if (request_.accepts_unsynced && !has_cut_) {
         reply->await_sync = [logged = std::move(logged)] { return logged.Finish({}); };
       } else {
         RETURN_IF_ERROR(logged.Finish(attempt_.caller));
       }
     } else {
-      transaction_.Publish(*changes, reply->versions);
+      transaction_.Publish(*changes, *reply);
     }
     for (const StoredWrite& write : outcome.writes) {
-      if (write.is_zero) store_.prefaulter.Add(write.tensor.buffer());
+      if (write.is_zero) store_.prefaulter.Add(write.tensor);
     }
     return reply;
   }
 
-  // A new durable tensor's id is its first version, which no other has had.
   absl::StatusOr<Changes> ChangesOf(absl::Span<const StoredWrite> writes) const {
     Changes changes;
-    for (const StoredWrite& write : writes) {
-      const Version version = first_version_ + changes.size();
-      std::shared_ptr<Storage> storage = transaction_.Find(write.name).storage;
-      if (!write.in_place) {
-        ASSIGN_OR_RETURN(Reservation bookkeeping,
-                         store_.pool.Reserve(Storage::Overhead(write.name)));
-        storage = std::make_shared<Storage>(write.tensor, kind_.durable ? version : 0,
-                                            std::move(bookkeeping));
+    for (const Name& name : request_.stored.written) {
+      StoredTensor stored{transaction_.Find(name).storage, first_version_ + changes.size()};
+      if (!writes.empty() && writes.front().name == name) {
+        ASSIGN_OR_RETURN(stored.storage, StorageAfter(writes.front(), stored));
+        writes.remove_prefix(1);
       }
-      changes.emplace_back(write.name, StoredTensor{std::move(storage), version});
+      changes.emplace_back(name, std::move(stored));
+    }
+    for (const AttributeChange& change : request_.program.attributes) {
+      std::shared_ptr<Storage>& storage =
+          std::ranges::lower_bound(changes, change.name, {}, &Changes::value_type::first)
+              ->second.storage;
+      if (storage == nullptr) return NoSuchTensor(change.name);
+      storage = std::make_shared<Storage>(*storage);
+      ASSIGN_OR_RETURN(
+          storage->attributes,
+          StoredAttributes::Of(Changed(storage->attributes.get(), change), store_.pool));
     }
     return changes;
   }
 
-  absl::Status AddBytes(absl::Span<const StoredWrite> writes, absl::Span<const UndoRecord> undo_log,
+  // `stored` has the old storage and the new version. A new durable tensor's id is its first
+  // version, which no other has had.
+  absl::StatusOr<std::shared_ptr<Storage>> StorageAfter(const StoredWrite& write,
+                                                        const StoredTensor& stored) const {
+    if (write.in_place && write.tensor.shape() == stored.storage->tensor.shape())
+      return stored.storage;
+    std::shared_ptr<Storage> storage;
+    if (write.in_place) {
+      storage = std::make_shared<Storage>(*stored.storage);
+    } else {
+      ASSIGN_OR_RETURN(storage, Storage::For(write.name, {}, store_.pool));
+      storage->id = kind_.durable ? stored.version : 0;
+      if (stored && !request_.program.overwrite) storage->attributes = stored.storage->attributes;
+    }
+    storage->tensor = write.tensor;
+    return storage;
+  }
+
+  absl::Status AddBytes(absl::Span<const StoredWrite> writes, const PendingCommit& staged,
                         Record& record) const {
-    for (size_t i = 0; kind_.durable && i < writes.size(); ++i) {
-      const StoredWrite& write = writes[i];
-      const Buffer& content = *write.tensor.buffer();
+    if (!kind_.durable) return absl::OkStatus();
+    for (const StoredWrite& write : writes) {
+      const TensorId id =
+          std::ranges::lower_bound(staged.changes, write.name, {}, &Changes::value_type::first)
+              ->second.storage->id;
+      const Bytes content = write.tensor.span<const std::byte>();
       if (!write.in_place) {
-        if (!write.is_zero) RETURN_IF_ERROR(record.AddContent(first_version_ + i, content));
+        if (!write.is_zero) RETURN_IF_ERROR(record.AddContent(id, content));
         continue;
       }
       absl::InlinedVector<const Footprint*, 1> changed;
-      for (const UndoRecord& undo : undo_log) {
-        if (undo.target.get() == &content) changed.push_back(&undo.footprint);
+      for (const UndoRecord& undo : staged.undo_log) {
+        if (undo.target == write.tensor.buffer()) changed.push_back(&undo.footprint);
       }
-      RETURN_IF_ERROR(
-          record.AddChanges(transaction_.Find(write.name).storage->id, content, changed));
+      RETURN_IF_ERROR(record.AddChanges(id, content, changed));
     }
     return absl::OkStatus();
   }
@@ -174,15 +218,14 @@ class ProgramWrite {
         update->Compute(offset, bytes, worker);
         return absl::OkStatus();
       };
-      RETURN_IF_ERROR(transaction_.CommitUnstaged(applying, reply.versions, [&](Record& record) {
+      RETURN_IF_ERROR(transaction_.CommitUnstaged(applying, reply, [&](Record& record) {
         return record.AddExtents(storage->id, storage->tensor.byte_size(), compute);
       }));
     }
     // The readers of the old version must finish before any band changes.
     LockTable::Locks memory(store_.memory_locks, {}, updated_);
     memory.AcquireRegardless(caller);
-    kind_.logged ? store_.catalog.Publish(applying)
-                 : transaction_.Publish(applying, reply.versions);
+    kind_.logged ? transaction_.PublishLogged(applying) : transaction_.Publish(applying, reply);
     memory.Release();
     update->ApplyAll(store_.threads);
     store_.catalog.Publish({{name, {storage, first_version_}}});
@@ -195,6 +238,8 @@ class ProgramWrite {
   const Names updated_;
   Transaction transaction_;
   WriteKind kind_;
+  bool has_grown_ = false;
+  bool has_cut_ = false;
   Version first_version_ = kAbsent;  // The written names get this and those after it, in order.
 };
 
@@ -217,7 +262,10 @@ std::optional<WholeUpdate> AsBandedUpdate(const StoreContext& store, const Progr
 
 absl::StatusOr<Reply> RunWrite(StoreContext& store, const Attempt& attempt,
                                const RequestEntry* id) {
-  return ProgramWrite(store, attempt, id).Run();
+  Names untrimmed;
+  absl::StatusOr<Reply> reply = ProgramWrite(store, attempt, id).Run(untrimmed);
+  if (!untrimmed.empty()) TrimBuffers(store, untrimmed, attempt.caller);
+  return reply;
 }
 
 absl::Status RunDelete(StoreContext& store, const StoredNames& names, const Versions& if_versions,
@@ -227,8 +275,7 @@ absl::Status RunDelete(StoreContext& store, const StoredNames& names, const Vers
   const absl::Status status = [&] {
     RETURN_IF_ERROR(transaction.Begin(if_versions));
     const StoredTensor& stored = transaction.Find(name);
-    if (!stored)
-      return absl::NotFoundError(absl::StrCat("there is no stored tensor ", Quoted(name)));
+    if (!stored) return NoSuchTensor(name);
     const Changes changes = {{name, {}}};
     if (stored.durable()) {
       transaction.Stage(changes, {});

@@ -119,7 +119,12 @@ class FolderMaker {
                              spill_,
                              RequestEntry{.key = {id}, .micros = 5, .writer = {id % 2}},
                              WriterEntry{.writer = {id % 2}},
-                             CeilingEntry{9}};
+                             CeilingEntry{9},
+                             ResizeEntry{id, Below(256) * 8},
+                             RenameEntry{id, "@renamed"},
+                             AttributesEntry::Of(id, {{"key", "1"}}),
+                             SnapshotEntry{"s", "@", 5, 8 + 8 * id, 8},
+                             DropSnapshotEntry{"s"}};
     return Spoilt(entries[Below(std::size(entries))]);
   }
 
