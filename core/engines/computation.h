@@ -37,6 +37,14 @@ enum class Opcode : uint8_t {
   kNot,
   kShiftLeft,
   kShiftRight,
+  kExp,
+  kLog,
+  kPow,
+  kFloor,
+  kCeil,
+  kRound,
+  kFloorDivide,
+  kRemainder,
 };
 
 using Constant = std::variant<int64_t, uint64_t, double, std::complex<double>>;
@@ -49,7 +57,7 @@ struct Instruction {
   Constant value;
 };
 
-// A combiner, from N old and N new values to N values, or the function that a map applies.
+// A combiner, from N old and N new values to N values, or a function of elements, as in a map.
 struct Computation {
   static constexpr size_t kMaxInstructions = 256;
 

@@ -44,6 +44,14 @@ constexpr OpcodeInfo kOpcodes[] = {
     {"NOT", 1},
     {"SHIFT_LEFT", 2},
     {"SHIFT_RIGHT", 2},
+    {"EXP", 1},
+    {"LOG", 1},
+    {"POW", 2},
+    {"FLOOR", 1},
+    {"CEIL", 1},
+    {"ROUND", 1},
+    {"FLOOR_DIVIDE", 2},
+    {"REMAINDER", 2},
 };
 
 const OpcodeInfo& InfoOf(Opcode op) { return kOpcodes[static_cast<size_t>(op) - 1]; }
