@@ -115,7 +115,7 @@ def test_the_folder_is_private_and_locked(start, server):
 def test_another_programs_file_under_one_of_our_names_is_left_alone(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")
-    with pytest.raises(StartFailed, match="a --data-dir of its own|move it elsewhere"):
+    with pytest.raises(StartFailed, match=r"a --data-dir of its own|move it elsewhere"):
         Server(tmp_path).start()
     assert contents(tmp_path) == {tmp_path / name: b"mine"}
 

@@ -27,7 +27,8 @@ def test_sigterm_turns_health_off_drains_and_exits(server, client):
         assert next(watch).status == 2
         with refused("UNAVAILABLE", cause="STOPPING", outcome="NOT_EXAMINED"):
             idle.receive()
-        with refused("UNAVAILABLE"):
+        # gRPC itself cancels a call that crosses its GOAWAY.
+        with pytest.raises(Refused, match=r"UNAVAILABLE|CANCELLED"):
             client.names()
         busy.send(rest)
         busy.receive()
