@@ -229,7 +229,12 @@ absl::StatusOr<Reply> Store::Change(const CatalogChange& change, const RequestOp
 absl::StatusOr<std::vector<SnapshotListing>> Store::ListSnapshots(const Caller& caller) {
   caller.will_block();
   std::vector<SnapshotListing> listed = store_.disk->ListSnapshots();
-  RETURN_IF_ERROR(store_.disk->AwaitDurable(store_.disk->end()));
+  if (store_.disk->AwaitDurable(store_.disk->end()).ok()) return listed;
+  // After a failure of the log, only those that were acknowledged are shown.
+  const absl::MutexLock lock(&store_.snapshot_memory_mutex);
+  std::erase_if(listed, [&](const SnapshotListing& snapshot) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return !store_.snapshot_memory.contains(snapshot.name);
+  });
   return listed;
 }
 

@@ -32,6 +32,10 @@ struct Access {
   int64_t added = 0;
   bool adds_to_all = false;  // Then it has no ids.
   Version version = kAbsent;
+  // It then may have appended one element of this value at `first_row`, and set the length.
+  int64_t appended = 0;
+  int64_t first_row = 0;
+  int64_t length = 0;
 
   bool writes() const { return added != 0; }
 };
@@ -74,7 +78,7 @@ std::vector<std::vector<size_t>> OrderOf(const History& history) {
 
 absl::Status ReplayCall(const HistoryCall& call, Contents& contents) {
   for (const Access& access : call.accesses) {
-    auto& [values, version] = contents[access.name];
+    auto& [values, version, attributes] = contents[access.name];
     if (access.writes() ? access.version <= version : access.version != version) {
       return absl::InternalError(absl::StrCat("a call has the wrong version of ", access.name));
     }
@@ -85,6 +89,13 @@ absl::Status ReplayCall(const HistoryCall& call, Contents& contents) {
     version = access.version;
     for (const int64_t id : access.ids) values[id] += access.added;
     for (size_t i = 0; access.adds_to_all && i < values.size(); ++i) values[i] += access.added;
+    if (access.appended != 0) {
+      if (access.first_row != std::ssize(values))
+        return absl::InternalError("an append was told the wrong row");
+      values.push_back(access.appended);
+      attributes = {{"last", absl::StrCat(access.appended)}};
+    }
+    if (access.length != 0) values.resize(access.length);
   }
   return absl::OkStatus();
 }
@@ -125,6 +136,9 @@ HistoryCall DrawCall(bool may_write, std::mt19937_64& random) {
     for (int64_t& id : access.ids)
       id = static_cast<int64_t>(random() % 2 == 0 ? random() % 8 * 256 : random() % kElements);
     if ((name == "@ephemeral") == writes_ephemeral && random() % 4 != 0) access.added = amount;
+    if (access.writes() && random() % 3 == 0) access.appended = amount;
+    if (access.writes() && random() % 10 == 0)
+      access.length = kElements + static_cast<int64_t>(random() % 2 * (random() % 20'000));
   }
   return call;
 }
@@ -133,7 +147,7 @@ Request RequestOf(const HistoryCall& call) {
   Request request;
   Program& program = request.program;
   const int64_t amount = std::ranges::max(call.accesses, {}, &Access::added).added;
-  request.inputs.push_back({"updates", TensorOf({amount}, {})});
+  request.inputs = {{"updates", TensorOf({amount}, {})}, {"row", TensorOf({amount})}};
   for (const Access& access : call.accesses) {
     if (access.adds_to_all) {
       program.steps.push_back(AddToAll(access.name));
@@ -145,6 +159,12 @@ Request RequestOf(const HistoryCall& call) {
     program.steps.push_back(
         {Take{.operand = access.name, .indices = ids}, {program.outputs.back()}});
     if (access.writes()) program.steps.push_back(PutInto(access.name, Combiner::kAdd, ids));
+    if (access.appended != 0) {
+      program.steps.push_back({Append{access.name, "row"}, {access.name}});
+      program.attributes.push_back({.name = access.name, .set = {{"last", absl::StrCat(amount)}}});
+    }
+    if (access.length != 0)
+      program.steps.push_back({Resize{access.name, access.length}, {access.name}});
   }
   return request;
 }
@@ -183,7 +203,9 @@ class HistoryTest : public testing::Test {
           EXPECT_TRUE(thread < 5 && !store_->store().takes_writes()) << reply.status();
           continue;
         }
+        const int64_t* first_row = reply->first_rows.data();
         for (auto&& [output, access] : std::views::enumerate(call.accesses)) {
+          if (access.appended != 0) access.first_row = *first_row++;
           if (!access.adds_to_all) access.taken = ValuesOf(*reply, output);
           access.version =
               std::ranges::find(reply->versions, access.name, &Versions::value_type::first)->second;

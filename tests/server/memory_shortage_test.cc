@@ -18,6 +18,7 @@ class MemoryShortageTest : public testing::TestWithParam<bool> {
     request.options.request_id = absl::StrCat(++requests_);
     const Contents before = store_->ReadAll();
     MemoryPool& pool = store_->pool();
+    const int64_t used = pool.used();
     for (int tries = 0;; ++tries) {
       const absl::Status status = [&] {
         const auto taken = pool.Reserve(pool.limit() - pool.used() - tries * step);
@@ -26,6 +27,7 @@ class MemoryShortageTest : public testing::TestWithParam<bool> {
       if (status.ok()) return tries;
       EXPECT_EQ(CauseOf(status), Cause::kMemory) << status;
       EXPECT_EQ(OutcomeOf(status), WriteOutcome::kNotApplied);
+      EXPECT_EQ(pool.used(), used);
       EXPECT_TRUE(store_->ReadAll() == before) << "with " << tries * step << " bytes free";
       if (HasFailure()) return tries;
     }
@@ -48,7 +50,7 @@ TEST_P(MemoryShortageTest, ARandomWriteThatFailsChangesNothing) {
   std::mt19937_64 random(2);
   int failures = 0;
   for (int i = 0; i < 60 && !HasFailure(); ++i) {
-    RandomWrite write = DrawWrite(store_->ReadAll(), random);
+    RandomWrite write = DrawWrite({store_->ReadAll()}, /*any_kind=*/false, random);
     Program& program = write.request.program;
     // Later steps and outputs can fail after an update has been made.
     if (!program.steps.empty()) {
@@ -57,8 +59,7 @@ TEST_P(MemoryShortageTest, ARandomWriteThatFailsChangesNothing) {
       if (i % 2 == 1) program.outputs = {name};
     }
     failures += RunWithLeastMemory(write.request, 256);
-    for (const auto& [name, stored] : store_->ReadAll())
-      EXPECT_EQ(stored.values, write.after[name].values);
+    EXPECT_TRUE(HaveSameValuesAndAttributes(store_->ReadAll(), write.after.tensors));
   }
   EXPECT_GT(failures, 100);
 }

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <optional>
+#include <ranges>
 #include <regex>
 #include <thread>
 
@@ -28,35 +29,56 @@ absl::Status Violation(const auto&... pieces) {
   return absl::InternalError(absl::StrCat(pieces...));
 }
 
-bool HaveSameValues(const Contents& a, const Contents& b) {
-  return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
-    return x.first == y.first && x.second.values == y.second.values;
-  });
+bool HaveSameSnapshots(TestStore& store, const StoreState& state) {
+  auto names = std::ranges::to<std::vector>(store.store().ListSnapshots({}).value() |
+                                            std::views::transform(&SnapshotListing::name));
+  std::ranges::sort(names);
+  return std::ranges::equal(names, state.snapshots | std::views::keys);
 }
 
-// One caller's writes, and the tensors as they should be after each.
+// An export reads the tensors from the disk, and a clone does the same for a snapshot.
+absl::Status CheckCopies(TestStore& store, const StoreState& state) {
+  if (!HaveSameValuesAndAttributes(store.Export(), state.tensors))
+    return Violation("an export differs from the tensors");
+  for (const auto& [name, kept] : state.snapshots) {
+    const Name prefix = "@of " + name;
+    RETURN_IF_ERROR(store.Change(CloneSnapshot{name, prefix}));
+    Contents cloned;
+    for (const auto& [clone, stored] : store.ReadAll()) {
+      if (clone.starts_with(prefix)) cloned["@" + clone.substr(prefix.size())] = stored;
+    }
+    if (!HaveSameValuesAndAttributes(cloned, kept)) return Violation(name, " has changed");
+  }
+  return absl::OkStatus();
+}
+
+// One caller's writes, and the store as it should be after each.
 class Workload {
  public:
-  Workload(uint64_t seed, Contents start) : random_(seed), states_{std::move(start)} {}
+  Workload(uint64_t seed, Contents start) : random_(seed), states_{{std::move(start)}} {}
 
   // Returns the write's failure, which must have changed nothing that a reader sees.
   absl::Status WriteNext(TestStore& store) {
-    RandomWrite write = DrawWrite(states_.back(), random_);
+    RandomWrite write = DrawWrite(states_.back(), /*any_kind=*/true, random_);
     write.request.options.request_id = absl::StrCat("write ", ++tries_);
-    const absl::StatusOr<Reply> reply = store.Run(write.request);
+    const absl::StatusOr<Reply> reply = write.Run(store);
     if (!reply.ok()) {
       if (OutcomeOf(reply.status()) == WriteOutcome::kUnknown) in_doubt_ = write;
       return reply.status();
     }
-    for (const auto& [name, version] : reply->versions) write.after[name].version = version;
-    requests_.push_back(std::move(write.request));
-    states_.push_back(std::move(write.after));
+    const Contents found = store.ReadAll();
+    if (!HaveSameValuesAndAttributes(found, write.after.tensors) ||
+        reply->first_rows != write.first_rows) {
+      return Violation(write.request.options.request_id, " has the wrong effect");
+    }
+    states_.push_back({found, write.after.snapshots});
+    writes_.push_back(std::move(write));
     ++acknowledged_;
     return absl::OkStatus();
   }
 
   size_t acknowledged() const { return acknowledged_; }  // Thread-safe.
-  const Contents& latest() const { return states_.back(); }
+  const Contents& latest() const { return states_.back().tensors; }
 
   // Checks a store that was opened after a crash, by when `acknowledged` writes had been answered
   // and a reader had seen `seen`. It holds those, perhaps the next one whole, and the ids of just
@@ -64,33 +86,40 @@ class Workload {
   absl::Status Check(TestStore& store, size_t acknowledged,
                      const std::optional<Contents>& seen) const {
     const Contents found = store.ReadAll();
-    if (in_doubt_ && found != states_.back() && HaveSameValues(found, in_doubt_->after)) {
-      return CheckId(store, in_doubt_->request, /*applied=*/true);
+    const auto is_as_of = [&](size_t count) {
+      return count < states_.size() && found == states_[count].tensors &&
+             HaveSameSnapshots(store, states_[count]);
+    };
+    if (in_doubt_ && !is_as_of(acknowledged) &&
+        HaveSameValuesAndAttributes(found, in_doubt_->after.tensors) &&
+        HaveSameSnapshots(store, in_doubt_->after)) {
+      RETURN_IF_ERROR(CheckCopies(store, in_doubt_->after));
+      return CheckId(store, *in_doubt_, /*applied=*/true);
     }
-    const bool has_next = acknowledged + 1 < states_.size();
-    const size_t count = acknowledged + (has_next && found == states_[acknowledged + 1] ? 1 : 0);
-    if (found != states_[count])
-      return Violation("the tensors are not as of write ", acknowledged, " or the next");
-    if (seen && *seen != states_[acknowledged] && *seen != found)
+    const size_t count = acknowledged + (is_as_of(acknowledged + 1) ? 1 : 0);
+    if (!is_as_of(count))
+      return Violation("the store is not as of write ", acknowledged, " or the next");
+    if (seen && *seen != states_[acknowledged].tensors && *seen != found)
       return Violation("a reader saw a write that is lost");
-    for (size_t i = count - std::min<size_t>(count, 3); i <= count && i < requests_.size(); ++i) {
-      RETURN_IF_ERROR(CheckId(store, requests_[i], /*applied=*/i < count));
+    RETURN_IF_ERROR(CheckCopies(store, states_[count]));
+    for (size_t i = count - std::min<size_t>(count, 3); i <= count && i < writes_.size(); ++i) {
+      RETURN_IF_ERROR(CheckId(store, writes_[i], /*applied=*/i < count));
     }
     return absl::OkStatus();
   }
 
  private:
-  static absl::Status CheckId(TestStore& store, const Request& request, bool applied) {
-    ASSIGN_OR_RETURN(const Reply reply, store.Run(request));
-    return reply.replayed == applied
-               ? absl::OkStatus()
-               : Violation(request.options.request_id,
-                           applied ? " is applied twice" : " is never applied");
+  static absl::Status CheckId(TestStore& store, const RandomWrite& write, bool applied) {
+    if (!write.imported.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Reply reply, write.Run(store));
+    if (reply.replayed == applied && reply.first_rows == write.first_rows) return absl::OkStatus();
+    return Violation(write.request.options.request_id,
+                     applied ? " is not replayed" : " is never applied");
   }
 
   std::mt19937_64 random_;
-  std::vector<Contents> states_;
-  std::vector<Request> requests_;
+  std::vector<StoreState> states_;
+  std::vector<RandomWrite> writes_;
   std::optional<RandomWrite> in_doubt_;
   int tries_ = 0;
   std::atomic<size_t> acknowledged_ = 0;
@@ -295,6 +324,30 @@ TEST(PowerCutTest, KeepsEveryAcknowledgedWriteOnceAndWhole) {
     cuts += test.cuts();
   }
   PrintFigure("power cuts", cuts);
+}
+
+// Too long to cut at every call, so that snapshots, cuts and checkpoints can pile up on each other.
+TEST(PowerCutTest, KeepsALongWorkloadThroughManyRestarts) {
+  for (int seed = 0; seed < 3 * WorkloadCount(); ++seed) {
+    std::mt19937_64 random(seed);
+    auto disk = std::make_unique<SimulatedDisk>(SimulatedFolder());
+    Workload workload(seed, {});
+    for (int restart = 0; restart < 25; ++restart) {
+      auto store = TestStore::Open(SmallOptions(*disk)).value();
+      for (uint64_t i = random() % 25; i > 0; --i)
+        ASSERT_EQ(workload.WriteNext(*store), absl::OkStatus()) << "seed " << seed;
+      if (restart % 5 == 0) absl::SleepFor(absl::Milliseconds(30));
+      std::unique_ptr<SimulatedDisk> cut = disk->AfterPowerCut(0.5, random);
+      store = nullptr;
+      disk = std::move(cut);
+      const std::unique_ptr<SimulatedDisk> copy = disk->AfterKill();
+      ASSERT_EQ(Verify(*Folder::Open(SimulatedFolder(), *copy).value()).status(), absl::OkStatus());
+      ASSERT_EQ(workload.Check(*TestStore::Open(SmallOptions(*copy)).value(),
+                               workload.acknowledged(), std::nullopt),
+                absl::OkStatus())
+          << "seed " << seed << ", restart " << restart;
+    }
+  }
 }
 
 TEST(PowerCutTest, CatchesEachKindOfMissingSync) {

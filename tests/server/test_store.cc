@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <ranges>
 #include <thread>
 #include <utility>
 
@@ -98,7 +99,8 @@ TestStore::~TestStore() {
 }
 
 absl::StatusOr<Reply> TestStore::Run(Request request) {
-  if (request.program.steps.empty() && request.stored.written.size() == 1) {
+  if (request.program.steps.empty() && request.program.attributes.empty() &&
+      request.stored.written.size() == 1) {
     return store_->Delete(request.stored.written.front(), request.options, request.fingerprint, {});
   }
   request.stored = StoredNamesOf(request.program);
@@ -116,18 +118,52 @@ absl::StatusOr<Contents> TestStore::Read(const Names& names) {
 }
 
 Contents TestStore::ReadAll() {
-  const auto list = [&] {
-    Names names;
-    for (const Listing& listed : store_->List("@", "", 1000, {}).value())
-      names.push_back(listed.name);
-    return names;
-  };
-  // Another thread may create or delete a tensor meanwhile.
+  // Another thread may change the tensors between the listing and the read.
   for (;;) {
-    const Names names = list();
-    const absl::StatusOr<Contents> contents = Read(names);
-    if (!absl::IsNotFound(contents.status()) && names == list()) return contents.value();
+    const std::vector<Listing> listed = store_->List("@", "", 1000, {}).value();
+    absl::StatusOr<Contents> contents =
+        Read(std::ranges::to<Names>(listed | std::views::transform(&Listing::name)));
+    if (absl::IsNotFound(contents.status())) continue;
+    bool is_current = true;
+    for (const Listing& tensor : listed) {
+      StoredValues& stored = contents.value().at(tensor.name);
+      stored.attributes = tensor.attributes;
+      is_current &= stored.version == tensor.version;
+    }
+    if (is_current) return *std::move(contents);
   }
+}
+
+absl::Status TestStore::Import(const Contents& tensors, int64_t width) {
+  const Caller caller;
+  ASSIGN_OR_RETURN(const auto importer, store_->Import(/*overwrite=*/true, caller));
+  for (const auto& [name, stored] : tensors) {
+    RETURN_IF_ERROR(
+        importer->Announce({.name = name,
+                            .type = {Dtype::kI64, {std::ssize(stored.values) / width, width}},
+                            .attributes = stored.attributes}));
+    RETURN_IF_ERROR(importer->Append(BytesOf(absl::MakeConstSpan(stored.values))));
+  }
+  return importer->Commit();
+}
+
+Contents TestStore::Export() {
+  const Caller caller;
+  const auto exporter = store_->Export("@", caller).value();
+  std::vector<Listing> tensors;
+  std::string bytes;
+  while (exporter->Next(tensors, bytes).value()) {
+  }
+  Contents contents;
+  size_t taken = 0;
+  for (const Listing& tensor : tensors) {
+    const int64_t size = *ByteSize(tensor.type);
+    Values values(CeilDiv(size, int64_t{sizeof(int64_t)}));
+    taken += bytes.copy(reinterpret_cast<char*>(values.data()), size, taken);
+    contents[tensor.name] = {std::move(values), tensor.version, tensor.attributes};
+  }
+  EXPECT_EQ(taken, bytes.size());
+  return contents;
 }
 
 }  // namespace tensorops::server

@@ -16,6 +16,7 @@ using Values = std::vector<int64_t>;
 struct StoredValues {
   Values values;
   Version version = kAbsent;
+  Attributes attributes;
 
   bool operator==(const StoredValues&) const = default;
 };
@@ -73,7 +74,15 @@ class TestStore {
   absl::StatusOr<Reply> Run(Request request);
   absl::Status Delete(const Name& name) { return store_->Delete(name, {}, 0, {}).status(); }
 
-  // The tensors in one request, and so at one instant.
+  absl::Status Change(const CatalogChange& change) {
+    return store_->Change(change, {}, 0, {}).status();
+  }
+
+  // Stores each as a table of `width` columns.
+  absl::Status Import(const Contents& tensors, int64_t width);
+  Contents Export();
+
+  // The tensors in one request, and so at one instant. Only ReadAll gives their attributes.
   absl::StatusOr<Contents> Read(const Names& names);
   Contents ReadAll();
 

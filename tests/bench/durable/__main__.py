@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from .changes import run_changes
 from .load import GIB, WIDTH
 from .whole_table import run_whole_table
 from .with_peers import run_peer
@@ -17,6 +18,7 @@ PARTS = {
     "rocksdb": functools.partial(run_peer, "RocksDB"),
     "shapes": run_other_shapes,
     "whole": run_whole_table,
+    "changes": run_changes,
 }
 
 
@@ -27,7 +29,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("/var/tmp"), help="on the disk to time")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
-    needed = 2 * options.gib + 9
+    needed = 2 * options.gib + 12
     if shutil.disk_usage(options.folder).free < needed * GIB:
         parser.error(f"this needs {needed:g} GiB free in {options.folder}; name another --folder")
     print(
