@@ -126,7 +126,9 @@ Block BlockCache::Resize(Block block, int64_t kept, int64_t size) {
     munmap(larger.data, larger.capacity);
     return {};
   }
-  if (needed >= kHugePage) madvise(larger.data, larger.capacity, MADV_HUGEPAGE);
+  // One new row can fault in a huge page that nobody is charged for, which only a large block can
+  // afford.
+  madvise(larger.data, larger.capacity, needed >= 16 * kHugePage ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   return {larger.data, larger.capacity};
 }
 

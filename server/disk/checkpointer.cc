@@ -272,7 +272,10 @@ absl::Status Checkpointer::WithReserveIfFull(Reserve& reserve,
 }
 
 absl::Status Checkpointer::FreeByManifest() {
-  return WithReserveIfFull(disk_.delete_reserve, [&] { return ReplaceManifest(); });
+  const auto replace = [&] { return ReplaceManifest(); };
+  absl::Status status = WithReserveIfFull(disk_.delete_reserve, replace);
+  return absl::IsResourceExhausted(status) ? WithReserveIfFull(disk_.snapshot_reserve, replace)
+                                           : status;
 }
 
 absl::Status Checkpointer::Reclaim() {
@@ -286,7 +289,9 @@ absl::Status Checkpointer::HoldReserves(int64_t added_bytes) {
   const int64_t batch = std::min(disk_.inventory.tensor_bytes() + added_bytes, disk_.extent_bytes);
   disk_.mutex.Unlock();
   const int64_t unit = disk_.options.tuning.least_segment_bytes;
-  RETURN_IF_ERROR(disk_.delete_reserve.Hold((2 + 2 * manifest_bytes_ / unit) * unit));
+  for (Reserve* reserve : {&disk_.snapshot_reserve, &disk_.delete_reserve}) {
+    RETURN_IF_ERROR(reserve->Hold((2 + 2 * manifest_bytes_ / unit) * unit));
+  }
   return disk_.checkpoint_reserve.Hold((1 + batch / unit) * unit);
 }
 

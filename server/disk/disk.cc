@@ -5,6 +5,7 @@
 #include <utility>
 #include <variant>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 
@@ -64,17 +65,17 @@ absl::Status Disk::AwaitRoom(const Caller& caller) {
   if (state_.log.HasRoom(ahead) || is_making_room_.exchange(true)) return absl::OkStatus();
   caller.will_block();
   const absl::MutexLock lock(&room_mutex_);
-  MakeRoom(ahead, /*frees_space=*/false).IgnoreError();  // The write may still fit.
+  MakeRoom(ahead, /*reserve=*/nullptr).IgnoreError();  // The write may still fit.
   is_making_room_ = false;
   return absl::OkStatus();
 }
 
-absl::Status Disk::MakeRoom(int64_t bytes, bool frees_space) {
+absl::Status Disk::MakeRoom(int64_t bytes, Reserve* reserve) {
   while (!state_.log.HasRoom(bytes)) {
     absl::Status status = checkpointer_->HoldReserves();
     if (status.ok()) status = state_.segments.Prepare(state_.log.frames_are_small());
-    if (absl::IsResourceExhausted(status) && frees_space) {
-      status = state_.delete_reserve.LendTo([&] { return state_.segments.PrepareSmall(); });
+    if (absl::IsResourceExhausted(status) && reserve != nullptr) {
+      status = reserve->LendTo([&] { return state_.segments.PrepareSmall(); });
     }
     RETURN_IF_ERROR(status);
   }
@@ -89,8 +90,7 @@ absl::Status Disk::Append(absl::FunctionRef<absl::Status(Record&)> build, const 
     RETURN_IF_ERROR(build(record));
     RETURN_IF_ERROR(record.SpillIfLarge());
     RETURN_IF_ERROR(TryAppend(record, on_logged));
-    if (!record.entries_.empty() && std::holds_alternative<SnapshotEntry>(record.entries_.front()))
-      folding_->Wake();
+    if (record.StartsWith<SnapshotEntry>()) folding_->Wake();
     return absl::OkStatus();
   };
   absl::Status status = attempt();
@@ -135,7 +135,9 @@ absl::Status Disk::TryAppend(Record& record, absl::FunctionRef<void(Position)> o
     }
     record.caller_.will_block();
     const absl::MutexLock lock(&room_mutex_);
-    RETURN_IF_ERROR(MakeRoom(needed, frees_space));
+    Reserve& reserve =
+        record.StartsWith<DropSnapshotEntry>() ? state_.snapshot_reserve : state_.delete_reserve;
+    RETURN_IF_ERROR(MakeRoom(needed, frees_space ? &reserve : nullptr));
   }
 }
 
@@ -176,14 +178,17 @@ std::vector<SnapshotListing> Disk::ListSnapshots() {
     SnapshotListing& listing =
         listed.emplace_back(entry.name, entry.prefix, absl::FromUnixMicros(entry.micros),
                             std::ssize(snapshot->tensors));
+    const FileUses& files = state_.inventory.files();
+    absl::flat_hash_set<FileId> counted;
     for (const auto& [id, tensor] : snapshot->tensors) {
       listing.bytes += tensor.bytes;
       for (const auto& [index, extent] : tensor.extents) {
         if (extent.dirty_since) {
           listing.held_bytes += ExtentRange(index, state_.extent_bytes, tensor.bytes).size();
         } else if (extent.stored.file != 0 &&
-                   !state_.inventory.files().IsUsedBy(extent.stored.file, FileUses::kTensors)) {
-          listing.held_bytes += extent.stored.size;
+                   !files.IsUsedBy(extent.stored.file, FileUses::kTensors) &&
+                   counted.insert(extent.stored.file).second) {
+          listing.held_bytes += files.SizeOf(extent.stored.file);
         }
       }
     }

@@ -72,7 +72,8 @@ class Disk {
 
  private:
   absl::Status TryAppend(Record& record, absl::FunctionRef<void(Position)> on_logged);
-  absl::Status MakeRoom(int64_t bytes, bool frees_space) ABSL_EXCLUSIVE_LOCKS_REQUIRED(room_mutex_);
+  // If the disk is full, it takes the space of `reserve`, unless that is null.
+  absl::Status MakeRoom(int64_t bytes, Reserve* reserve) ABSL_EXCLUSIVE_LOCKS_REQUIRED(room_mutex_);
 
   DiskState state_;
   std::atomic<Version> next_version_;

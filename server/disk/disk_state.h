@@ -47,6 +47,8 @@ struct DiskState {
   // For a delete's record and the manifest that frees its space, and for one batch of a checkpoint.
   Reserve delete_reserve{folder->files(), folder->path() / "reserve"};
   Reserve checkpoint_reserve{folder->files(), folder->path() / "reserve-for-checkpoints"};
+  // Deletes and checkpoints free nothing that a snapshot keeps, so deleting that needs its own.
+  Reserve snapshot_reserve{folder->files(), folder->path() / "reserve-for-snapshots"};
   LogSegments segments;
   LogWriter log;
 

@@ -16,7 +16,8 @@ namespace tensorops::server {
 struct DiskExtent {
   ExtentEntry stored;
   std::optional<LogMark> dirty_since;  // The first record that `stored` does not include.
-  Position last_patched = 0;           // The start of the last such record.
+  Position last_patched =
+      0;  // The start of the last patch; 0 if it is unknown, or has been replaced.
 };
 
 struct DiskTensor {
@@ -33,6 +34,10 @@ struct DiskTensor {
 
 using DiskTensors = absl::node_hash_map<TensorId, DiskTensor>;
 
+inline int64_t HeapBytes(const Attributes& attributes) {
+  return BytesIn(attributes) + std::ssize(attributes) * int64_t{sizeof(Attributes::value_type)};
+}
+
 // Roughly the heap that the records of those under a prefix take.
 inline int64_t HeapBytes(const DiskTensors& tensors, const Name& prefix) {
   size_t bytes = 0;
@@ -40,7 +45,7 @@ inline int64_t HeapBytes(const DiskTensors& tensors, const Name& prefix) {
     if (!tensor.entry.name.starts_with(prefix)) continue;
     bytes += 2 * sizeof(tensor) + tensor.entry.name.size() +
              tensor.extents.capacity() * (sizeof(DiskExtent) + sizeof(int64_t));
-    if (tensor.attributes) bytes += BytesIn(*tensor.attributes);
+    if (tensor.attributes) bytes += HeapBytes(*tensor.attributes);
   }
   return static_cast<int64_t>(bytes);
 }

@@ -26,6 +26,7 @@ class FileUses {
   void SetSize(FileId file, int64_t size);
 
   bool IsUsedBy(FileId file, User user) const { return files_.at(file).used[user] > 0; }
+  int64_t SizeOf(FileId file) const { return files_.at(file).size; }
   std::vector<FileId> InUse() const;
   int64_t bytes() const { return bytes_; }  // Garbage included.
 

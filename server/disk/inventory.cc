@@ -109,6 +109,7 @@ bool Inventory::Change(const Entry& entry, LogMark record, DiskSnapshot* snapsho
     ExtentEntry stored = *given;
     if (stored.position == 0) stored.position = record.position + 1;
     DiskExtent& extent = tensor.extents[stored.index];
+    extent.last_patched = 0;
     Replace(extent, stored, snapshot != nullptr ? FileUses::kSnapshots : FileUses::kTensors);
     if (snapshot != nullptr && stored.unfolded != 0)
       extent.dirty_since = {snapshot->entry.replay_from};
@@ -145,8 +146,9 @@ bool Inventory::Resize(DiskTensor& tensor, int64_t rows, LogMark record) {
   if (*bytes < tensor.bytes) {
     // These stay as extents of zeros, whose position keeps a replay from applying older patches.
     for (auto& [index, extent] : tensor.extents) {
-      if (index * extent_bytes_ >= *bytes)
-        Replace(extent, {.position = record.position + 1}, FileUses::kTensors);
+      if (index * extent_bytes_ < *bytes) continue;
+      extent.last_patched = 0;
+      Replace(extent, {.position = record.position + 1}, FileUses::kTensors);
     }
   }
   tensor_bytes_ += *bytes - std::exchange(tensor.bytes, *bytes);
@@ -212,6 +214,25 @@ void Inventory::InstallFolded(DiskSnapshot& snapshot, absl::Span<const ExtentEnt
       Replace(tensor->second.extents[copy.index], copy, FileUses::kSnapshots);
     }
     files_.Release(copy.file, copy.size, FileUses::kSnapshots);
+  }
+}
+
+void Inventory::ShareExtents(DiskSnapshot& snapshot) {
+  std::vector<const DiskTensors*> others = {&tensors_};
+  for (const auto& other : snapshots_) others.push_back(&other->tensors);
+  for (auto& [id, tensor] : snapshot.tensors) {
+    for (const DiskTensors* other : others) {
+      const auto same = other->find(id);
+      if (same == other->end() || &same->second == &tensor) continue;
+      for (auto& [index, extent] : tensor.extents) {
+        if (!extent.dirty_since || extent.last_patched == 0) continue;
+        const auto found = same->second.extents.find(index);
+        if (found == same->second.extents.end() || found->second.dirty_since ||
+            found->second.last_patched != extent.last_patched)
+          continue;
+        Replace(extent, found->second.stored, FileUses::kSnapshots);
+      }
+    }
   }
 }
 

@@ -45,6 +45,9 @@ class Inventory {
   // Takes in extents of a snapshot that have had their patches. If it is gone, they become garbage.
   void InstallFolded(DiskSnapshot& snapshot, absl::Span<const ExtentEntry> copies);
 
+  // Gives a snapshot's dirty extents the clean ones of others that end with the same patch.
+  void ShareExtents(DiskSnapshot& snapshot);
+
   // `entry.position` is the log's end.
   std::shared_ptr<DiskSnapshot> AddSnapshot(SnapshotEntry entry);
   void DropSnapshot(const DiskSnapshot& snapshot);

@@ -22,27 +22,33 @@ inline bool IsWellFormed(const PatchEntry& patch, int64_t extent_bytes) {
   return patch.run_bytes > 0 && sizes_fit && std::ranges::all_of(patch.offsets, IsPlausibleSize);
 }
 
-// Writes a well-formed patch. extent_of(index) gives the bytes of the tensor's extent, and what
-// lies past their end is left out.
-void WritePatch(const PatchEntry& patch, int64_t extent_bytes, const auto& extent_of) {
-  constexpr size_t kRunsPrefetchedAhead = 8;
+// The part of one of a patch's runs that lies in one extent.
+struct PatchPart {
+  // What lies past the end of `extent` is left out.
+  void WriteTo(absl::Span<std::byte> extent) const {
+    if (offset >= std::ssize(extent)) return;
+    const absl::Span<std::byte> target = extent.subspan(offset, size);
+    bytes == nullptr ? std::memset(target.data(), 0, target.size())
+                     : std::memcpy(target.data(), bytes, target.size());
+  }
+
+  size_t run = 0;
+  int64_t index = 0;
+  int64_t offset = 0;  // In the extent.
+  int64_t size = 0;
+  const std::byte* bytes = nullptr;  // Null for zeros.
+};
+
+// `patch` is well formed.
+void ForEachPart(const PatchEntry& patch, int64_t extent_bytes, const auto& visit) {
   const int shift = std::countr_zero(static_cast<uint64_t>(extent_bytes));
-  const auto bytes_from = [&](int64_t offset) {
-    const absl::Span<std::byte> extent = extent_of(offset >> shift);
-    return extent.subspan(std::min<size_t>(offset & (extent_bytes - 1), extent.size()));
-  };
-  for (size_t i = 0; i < patch.offsets.size(); ++i) {
-    const size_t ahead = std::min(i + kRunsPrefetchedAhead, patch.offsets.size() - 1);
-    __builtin_prefetch(bytes_from(patch.offsets[ahead]).data(), /*for writing*/ 1);
-    const int64_t offset = patch.offsets[i];
-    const int64_t end = offset + patch.run_bytes;
-    for (int64_t at = offset; at < end; at = ((at >> shift) + 1) << shift) {
-      const absl::Span<std::byte> target = bytes_from(at).subspan(0, end - at);
-      if (patch.runs.empty()) {
-        std::ranges::fill(target, std::byte{0});
-      } else if (!target.empty()) {
-        std::memcpy(target.data(), &patch.runs[i * patch.run_bytes + (at - offset)], target.size());
-      }
+  for (size_t run = 0; run < patch.offsets.size(); ++run) {
+    const int64_t start = patch.offsets[run];
+    for (int64_t at = start, end = 0; at < start + patch.run_bytes; at = end) {
+      end = std::min(start + patch.run_bytes, ((at >> shift) + 1) << shift);
+      const std::byte* const bytes =
+          patch.runs.empty() ? nullptr : &patch.runs[run * patch.run_bytes + (at - start)];
+      visit(PatchPart{run, at >> shift, at & (extent_bytes - 1), end - at, bytes});
     }
   }
 }

@@ -44,6 +44,11 @@ class Record {
  private:
   friend class Disk;
 
+  template <typename Typed>
+  bool StartsWith() const {
+    return !entries_.empty() && std::holds_alternative<Typed>(entries_.front());
+  }
+
   absl::Status CopyToExtents(TensorId tensor, Bytes content);
   void AddPatches(TensorId tensor, Bytes content, absl::Span<const int64_t> offsets,
                   int64_t run_bytes);

@@ -20,6 +20,7 @@ namespace tensorops::server {
 namespace {
 
 constexpr int64_t kMostExtentBytes = 1 << 30;
+constexpr size_t kRunsPrefetchedAhead = 8;
 
 // Enough reads under way to keep a disk busy while others are being checked.
 int ExtentReaders() { return std::clamp<int>(2 * std::thread::hardware_concurrency(), 6, 32); }
@@ -126,11 +127,15 @@ class Replay {
     const int tasks = context_.Parallelism(std::ssize(patch.offsets),
                                            Context::RunCost(patch.run_bytes, /*cold=*/true));
     return context_.RunTasks(tasks, [&](int64_t task, int /*worker*/) {
-      WritePatch(patch, manifest_.extent_bytes, [&](int64_t index) -> absl::Span<std::byte> {
-        if (index % tasks != task || record.position < tensor->extents.at(index).stored.position)
-          return {};
-        const Range range = ExtentRange(index, manifest_.extent_bytes, tensor->bytes);
-        return content.subspan(range.begin, range.size());
+      ForEachPart(patch, manifest_.extent_bytes, [&](const PatchPart& part) {
+        const int64_t ahead =
+            patch.offsets[std::min(part.run + kRunsPrefetchedAhead, patch.offsets.size() - 1)];
+        if (ahead < tensor->bytes) __builtin_prefetch(&content[ahead], /*for writing*/ 1);
+        if (part.index % tasks != task ||
+            record.position < tensor->extents.at(part.index).stored.position)
+          return;
+        const Range range = ExtentRange(part.index, manifest_.extent_bytes, tensor->bytes);
+        part.WriteTo(content.subspan(range.begin, range.size()));
       });
     });
   }

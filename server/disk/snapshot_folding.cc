@@ -47,7 +47,7 @@ absl::Status SnapshotFolding::Await(const DiskSnapshot& snapshot, const Caller& 
   const absl::MutexLock lock(&mutex_);
   if (is_folded()) return absl::OkStatus();
   const int64_t round = rounds_begun_ + 1;
-  ++waiters_;
+  awaited_.push_back(&snapshot);
   is_wanted_ = true;
   changed_.SignalAll();
   absl::Status status;
@@ -56,7 +56,7 @@ absl::Status SnapshotFolding::Await(const DiskSnapshot& snapshot, const Caller& 
                  ? failures_[&snapshot]
                  : caller.Wait(changed_, mutex_);
   }
-  --waiters_;
+  awaited_.erase(std::ranges::find(awaited_, &snapshot));
   return status;
 }
 
@@ -71,10 +71,10 @@ void SnapshotFolding::Loop() {
     ++rounds_begun_;
     mutex_.Unlock();
     disk_.mutex.Lock();
-    const Inventory::Snapshots snapshots = disk_.inventory.snapshots();
+    Inventory::Snapshots snapshots = disk_.inventory.snapshots();
     disk_.mutex.Unlock();
     absl::flat_hash_map<const DiskSnapshot*, absl::Status> failures;
-    for (const auto& snapshot : snapshots) {
+    while (const auto snapshot = TakeNext(snapshots)) {
       if (snapshot->entry.name.empty()) continue;
       absl::Status status = Fold(*snapshot);
       const absl::MutexLock disk_lock(&disk_.mutex);
@@ -91,6 +91,19 @@ void SnapshotFolding::Loop() {
   }
 }
 
+// One that a caller is waiting for, or else the oldest. Null if there is none.
+std::shared_ptr<DiskSnapshot> SnapshotFolding::TakeNext(Inventory::Snapshots& snapshots) {
+  const absl::MutexLock lock(&mutex_);
+  changed_.SignalAll();
+  if (snapshots.empty() || stopping_) return nullptr;
+  auto next =
+      std::ranges::find_first_of(snapshots, awaited_, {}, &std::shared_ptr<DiskSnapshot>::get);
+  if (next == snapshots.end()) next = snapshots.begin();
+  std::shared_ptr<DiskSnapshot> snapshot = std::move(*next);
+  snapshots.erase(next);
+  return snapshot;
+}
+
 absl::Status SnapshotFolding::GiveWayToWriters() {
   const absl::Duration worked = absl::Now() - working_since_;
   if (worked < kLeastStretch) return absl::OkStatus();
@@ -99,7 +112,7 @@ absl::Status SnapshotFolding::GiveWayToWriters() {
   const absl::Time until =
       absl::Now() + (has_writers ? kRestPerWork * worked : absl::ZeroDuration());
   const absl::MutexLock lock(&mutex_);
-  while (!stopping_ && waiters_ == 0 && absl::Now() < until)
+  while (!stopping_ && awaited_.empty() && absl::Now() < until)
     changed_.WaitWithDeadline(&mutex_, until);
   working_since_ = absl::Now();
   return stopping_ ? Stopping() : absl::OkStatus();
@@ -111,6 +124,7 @@ absl::Status SnapshotFolding::Fold(DiskSnapshot& snapshot) {
   {
     const absl::MutexLock lock(&disk_.mutex);
     if (snapshot.is_folded()) return absl::OkStatus();
+    disk_.inventory.ShareExtents(snapshot);
     log = snapshot.needed_log();
     for (const auto& [id, tensor] : snapshot.tensors) ListParts(tensor, disk_.extent_bytes, parts);
   }

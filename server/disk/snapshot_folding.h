@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 #include <thread>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
@@ -27,6 +28,7 @@ class SnapshotFolding {
 
  private:
   void Loop();
+  std::shared_ptr<DiskSnapshot> TakeNext(Inventory::Snapshots& snapshots);
   absl::Status Fold(DiskSnapshot& snapshot);
   absl::Status GiveWayToWriters();
 
@@ -40,7 +42,7 @@ class SnapshotFolding {
   absl::CondVar changed_;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_wanted_ ABSL_GUARDED_BY(mutex_) = true;
-  int waiters_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<const DiskSnapshot*> awaited_ ABSL_GUARDED_BY(mutex_);
   // A round tries each unfolded snapshot once. These are the failures of the last that has ended.
   int64_t rounds_begun_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t rounds_ended_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -1,8 +1,8 @@
 // Reads a snapshot's bytes from its extents and the log, with the tensors never loaded whole.
 //
-// It reads as many extents at a time as its memory holds. If some are dirty, each such batch takes
-// one pass over the log that the snapshot needs. So it borrows a part of the pool's free memory,
-// though it can do with none.
+// It reads an extent's worth at a time. One pass over the log first sorts the patches by those
+// batches, into a scratch file. If the disk has no room for that, each batch takes a pass of its
+// own, and so it borrows some of the pool's free memory to make the batches larger.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,8 @@
 #include "absl/status/statusor.h"
 #include "core/tensor/memory_pool.h"
 #include "server/disk/disk_state.h"
+#include "server/disk/patch_sorter.h"
+#include "server/disk/patches.h"
 
 namespace tensorops::server {
 
@@ -21,7 +23,10 @@ struct SnapshotPart {
   ExtentEntry stored;  // With its tensor and index, even if it is all zeros.
   int64_t size = 0;
   bool is_dirty = false;
-  absl::Span<std::byte> bytes;  // Set by the reader, until its next batch.
+  // The reader sets these. The bytes last until its next batch.
+  size_t batch = 0;
+  int64_t offset = 0;  // In the batch.
+  absl::Span<std::byte> bytes;
 };
 
 // In order. The caller holds the disk's mutex.
@@ -37,15 +42,23 @@ class SnapshotReader {
   absl::StatusOr<absl::Span<const SnapshotPart>> NextBatch();
 
  private:
-  absl::Status ApplyLog(absl::Span<const SnapshotPart> batch) const;
+  using PartVisitor = absl::FunctionRef<absl::Status(const SnapshotPart&, const PatchPart&)>;
+
+  absl::Status Prepare();
+  // Returns how many batches have a dirty part.
+  size_t CutIntoBatches(int64_t bytes);
+  absl::Status SortPatches();
+  absl::Status ReadPatches(absl::Span<const SnapshotPart> parts, PartVisitor visit) const;
 
   DiskState& disk_;
+  MemoryPool& pool_;
   std::vector<SnapshotPart> parts_;
   const LogRange log_;
   const std::function<absl::Status()> check_;
   size_t next_ = 0;
+  std::unique_ptr<PatchSorter> sorted_;
   BufferPtr borrowed_;
-  std::optional<AlignedBuffer> own_;  // If the pool has too little to lend.
+  std::optional<AlignedBuffer> own_;
   absl::Span<std::byte> memory_;
 };
 

@@ -30,6 +30,7 @@ absl::Status RefuseWrite(const Name& name) {
 absl::StatusOr<DecodedRequest> DecodeRequest(const v1::ExecuteRequest& message,
                                              const Limits& limits) {
   RETURN_IF_ERROR(CheckCount("steps", message.steps_size(), limits.max_steps));
+  RETURN_IF_ERROR(CheckCount("attribute changes", message.attributes_size(), limits.max_steps));
   RETURN_IF_ERROR(CheckCount("outputs", message.outputs_size(), kMaxOutputs));
   DecodedRequest decoded{{.options = wire::DecodeOptions(message)}};
   Request& request = decoded.request;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/match.h"
 #include "core/base/status.h"
+#include "server/disk/disk_tensor.h"
 
 namespace tensorops::server {
 namespace {
@@ -29,10 +30,7 @@ absl::StatusOr<std::shared_ptr<const StoredAttributes>> StoredAttributes::Of(Att
   if (values.empty()) return nullptr;
   RETURN_IF_ERROR(CheckAttributeBytes(values));
   // The disk's inventory has another copy.
-  ASSIGN_OR_RETURN(
-      Reservation memory,
-      pool.Reserve(
-          2 * (BytesIn(values) + std::ssize(values) * int64_t{sizeof(Attributes::value_type)})));
+  ASSIGN_OR_RETURN(Reservation memory, pool.Reserve(2 * HeapBytes(values)));
   return std::make_shared<const StoredAttributes>(std::move(values), std::move(memory));
 }
 

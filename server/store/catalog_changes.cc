@@ -55,9 +55,14 @@ class CatalogChanger {
           return absl::AlreadyExistsError(absl::StrCat(
               Quoted(name), " exists already; rename it in the same call, or delete it first"));
         }
-        changes.emplace_back(
-            name, source == nullptr ? StoredTensor()
-                                    : StoredTensor{transaction.Find(*source).storage, version++});
+        StoredTensor& stored = changes.emplace_back(name, StoredTensor()).second;
+        if (source == nullptr) continue;
+        stored = {transaction.Find(*source).storage, version++};
+        if (name.size() <= source->size()) continue;
+        // A longer name takes more memory.
+        ASSIGN_OR_RETURN(const auto charged, Storage::For(name, {}, store_.pool));
+        stored.storage = std::make_shared<Storage>(*stored.storage);
+        stored.storage->bookkeeping = charged->bookkeeping;
       }
       const bool is_logged =
           std::ranges::any_of(changes | std::views::values, &StoredTensor::durable);
@@ -153,15 +158,21 @@ class CatalogChanger {
       Listing listing = tensor.listing();
       listing.name = prefix + listing.name.substr(1);
       RETURN_IF_ERROR(CheckStoredName("prefix", listing.name));
+      if (!overwrite && store_.catalog.Find(listing.name)) return NameIsTaken(listing.name);
       std::vector<SnapshotPart> parts;
       ListParts(tensor, store_.disk->state().extent_bytes, parts);
       TensorOnDisk& added = tensors.emplace_back(std::move(listing));
       ASSIGN_OR_RETURN(added.storage,
-                       Storage::For(added.listing.name, added.listing.attributes, store_.pool));
+                       Storage::For(added.listing.name, std::exchange(added.listing.attributes, {}),
+                                    store_.pool));
       added.extents.append_range(parts | std::views::transform(&SnapshotPart::stored));
       extents.append_range(added.extents);
     }
-    RETURN_IF_ERROR(CheckExtents(*store_.disk->state().folder, std::move(extents)));
+    {
+      const absl::MutexLock lock(&store_.check_mutex);
+      RETURN_IF_ERROR(caller_.Check());
+      RETURN_IF_ERROR(CheckExtents(*store_.disk->state().folder, std::move(extents)));
+    }
     return LoadFromDisk(store_, std::move(tensors), overwrite, if_versions_, id_, caller_);
   }
 

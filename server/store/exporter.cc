@@ -144,7 +144,7 @@ class LeasedExporter final : public Exporter {
 absl::StatusOr<std::unique_ptr<Exporter>> OpenExport(StoreContext& store, Backend& backend,
                                                      const Name& prefix, const Caller& caller) {
   caller.will_block();
-  ASSIGN_OR_RETURN(std::shared_ptr<void> transfer, BeginTransfer(store));
+  ASSIGN_OR_RETURN(std::shared_ptr<void> transfer, BeginTransfer(store.exports, "backups"));
   auto exporter = std::make_unique<LeasedExporter>(store, backend, caller, std::move(transfer));
   RETURN_IF_ERROR(exporter->Open(prefix));
   return exporter;

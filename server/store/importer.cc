@@ -33,15 +33,15 @@ class StagingImporter final : public Importer {
     if (!names_.insert(tensor.name).second)
       return InvalidArgument("two tensors have the name ", Quoted(tensor.name));
     // These two are checked again at the end, and here only to refuse early.
-    const StoredTensor old = store_.catalog.Find(tensor.name);
-    if (old && !overwrite_) return NameIsTaken(tensor.name);
-    added_bytes_ = SaturatingSum(
-        added_bytes_, std::max<int64_t>(bytes - (old ? old.storage->tensor.byte_size() : 0), 0));
-    if (const int64_t room = store_.pool.limit() - store_.catalog.bytes(); added_bytes_ > room) {
-      return OutOfMemory("the tensors need ", added_bytes_,
-                         " more bytes of memory, but the stored ones leave ", room);
+    if (!overwrite_ && store_.catalog.Find(tensor.name)) return NameIsTaken(tensor.name);
+    bytes_ = SaturatingSum(bytes_, bytes);
+    if (const int64_t room = store_.pool.limit() - (overwrite_ ? 0 : store_.catalog.bytes());
+        bytes_ > room) {
+      return OutOfMemory("the tensors need ", bytes_,
+                         " bytes of memory or more, but there is room for ", room);
     }
-    ASSIGN_OR_RETURN(auto storage, Storage::For(tensor.name, tensor.attributes, store_.pool));
+    ASSIGN_OR_RETURN(auto storage,
+                     Storage::For(tensor.name, std::exchange(tensor.attributes, {}), store_.pool));
     tensors_.push_back({std::move(tensor), std::move(storage)});
     sizes_.push_back(bytes);
     return absl::OkStatus();
@@ -51,6 +51,12 @@ class StagingImporter final : public Importer {
     while (!bytes.empty()) {
       if (missing_ == 0) RETURN_IF_ERROR(BeginExtent());
       const int64_t count = std::min(missing_, std::ssize(bytes));
+      const Listing& tensor = tensors_[current_].listing;
+      if (tensor.type.dtype == Dtype::kBool &&
+          std::ranges::max(bytes.first(count)) > std::byte{1}) {
+        return InvalidArgument(Quoted(tensor.name),
+                               " is bool, but has a byte that is neither 0 nor 1");
+      }
       std::memcpy(buffer_.data() + used_ - missing_, bytes.data(), count);
       missing_ -= count;
       bytes.remove_prefix(count);
@@ -117,7 +123,7 @@ class StagingImporter final : public Importer {
   std::vector<TensorOnDisk> tensors_;
   std::vector<int64_t> sizes_;
   absl::flat_hash_set<Name> names_;
-  int64_t added_bytes_ = 0;
+  int64_t bytes_ = 0;
   absl::flat_hash_set<FileId> unused_files_;
   size_t current_ =
       0;  // The tensor whose bytes are arriving, and how many are in extents that have begun.
@@ -136,7 +142,7 @@ class StagingImporter final : public Importer {
 absl::StatusOr<std::unique_ptr<Importer>> OpenImport(StoreContext& store, bool overwrite,
                                                      const Caller& caller) {
   RETURN_IF_ERROR(store.disk->failure());
-  ASSIGN_OR_RETURN(std::shared_ptr<void> transfer, BeginTransfer(store));
+  ASSIGN_OR_RETURN(std::shared_ptr<void> transfer, BeginTransfer(store.imports, "restores"));
   return std::make_unique<StagingImporter>(store, overwrite, caller, std::move(transfer));
 }
 

@@ -15,24 +15,44 @@
 namespace tensorops::server {
 namespace {
 
-// Gives each tensor a buffer that is long enough: that of the tensor which it replaces, if any.
+// Gives each tensor a buffer that is long enough. The largest tensors take the largest buffers of
+// those that are replaced, so that the least has to grow.
 absl::StatusOr<Changes> FindMemory(StoreContext& store, absl::Span<const TensorOnDisk> tensors,
                                    const Transaction& transaction, Version version) {
   Changes changes;
-  for (const auto& [listing, storage, extents] : tensors) {
-    ASSIGN_OR_RETURN(const int64_t bytes, ByteSize(listing.type));
+  std::vector<BufferPtr> old_buffers;
+  std::vector<std::pair<int64_t, const TensorOnDisk*>> by_size;
+  for (const TensorOnDisk& tensor : tensors) {
+    if (const StoredTensor& old = transaction.Find(tensor.listing.name))
+      old_buffers.push_back(old.storage->tensor.buffer());
+    ASSIGN_OR_RETURN(const int64_t bytes, ByteSize(tensor.listing.type));
+    by_size.emplace_back(bytes, &tensor);
+    tensor.storage->id = tensor.listing.ephemeral ? 0 : version;
+    changes.emplace_back(tensor.listing.name, StoredTensor{tensor.storage, version++});
+  }
+  std::ranges::stable_sort(old_buffers, {}, &Buffer::size);
+  std::ranges::sort(by_size);
+  for (const auto& [bytes, tensor] : std::views::reverse(by_size)) {
     BufferPtr buffer;
-    if (const StoredTensor& old = transaction.Find(listing.name)) {
-      buffer = old.storage->tensor.buffer();
-      if (bytes > buffer->size()) RETURN_IF_ERROR(ResizeBuffer(store, *buffer, bytes));
-    } else {
+    if (old_buffers.empty()) {
       ASSIGN_OR_RETURN(buffer, SheddingAllocator(store.pool, store.downloads).Allocate(bytes));
+    } else {
+      buffer = std::move(old_buffers.back());
+      old_buffers.pop_back();
+      if (bytes > buffer->size()) RETURN_IF_ERROR(ResizeBuffer(store, *buffer, bytes));
     }
-    storage->tensor = Tensor(listing.type, std::move(buffer));
-    storage->id = listing.ephemeral ? 0 : version;
-    changes.emplace_back(listing.name, StoredTensor{storage, version++});
+    tensor->storage->tensor = Tensor(tensor->listing.type, std::move(buffer));
   }
   return changes;
+}
+
+// The record is made as entries and then as bytes, and each form has the attributes again.
+int64_t RecordBytes(absl::Span<const TensorOnDisk> tensors) {
+  int64_t bytes = 0;
+  for (const TensorOnDisk& tensor : tensors) {
+    if (tensor.storage->attributes) bytes += 3 * HeapBytes(tensor.storage->attributes->values);
+  }
+  return bytes;
 }
 
 absl::Status AddExtentEntries(absl::Span<const TensorOnDisk> tensors, Record& record) {
@@ -83,6 +103,7 @@ absl::Status LoadFromDisk(StoreContext& store, std::vector<TensorOnDisk> tensors
   // The record may name files that a checkpoint has only just written.
   Folder& folder = *store.disk->state().folder;
   RETURN_IF_ERROR(folder.files().SyncFolder(folder.data_path()));
+  ASSIGN_OR_RETURN(const Reservation record_memory, store.pool.Reserve(RecordBytes(tensors)));
   bool may_have_grown = false;
   absl::Status status =
       InTransaction(store, names, if_versions, id, caller, [&](Transaction& transaction) {

@@ -12,7 +12,7 @@
 namespace tensorops::server {
 
 struct TensorOnDisk {
-  Listing listing;
+  Listing listing;                   // Its attributes are in `storage`.
   std::shared_ptr<Storage> storage;  // From Storage::For.
   std::vector<ExtentEntry> extents;  // All of them, in order, and known to be sound.
 };

@@ -17,15 +17,15 @@ std::vector<NamedTensor> Attempt::TakeInputs(bool may_run_again) const {
   return values;
 }
 
-absl::StatusOr<std::shared_ptr<void>> BeginTransfer(StoreContext& store) {
+absl::StatusOr<std::shared_ptr<void>> BeginTransfer(std::atomic<int>& under_way,
+                                                    absl::string_view what) {
   constexpr int kMostTransfers = 2;
-  const int count = ++store.transfers;
-  std::shared_ptr<void> counted(nullptr, [&store](void* /*nothing*/) { --store.transfers; });
+  const int count = ++under_way;
+  std::shared_ptr<void> counted(nullptr, [&under_way](void* /*nothing*/) { --under_way; });
   if (count <= kMostTransfers) return counted;
-  return RetryLater(WithCause(
-      Cause::kTooManyCalls,
-      absl::ResourceExhaustedError(absl::StrCat("the server has its limit of ", kMostTransfers,
-                                                " backups and restores under way"))));
+  return RetryLater(WithCause(Cause::kTooManyCalls, absl::ResourceExhaustedError(absl::StrCat(
+                                                        "the server has its limit of ",
+                                                        kMostTransfers, " ", what, " under way"))));
 }
 
 const StoredNames& NamesToLock(const StoredNames& names, const Versions& if_versions,

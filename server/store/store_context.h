@@ -44,13 +44,17 @@ struct StoreContext {
   absl::Mutex snapshot_memory_mutex;
   absl::flat_hash_map<std::string, Reservation> snapshot_memory
       ABSL_GUARDED_BY(snapshot_memory_mutex);
-  std::atomic<int> transfers = 0;  // The exports and imports under way.
+  // Snapshots are checked one at a time, since that takes buffers outside the memory limit.
+  absl::Mutex check_mutex;
+  std::atomic<int> exports = 0;
+  std::atomic<int> imports = 0;
   std::unique_ptr<Disk> disk;
 };
 
 // Counts an export or an import for as long as the result lives. Only a few may be under way, since
 // their buffers lie outside the memory limit.
-absl::StatusOr<std::shared_ptr<void>> BeginTransfer(StoreContext& store);
+absl::StatusOr<std::shared_ptr<void>> BeginTransfer(std::atomic<int>& under_way,
+                                                    absl::string_view what);
 
 // Returns the names to lock, using `widened` if they are more than `names`. A version that is only
 // checked must not change during the request either.

@@ -14,11 +14,14 @@
 namespace tensorops::server {
 namespace {
 
-Attributes Changed(const StoredAttributes* old, const AttributeChange& change) {
+Attributes Changed(const StoredAttributes* old, absl::Span<const AttributeChange* const> changes) {
   absl::btree_map<std::string, std::string> values;
-  if (old != nullptr && !change.clear) values.insert(old->values.begin(), old->values.end());
-  for (const std::string& key : change.remove) values.erase(key);
-  for (const auto& [key, value] : change.set) values[key] = value;
+  if (old != nullptr) values.insert(old->values.begin(), old->values.end());
+  for (const AttributeChange* change : changes) {
+    if (change->clear) values.clear();
+    for (const std::string& key : change->remove) values.erase(key);
+    for (const auto& [key, value] : change->set) values[key] = value;
+  }
   return {values.begin(), values.end()};
 }
 
@@ -144,17 +147,24 @@ class ProgramWrite {
       }
       changes.emplace_back(name, std::move(stored));
     }
-    for (const AttributeChange& change : request_.program.attributes) {
-      std::shared_ptr<Storage>& storage =
-          std::ranges::lower_bound(changes, change.name, {}, &Changes::value_type::first)
-              ->second.storage;
-      if (storage == nullptr) return NoSuchTensor(change.name);
-      storage = std::make_shared<Storage>(*storage);
-      ASSIGN_OR_RETURN(
-          storage->attributes,
-          StoredAttributes::Of(Changed(storage->attributes.get(), change), store_.pool));
-    }
+    if (!request_.program.attributes.empty()) RETURN_IF_ERROR(ChangeAttributes(changes));
     return changes;
+  }
+
+  absl::Status ChangeAttributes(Changes& changes) const {
+    absl::flat_hash_map<absl::string_view, std::vector<const AttributeChange*>> by_name;
+    for (const AttributeChange& change : request_.program.attributes)
+      by_name[change.name].push_back(&change);
+    for (auto& [name, stored] : changes) {
+      if (!by_name.contains(name)) continue;
+      if (!stored) return NoSuchTensor(name);
+      RETURN_IF_ERROR(attempt_.caller.Check());
+      stored.storage = std::make_shared<Storage>(*stored.storage);
+      auto& attributes = stored.storage->attributes;
+      ASSIGN_OR_RETURN(attributes,
+                       StoredAttributes::Of(Changed(attributes.get(), by_name[name]), store_.pool));
+    }
+    return absl::OkStatus();
   }
 
   // `stored` has the old storage and the new version. A new durable tensor's id is its first

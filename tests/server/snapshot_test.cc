@@ -136,6 +136,44 @@ TEST_F(SnapshotTest, ARollbackNeedsNoSecondCopyAndOneThatCannotFitChangesNothing
   EXPECT_TRUE(store_->ReadAll() == cut);
 }
 
+TEST_F(SnapshotTest, ARollbackAfterASwapNeedsNoMoreMemory) {
+  Create("@large", 100'000);
+  Create("@small", 10);
+  ASSERT_TRUE(store_->Change(CreateSnapshot{"s", "@"}).ok());
+  ASSERT_TRUE(store_->Change(Rename{{{"@large", "@small"}, {"@small", "@large"}}}).ok());
+  MemoryPool& pool = store_->pool();
+  const auto taken = pool.Reserve(pool.limit() - pool.used() - 10'000);
+  EXPECT_EQ(store_->Change(Rollback{"s"}), absl::OkStatus());
+  EXPECT_EQ(store_->Read({"@small"})->at("@small").values, Values(10, 1));
+}
+
+TEST_F(SnapshotTest, SnapshotsOfTheSameBytesShareThem) {
+  Create("@t", 20'000);
+  Values ids;
+  for (int64_t id = 0; id < 20'000; id += 500) ids.push_back(id);
+  store_->Run(AddOne({"@t"}, ids)).value();
+  for (const char* name : {"1", "2", "3", "4"})
+    ASSERT_TRUE(store_->Change(CreateSnapshot{name, "@"}).ok());
+  for (const char* name : {"1", "2", "3", "4"}) ASSERT_TRUE(store_->Change(Rollback{name}).ok());
+  EXPECT_TRUE(Eventually([&] { return DataBytes() < 2 * 20'000 * 8; }));
+  EXPECT_EQ(store_->ReadAll()["@t"].values[19'500], 2);
+}
+
+TEST_F(SnapshotTest, ARenameIsChargedAsTheNextStartWillChargeIt) {
+  Create("@t", 1);
+  ASSERT_TRUE(store_->Change(Rename{{{"@t", "@" + std::string(900, 'x')}}}).ok());
+  const int64_t used = store_->pool().used();
+  Reopen();
+  EXPECT_EQ(store_->pool().used(), used);
+}
+
+TEST_F(SnapshotTest, AnImportRefusesABoolThatIsNeitherTrueNorFalse) {
+  const Caller caller;
+  const auto importer = store_->store().Import(/*overwrite=*/false, caller).value();
+  ASSERT_TRUE(importer->Announce({"@mask", {Dtype::kBool, {2}}}).ok());
+  EXPECT_TRUE(absl::IsInvalidArgument(importer->Append({std::byte{1}, std::byte{2}})));
+}
+
 TEST_F(SnapshotTest, AnExportWorksOnAFullDiskAndAfterTheLogHasFailed) {
   Create("@t", 5000);
   store_->Run(AddOne({"@t"}, {1, 4000})).value();

@@ -12,6 +12,7 @@ import pytest
 from folders import DAMAGES, assert_refused_untouched, contents, everything, flip, verify
 from helpers import MIB, SOAK, add, eventually, figure, refused, store, zeros
 
+from support.grpc_client import message_class
 from support.server import Refused, Server, StartFailed
 
 TABLE = np.arange(12, dtype="f4").reshape(4, 3)
@@ -288,3 +289,32 @@ def test_deletes_free_space_however_often_another_program_takes_it(start, small_
         server.client().delete(name)
         server.client().execute(**add("@c", [1], 1))
     assert server.client().download("@c")[1] == 3
+
+
+def test_a_snapshot_can_be_deleted_after_other_deletes_have_used_their_reserve(start, small_disk):
+    def change(**fields):
+        request = message_class("ChangeCatalogRequest")(**fields)
+        path = "/tensorops.v1.TensorOps/ChangeCatalog"
+        client.call("unary_unary", path, "ChangeCatalogResponse", request)
+
+    client, names = start(prefix=small_disk).client(), [f"@{i}" for i in range(2000)]
+    steps = [{"copy": {"operand": "x"}, "results": [name]} for name in names]
+    for first in 0, 1000:
+        client.execute(inputs={"x": np.ones(512)}, steps=steps[first : first + 1000])
+    change(create_snapshot={"name": "s"})
+    with refused("RESOURCE_EXHAUSTED", "the disk is full"):
+        for i in range(1000):
+            client.upload(f"@more{i}", np.ones(1 << 14))
+    with contextlib.suppress(Refused):
+        for name in names:
+            client.delete(name)
+    change(delete_snapshot={"name": "s"})
+
+    def delete_the_rest():
+        with contextlib.suppress(Refused):  # Until checkpoints have freed the log.
+            for name in client.names():
+                client.delete(name)
+        return not client.names()
+
+    eventually(delete_the_rest)
+    client.upload("@new", np.ones(1 << 14))
