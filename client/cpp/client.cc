@@ -1,6 +1,7 @@
 #include "client/cpp/client.h"
 
 #include "core/base/status.h"
+#include "proto/wire/attributes.h"
 
 namespace tensorops::client {
 
@@ -78,6 +79,42 @@ absl::StatusOr<Tensor> Client::Download(const Name& name, const CallOptions& opt
   ASSIGN_OR_RETURN(Reply reply, Execute(std::move(request), options));
   if (reply.outputs.size() != 1) return absl::InternalError("the reply does not have one output");
   return std::move(reply.outputs[0].tensor);
+}
+
+absl::StatusOr<int64_t> Client::Append(Input rows, const CallOptions& options) {
+  const Name name = std::exchange(rows.name, "rows");
+  RETURN_IF_ERROR(CheckStoredName("name", name));
+  Request request;
+  v1::Step& step = *request.message.add_steps();
+  step.mutable_append()->set_operand(name);
+  step.mutable_append()->set_rows(rows.name);
+  step.add_results(name);
+  request.inputs.push_back(std::move(rows));
+  ASSIGN_OR_RETURN(const Reply reply, Execute(std::move(request), options));
+  if (reply.first_rows.size() == 1) return reply.first_rows[0];
+  return WithOutcome(WriteOutcome::kApplied,
+                     absl::InternalError("the reply does not say where the rows went"));
+}
+
+absl::Status Client::Resize(const Name& name, int64_t rows, const CallOptions& options) {
+  Request request;
+  v1::Step& step = *request.message.add_steps();
+  step.mutable_resize()->set_operand(name);
+  step.mutable_resize()->set_size(rows);
+  step.add_results(name);
+  return Execute(std::move(request), options).status();
+}
+
+absl::Status Client::ChangeAttributes(const AttributeChange& change, const CallOptions& options) {
+  Request request;
+  wire::EncodeAttributeChange(change, *request.message.add_attributes());
+  return Execute(std::move(request), options).status();
+}
+
+absl::Status Client::Rename(const std::map<Name, Name>& names, const CallOptions& options) {
+  v1::ChangeCatalogRequest request;
+  request.mutable_rename()->mutable_names()->insert(names.begin(), names.end());
+  return ChangeCatalog(std::move(request), options);
 }
 
 }  // namespace tensorops::client

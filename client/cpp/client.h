@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,6 +22,7 @@
 #include "client/cpp/input.h"
 #include "client/cpp/options.h"
 #include "client/cpp/reply.h"
+#include "client/cpp/transfer.h"
 #include "core/base/failure.h"
 #include "core/program/program.h"
 #include "proto/wire/tensors.h"
@@ -85,6 +87,21 @@ class Client {
 
   virtual absl::Status Delete(v1::DeleteTensorRequest request, const CallOptions& options = {}) = 0;
 
+  // Shards and gateways answer these four with UNIMPLEMENTED.
+  virtual absl::Status ChangeCatalog(v1::ChangeCatalogRequest request,
+                                     const CallOptions& options = {}) = 0;
+
+  virtual absl::StatusOr<v1::ListSnapshotsResponse> ListSnapshots(
+      const CallOptions& options = {}) = 0;
+
+  // Streams the tensors whose names start with `prefix`. The durable ones are all of one instant.
+  virtual absl::Status Export(const std::string& prefix, ExportSink& sink,
+                              const CallOptions& options = {}) = 0;
+
+  // Stores all the tensors or none. It has no request id, so it is not retried once its last
+  // message has gone, and a lost answer leaves its outcome unknown.
+  virtual absl::Status Import(const ImportRequest& request, const CallOptions& options = {}) = 0;
+
   virtual absl::StatusOr<v1::GetServerInfoResponse> Info(const CallOptions& options = {}) = 0;
 
   // OK if the server is serving. It is not retried.
@@ -102,6 +119,17 @@ class Client {
                                const CallOptions& options = {});
 
   absl::StatusOr<Tensor> Download(const Name& name, const CallOptions& options = {});
+
+  // Adds `rows` to the stored tensor that it names, and returns the first new row's index.
+  absl::StatusOr<int64_t> Append(Input rows, const CallOptions& options = {});
+
+  // Cuts the first dimension, or extends it with zeros.
+  absl::Status Resize(const Name& name, int64_t rows, const CallOptions& options = {});
+
+  absl::Status ChangeAttributes(const AttributeChange& change, const CallOptions& options = {});
+
+  // Gives each "@name" its new one, all at once.
+  absl::Status Rename(const std::map<Name, Name>& names, const CallOptions& options = {});
 };
 
 // A client of one server or, if the address is a list, of tensors that are split over those shards.

@@ -13,9 +13,17 @@ constexpr int64_t kPartBytes = 4 * wire::kChunkBytes;
 }  // namespace
 
 bool Writes(const v1::ExecuteRequest& message) {
-  return std::ranges::any_of(message.steps(), [](const v1::Step& step) {
-    return std::any_of(step.results().begin(), step.results().end(), IsStored);
-  });
+  return !message.attributes().empty() ||
+         std::ranges::any_of(message.steps(), [](const v1::Step& step) {
+           return std::any_of(step.results().begin(), step.results().end(), IsStored);
+         });
+}
+
+absl::Status CheckNotEmpty(const v1::ExecuteRequest& message) {
+  if (message.steps().empty() && message.outputs().empty() && message.attributes().empty()) {
+    return InvalidArgument("the request has no steps and no outputs");
+  }
+  return absl::OkStatus();
 }
 
 void DeclareInputs(Request& request) {
@@ -51,6 +59,7 @@ absl::StatusOr<wire::Chunks> RequestWriter::Next(const Request& request) {
 absl::Status ReplyReader::Begin(const v1::ExecuteResponse& message, OutputSink* sink) {
   started_ = true;
   reply_.replayed = message.replayed();
+  reply_.first_rows.assign(message.first_rows().begin(), message.first_rows().end());
   for (const auto& entry : message.versions()) {
     reply_.versions.emplace_back(entry.first, entry.second);
   }

@@ -10,8 +10,11 @@
 
 namespace tensorops::client {
 
-// Whether any step stores a result.
+// Whether any step stores a result, or any attribute changes.
 bool Writes(const v1::ExecuteRequest& message);
+
+// Refuses a request with no steps, no outputs and no attribute changes.
+absl::Status CheckNotEmpty(const v1::ExecuteRequest& message);
 
 // Announces `request.inputs` in its message.
 void DeclareInputs(Request& request);

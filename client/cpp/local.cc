@@ -42,6 +42,9 @@ const Input* FindInput(const Request& request, const Name& name) {
 }
 
 absl::Status CheckNoStoredNames(const Request& request, const Program& program) {
+  if (!program.attributes.empty()) {
+    return InvalidArgument("attributes belong to stored tensors, which need a server");
+  }
   const StoredNames stored = StoredNamesOf(program);
   for (const Names* names : {&stored.read_only, &stored.written}) {
     for (const Name& name : *names) {
@@ -103,6 +106,7 @@ absl::StatusOr<Reply> ExecuteLocally(const Request& request, const CallOptions& 
   }
 
   Reply reply;
+  reply.first_rows.assign_range(outcome.first_rows);
   if (request.sink != nullptr) {
     RETURN_IF_ERROR(Deliver(outcome.outputs, *request.sink));
     return reply;

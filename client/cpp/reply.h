@@ -29,6 +29,8 @@ struct Reply {
   std::vector<std::pair<Name, uint64_t>> versions;  // Sorted by name. Shards give none.
   // The write had been applied already, by an earlier try. It has no outputs.
   bool replayed = false;
+  // For each append step, the index of its first new row, even if the write was replayed.
+  std::vector<int64_t> first_rows;
 };
 
 }  // namespace tensorops::client

@@ -23,9 +23,7 @@ absl::Status Session::Prepare(Call& call, absl::Duration timeout) {
   Request& request = call.request;
   RETURN_IF_ERROR(CheckNotForked());
   v1::ExecuteRequest& message = request.message;
-  if (message.steps().empty() && message.outputs().empty()) {
-    return InvalidArgument("the request has no steps and no outputs");
-  }
+  RETURN_IF_ERROR(CheckNotEmpty(message));
   if (!message.data().empty() || std::ranges::any_of(message.inputs(), &v1::Tensor::streamed)) {
     return InvalidArgument("streamed inputs belong in Request::inputs, not in its message");
   }
@@ -248,6 +246,7 @@ void Session::FailOvertakenWrites(const v1::ExecuteRequest& later, const Reply& 
         std::ranges::find(replay.versions, seen.first, &std::pair<Name, uint64_t>::first);
     if (found == replay.versions.end() || seen.second < found->second) return false;
     return seen.second > found->second ||
+           std::ranges::contains(later.attributes(), seen.first, &v1::AttributeChange::name) ||
            std::ranges::any_of(later.steps(), [&](const v1::Step& step) {
              return std::ranges::contains(step.results(), seen.first);
            });

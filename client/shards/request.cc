@@ -24,6 +24,9 @@ class Classifier {
     const Signature signature = SignatureOf(step);
     ASSIGN_OR_RETURN(const bool sharded, UsesShards(step, signature));
     const bool writes = std::ranges::any_of(step.results, IsStored);
+    if (IsOneOf<Append, Resize>(step) && (sharded || writes)) {
+      return InvalidArgument("a sharded tensor cannot change its length: overwrite it whole");
+    }
     if (writes && &step != &program_.steps.back()) {
       return InvalidArgument("it writes, and another step follows, but ", kRule);
     }
@@ -146,6 +149,9 @@ class Classifier {
 
 absl::StatusOr<StepKinds> StepKindsOf(const ShardedRequest& request) {
   const Program& program = request.program;
+  if (!program.attributes.empty()) {
+    return InvalidArgument("attributes are not available on sharded tensors");
+  }
   Classifier classifier(program);
   StepKinds kinds;
   for (const Step& step : program.steps) {

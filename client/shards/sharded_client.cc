@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "client/cpp/exchange.h"
 #include "client/cpp/fork.h"
 #include "client/shards/execution.h"
 #include "core/base/status.h"
@@ -29,9 +30,7 @@ absl::StatusOr<ShardedRequest> ToShardedRequest(const v1::ExecuteRequest& messag
 // Shortens `timeout` to the message's own.
 absl::StatusOr<ShardedRequest> ToShardedRequest(Request request, absl::Duration& timeout) {
   ASSIGN_OR_RETURN(ShardedRequest sharded, ToShardedRequest(request.message));
-  if (sharded.program.steps.empty() && sharded.program.outputs.empty()) {
-    return InvalidArgument("the request has no steps and no outputs");
-  }
+  RETURN_IF_ERROR(client::CheckNotEmpty(request.message));
   ASSIGN_OR_RETURN(const absl::Duration own_timeout, wire::DecodeTimeout(request.message));
   timeout = std::min(timeout, own_timeout);
   ASSIGN_OR_RETURN(sharded.inputs, client::TakeInputs(request));
@@ -57,6 +56,12 @@ absl::Status ForCaller(const absl::Status& status, const std::string& resent_id)
 absl::StatusOr<Reply> ForCaller(absl::StatusOr<Reply> reply, const std::string& resent_id) {
   if (reply.ok()) return reply;
   return ForCaller(reply.status(), resent_id);
+}
+
+absl::Status NeedsOneServer(absl::string_view calls) {
+  return WithFailure(
+      absl::UnimplementedError(absl::StrCat(calls, " are not available on sharded tensors")),
+      {Cause::kInvalidRequest, WriteOutcome::kNotApplied});
 }
 
 class ShardedPipeline final : public client::Pipeline {
@@ -160,6 +165,22 @@ class ShardedClient final : public client::Client {
     return ForCaller(
         cluster_->Delete(request.name(), wire::DecodeOptions(request), options).status(),
         request.request_id());
+  }
+
+  absl::Status ChangeCatalog(v1::ChangeCatalogRequest, const CallOptions&) override {
+    return NeedsOneServer("renames and snapshots");
+  }
+
+  absl::StatusOr<v1::ListSnapshotsResponse> ListSnapshots(const CallOptions&) override {
+    return NeedsOneServer("snapshots");
+  }
+
+  absl::Status Export(const std::string&, client::ExportSink&, const CallOptions&) override {
+    return NeedsOneServer("exports");
+  }
+
+  absl::Status Import(const client::ImportRequest&, const CallOptions&) override {
+    return NeedsOneServer("imports");
   }
 
   // The first shard's version and limits, with every shard's threads and memory.

@@ -2,7 +2,7 @@ add_compile_options(-O0)
 
 # Programs that the Python tests run against their servers.
 add_executable(lookup-example ${PROJECT_SOURCE_DIR}/examples/cpp/lookup.cc)
-add_executable(pipeline-test pipeline_test.cc)
+add_executable(pipeline-test pipeline_test.cc catalog_test.cc)
 target_link_libraries(lookup-example PRIVATE tensorops::client)
 target_link_libraries(pipeline-test PRIVATE tensorops::client GTest::gtest GTest::gtest_main)
 

@@ -23,3 +23,9 @@ def test_a_pipeline_through_dropped_connections(proxy, case):
     command = [binary("pipeline-test"), f"--gtest_filter=*.{case}*"]
     subprocess.run(command, env=environment, check=True, timeout=120)
     assert marks == []
+
+
+def test_the_cpp_clients_catalog_calls(own_server):
+    environment = {**os.environ, "TENSOROPS_ADDRESS": own_server.address}
+    command = [binary("pipeline-test"), "--gtest_filter=Catalog.*"]
+    subprocess.run(command, env=environment, check=True, timeout=120)
