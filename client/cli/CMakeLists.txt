@@ -2,8 +2,10 @@ find_package(CLI11 CONFIG REQUIRED)
 
 add_executable(tensorops-cli)
 tensorops_unit(tensorops-cli commands *.cc)
+tensorops_unit(tensorops-cli backup backup/*.cc)
 tensorops_unit(tensorops-cli bench bench/*.cc)
 set_target_properties(tensorops-cli PROPERTIES OUTPUT_NAME tensorops)
+target_include_directories(tensorops-cli SYSTEM PRIVATE ${JSON_INCLUDE_DIR})
 target_link_libraries(tensorops-cli PRIVATE tensorops::files absl::cleanup absl::random_random
                                             absl::str_format CLI11::CLI11)
 # Reading flags takes no time, and optimising CLI11 takes a lot.

@@ -49,6 +49,26 @@ struct UploadArguments {
   client::UploadOptions options;
 };
 
+struct AttributeArguments {
+  std::string name;
+  Strings assignments;  // KEY=JSON
+  Strings remove;
+  bool clear = false;
+};
+
+struct BackupArguments {
+  std::string folder;
+  std::string prefix;
+  std::optional<std::string> since;
+};
+
+struct RestoreArguments {
+  std::string folder;
+  std::string only;
+  bool overwrite = false;
+  bool without_attributes = false;
+};
+
 struct BenchArguments {
   std::string workload = "lookup";
   RequestFile request;

@@ -9,6 +9,7 @@
 #include "client/cli/terminal.h"
 #include "client/files/json.h"
 #include "core/base/status.h"
+#include "proto/wire/attributes.h"
 #include "proto/wire/program.h"
 #include "proto/wire/tensors.h"
 
@@ -21,12 +22,14 @@ absl::Status List(const GlobalArguments& global, const std::string& prefix) {
   Strings objects;
   for (const v1::StoredTensor& tensor : tensors) {
     ASSIGN_OR_RETURN(const TensorType type, wire::DecodeType(tensor));
+    ASSIGN_OR_RETURN(const Attributes attributes, wire::DecodeAttributes(tensor.attributes()));
     const int64_t bytes = *ByteSize(type);
     rows.push_back({Printable(tensor.name()), ToString(type), FormatBytes(bytes),
                     absl::StrCat(tensor.version()), tensor.ephemeral() ? "ephemeral" : "durable"});
-    objects.push_back(absl::StrCat(
-        "{", FormatJsonMembers(tensor.name(), type), R"(, "bytes": )", bytes, R"(, "version": ")",
-        tensor.version(), R"(", "ephemeral": )", tensor.ephemeral() ? "true" : "false", "}"));
+    objects.push_back(absl::StrCat("{", FormatJsonMembers(tensor.name(), type), R"(, "bytes": )",
+                                   bytes, R"(, "version": ")", tensor.version(),
+                                   R"(", "ephemeral": )", tensor.ephemeral() ? "true" : "false",
+                                   R"(, "attributes": )", FormatJsonAttributes(attributes), "}"));
   }
   PrintLine(global.json ? absl::StrCat("[", absl::StrJoin(objects, ", "), "]") : FormatTable(rows));
   return absl::OkStatus();
@@ -66,6 +69,8 @@ absl::Status Info(const GlobalArguments& global) {
       {"max steps", absl::StrCat(limits.max_steps())},
       {"max message", FormatBytes(limits.max_message_bytes())},
       {"max program", FormatBytes(limits.max_program_bytes())},
+      {"max attributes", FormatBytes(limits.max_attribute_bytes())},
+      {"max snapshots", absl::StrCat(limits.max_snapshots())},
       {"max streams", absl::StrCat(limits.max_streams())},
       {"idle timeout", time(limits.idle_timeout())},
       {"request ids kept", time(limits.request_id_lifetime())}};

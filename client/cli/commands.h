@@ -6,6 +6,7 @@
 #include "absl/status/status.h"
 #include "client/cli/arguments.h"
 #include "proto/schema/schema.h"
+#include "tensorops/v1/service.pb.h"
 
 namespace tensorops::cli {
 
@@ -16,9 +17,18 @@ absl::Status RunOperation(const GlobalArguments& global, const schema::Operation
 
 absl::Status Upload(const GlobalArguments& global, const UploadArguments& arguments);
 absl::Status Download(const GlobalArguments& global, const Strings& names, const Strings& files);
-absl::Status Backup(const GlobalArguments& global, const std::string& folder,
-                    const std::string& prefix);
-absl::Status Restore(const GlobalArguments& global, const std::string& folder, bool overwrite);
+absl::Status Backup(const GlobalArguments& global, const BackupArguments& arguments);
+absl::Status Restore(const GlobalArguments& global, const RestoreArguments& arguments);
+
+absl::Status ShowOrChangeAttributes(const GlobalArguments& global,
+                                    const AttributeArguments& arguments,
+                                    const ExecuteArguments& execute);
+absl::Status ChangeCatalog(const GlobalArguments& global, v1::ChangeCatalogRequest request,
+                           const ExecuteArguments& execute);
+// `names` are pairs of an old name and a new one.
+absl::Status Move(const GlobalArguments& global, const Strings& names,
+                  const ExecuteArguments& execute);
+absl::Status ListSnapshots(const GlobalArguments& global);
 
 absl::Status List(const GlobalArguments& global, const std::string& prefix);
 absl::Status Remove(const GlobalArguments& global, const Strings& names,

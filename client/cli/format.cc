@@ -149,4 +149,11 @@ std::string FormatJsonMembers(absl::string_view name, const TensorType& type) {
                       R"(", "shape": [)", absl::StrJoin(type.shape, ", "), "]");
 }
 
+std::string FormatJsonAttributes(const Attributes& attributes) {
+  const auto member = [](std::string* out, const auto& attribute) {
+    absl::StrAppend(out, QuoteJson(attribute.first), ": ", attribute.second);
+  };
+  return absl::StrCat("{", absl::StrJoin(attributes, ", ", member), "}");
+}
+
 }  // namespace tensorops::cli

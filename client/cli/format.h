@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "core/program/program.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorops::cli {
@@ -17,5 +18,8 @@ std::string FormatJsonArray(const Tensor& tensor);
 
 // Formats the JSON members "name", "dtype" and "shape", with no braces around them.
 std::string FormatJsonMembers(absl::string_view name, const TensorType& type);
+
+// Formats attributes as one JSON object.
+std::string FormatJsonAttributes(const Attributes& attributes);
 
 }  // namespace tensorops::cli

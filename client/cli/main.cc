@@ -14,6 +14,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/exit.h"
 #include "core/base/duration.h"
+#include "core/program/program.h"
 #include "proto/schema/schema.h"
 #include "proto/transport/process.h"
 
@@ -82,6 +83,9 @@ class CommandLine {
     AddGlobalFlags();
     AddRequestCommands();
     AddTransferCommands();
+    AddBackupCommands();
+    AddMoveAndAttributes();
+    AddSnapshotCommands();
     AddServerCommands();
     AddBench();
     for (const schema::OperationSchema& operation : schema::Operations()) AddOperation(operation);
@@ -108,7 +112,12 @@ class CommandLine {
  private:
   CLI::App& AddCommand(const std::string& name, const std::string& help,
                        std::function<absl::Status()> action) {
-    CLI::App& command = *app_.add_subcommand(name, help)->group("Commands");
+    return AddSubcommand(app_, name, help, std::move(action));
+  }
+
+  CLI::App& AddSubcommand(CLI::App& parent, const std::string& name, const std::string& help,
+                          std::function<absl::Status()> action) {
+    CLI::App& command = *parent.add_subcommand(name, help)->group("Commands");
     command.footer("`tensorops --help` lists the options that every command takes.");
     command.callback([this, action = std::move(action)] { action_ = action; });
     return command;
@@ -208,17 +217,87 @@ class CommandLine {
         .add_option("names", names_, "NAME... and, in place of -o, a .npy or .safetensors file")
         ->required();
     AddOutputFlag(download);
+  }
 
-    CLI::App& backup = AddCommand("backup", "Download every tensor into a new folder",
-                                  [this] { return Backup(global_, folder_, prefix_); });
-    backup.add_option("folder", folder_, "A new or empty folder")->required();
-    backup.add_option("--prefix", prefix_, "Only names that start with this");
+  void AddBackupCommands() {
+    CLI::App& backup = AddCommand("backup", "Save every tensor into a new folder",
+                                  [this] { return Backup(global_, backup_); });
+    backup.add_option("folder", backup_.folder, "A new or empty folder")->required();
+    backup.add_option("--prefix", backup_.prefix, "Only names that start with this");
+    backup
+        .add_option_function<std::string>(
+            "--since", [this](const std::string& folder) { backup_.since = folder; },
+            "Save only what has changed since this backup")
+        ->type_name("FOLDER");
 
-    CLI::App& restore = AddCommand("restore", "Upload every tensor of a backup", [this] {
-      return Restore(global_, folder_, upload_.options.overwrite);
+    CLI::App& restore = AddCommand("restore", "Store every tensor of a backup",
+                                   [this] { return Restore(global_, restore_); });
+    restore.add_option("folder", restore_.folder, "A folder that `backup` made")->required();
+    restore.add_option("--only", restore_.only, "Only names that start with this")
+        ->type_name("PREFIX");
+    restore.add_flag("--overwrite", restore_.overwrite, "Replace tensors that exist");
+    restore.add_flag("--without-attributes", restore_.without_attributes,
+                     "Leave out the tensors' attributes, which shards cannot keep");
+  }
+
+  void AddWriteFlags(CLI::App& command) {
+    AddVersionFlag(command);
+    AddRequestIdFlag(command, execute_.request_id);
+  }
+
+  void AddMoveAndAttributes() {
+    CLI::App& move = AddCommand("mv", "Rename stored tensors, all at once",
+                                [this] { return Move(global_, names_, execute_); });
+    move.add_option("names", names_, "OLD NEW, and more pairs; `a b b a` is a swap")->required();
+    AddWriteFlags(move);
+
+    CLI::App& attrs = AddCommand("attrs", "Show or change a stored tensor's attributes", [this] {
+      return ShowOrChangeAttributes(global_, attributes_, execute_);
     });
-    restore.add_option("folder", folder_, "A folder that `backup` made")->required();
-    restore.add_flag("--overwrite", upload_.options.overwrite, "Replace tensors that exist");
+    attrs.add_option("name", attributes_.name, "The tensor")->required();
+    attrs.add_option("assignments", attributes_.assignments, "Set these")->type_name("KEY=JSON");
+    AddRepeated(attrs, "--remove", attributes_.remove, "Remove this one first")->type_name("KEY");
+    attrs.add_flag("--clear", attributes_.clear, "Remove them all first");
+    AddWriteFlags(attrs);
+  }
+
+  // `describe` fills in the change, once the arguments have been read.
+  CLI::App& AddSnapshotChange(CLI::App& parent, const std::string& name, const std::string& help,
+                              const std::function<void(v1::ChangeCatalogRequest&)>& describe) {
+    CLI::App& command = AddSubcommand(parent, name, help, [this, describe] {
+      v1::ChangeCatalogRequest request;
+      describe(request);
+      return ChangeCatalog(global_, std::move(request), execute_);
+    });
+    command.add_option("name", snapshot_, "The snapshot")->required();
+    AddWriteFlags(command);
+    return command;
+  }
+
+  void AddSnapshotCommands() {
+    CLI::App& snapshot =
+        *app_.add_subcommand("snapshot",
+                             "Keep the durable tensors as they are, and go back to them")
+             ->group("Commands")
+             ->require_subcommand(1);
+    AddSnapshotChange(snapshot, "create", "Make a snapshot", [this](auto& request) {
+      request.mutable_create_snapshot()->set_name(snapshot_);
+      request.mutable_create_snapshot()->set_prefix(prefix_);
+    }).add_option("--prefix", prefix_, "Only names that start with this");
+    AddSubcommand(snapshot, "list", "List the snapshots, the oldest first",
+                  [this] { return ListSnapshots(global_); });
+    AddSnapshotChange(
+        snapshot, "rollback", "Put a snapshot's tensors back, all at once",
+        [this](auto& request) { request.mutable_rollback()->set_snapshot(snapshot_); });
+    CLI::App& clone = AddSnapshotChange(
+        snapshot, "clone", "Store a snapshot's tensors under new names", [this](auto& request) {
+          request.mutable_clone_snapshot()->set_snapshot(snapshot_);
+          request.mutable_clone_snapshot()->set_prefix(prefix_);
+        });
+    clone.add_option("prefix,--prefix", prefix_, "Put this before each name")->required();
+    AddSnapshotChange(snapshot, "delete", "Delete a snapshot", [this](auto& request) {
+      request.mutable_delete_snapshot()->set_name(snapshot_);
+    });
   }
 
   void AddServerCommands() {
@@ -228,8 +307,7 @@ class CommandLine {
     CLI::App& remove = AddCommand("rm", "Delete stored tensors",
                                   [this] { return Remove(global_, names_, execute_); });
     remove.add_option("names", names_, "The tensors")->required();
-    AddVersionFlag(remove);
-    AddRequestIdFlag(remove, execute_.request_id);
+    AddWriteFlags(remove);
     AddCommand("info", "Show the server's version, memory and limits",
                [this] { return Info(global_); });
     AddCommand("health", "Exit with 0 if the server is serving",
@@ -312,6 +390,27 @@ class CommandLine {
     }
   }
 
+  // Lets `append TENSOR ROWS` stand for `append --operand @TENSOR --rows ROWS --in-place`.
+  void AddInPlaceShorthand(CLI::App& command, const schema::OperationSchema& operation) {
+    const schema::FieldSchema& operand = operation.fields[0];
+    const schema::FieldSchema& argument = operation.fields[1];
+    const auto set_operand = [this, &operand](const std::string& name) {
+      operation_.fields[operand.name] = {StoredName(name)};
+      operation_.in_place = true;
+    };
+    const auto set_argument = [this, &argument](const std::string& text) {
+      operation_.fields[argument.name] = {text};
+    };
+    command
+        .add_option_function<std::string>("TENSOR", set_operand,
+                                          "A stored tensor to change in place")
+        ->excludes("--" + operand.name, "--result");
+    command
+        .add_option_function<std::string>(absl::AsciiStrToUpper(argument.name), set_argument,
+                                          "The same as --" + argument.name)
+        ->excludes("--" + argument.name);
+  }
+
   void AddOperation(const schema::OperationSchema& operation) {
     const std::string dashed = absl::StrReplaceAll(operation.name, {{"_", "-"}});
     CLI::App& command = AddCommand(operation.name, operation.help, [this, &operation] {
@@ -327,6 +426,9 @@ class CommandLine {
       command.add_flag("--in-place", operation_.in_place, "Update the stored operand itself")
           ->excludes(results);
     }
+    if (operation.name == "append" || operation.name == "resize") {
+      AddInPlaceShorthand(command, operation);
+    }
     command.add_flag("--infer", execute_.infer, "Describe the results, with nothing run");
     AddExecuteFlags(command);
   }
@@ -340,10 +442,13 @@ class CommandLine {
   RequestFile request_;
   OperationArguments operation_;
   UploadArguments upload_;
+  BackupArguments backup_;
+  RestoreArguments restore_;
+  AttributeArguments attributes_;
   BenchArguments bench_;
   std::string failed_check_;
   Strings names_;
-  std::string folder_;
+  std::string snapshot_;
   std::string prefix_;
 };
 

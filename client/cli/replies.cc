@@ -64,9 +64,13 @@ void PrintJsonReply(const client::Reply& reply, const files::FileSink* sink) {
   for (const auto& [name, version] : reply.versions) {
     versions.push_back(absl::StrCat(QuoteJson(name), ": \"", version, "\""));
   }
+  const std::string first_rows =
+      reply.first_rows.empty()
+          ? ""
+          : absl::StrCat(R"(, "first_rows": [)", absl::StrJoin(reply.first_rows, ", "), "]");
   PrintLine(absl::StrCat(R"({"outputs": [)", absl::StrJoin(outputs, ", "), R"(], "versions": {)",
                          absl::StrJoin(versions, ", "), R"(}, "replayed": )",
-                         reply.replayed ? "true" : "false", "}"));
+                         reply.replayed ? "true" : "false", first_rows, "}"));
 }
 
 void PrintReply(const client::Reply& reply) {
@@ -75,6 +79,7 @@ void PrintReply(const client::Reply& reply) {
     PrintLine(FormatArray(tensor));
   }
   if (!reply.outputs.empty()) return;
+  for (const int64_t row : reply.first_rows) PrintLine(absl::StrCat("the first new row is ", row));
   for (const auto& [name, version] : reply.versions) {
     PrintLine(absl::StrCat(Printable(name), " is at version ", version,
                            reply.replayed ? " (this request had been applied already)" : ""));

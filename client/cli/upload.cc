@@ -38,6 +38,24 @@ absl::StatusOr<client::Reply> UploadOne(client::Client& server, const PlannedUpl
   return WithContext(upload.name, reply.status());
 }
 
+// Of the one stored tensor that a request wrote.
+uint64_t VersionOf(const client::Reply& reply) {
+  return reply.versions.empty() ? 0 : reply.versions[0].second;
+}
+
+// Finds a clash before anything is sent.
+absl::Status CheckNamesAreFree(client::Client& server, const GlobalArguments& global,
+                               const std::vector<PlannedUpload>& uploads) {
+  for (const PlannedUpload& upload : uploads) {
+    // A write that is sent again may find its own tensor, which only the server can tell.
+    if (upload.options.overwrite || !upload.options.request_id.empty()) continue;
+    absl::Status found = server.Describe(upload.name, CallOptionsOf(global)).status();
+    if (found.ok()) return absl::AlreadyExistsError(NeedsOverwrite(upload.name));
+    if (!absl::IsNotFound(found)) return found;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void Report::Add(const Name& name, const TensorType& type, uint64_t version) {
@@ -50,24 +68,8 @@ void Report::Finish() const {
   if (json_) PrintLine(absl::StrCat("[", absl::StrJoin(items_, ", "), "]"));
 }
 
-uint64_t VersionOf(const client::Reply& reply) {
-  return reply.versions.empty() ? 0 : reply.versions[0].second;
-}
-
 std::string NeedsOverwrite(const Name& name) {
   return absl::StrCat(name, " exists already: --overwrite replaces it");
-}
-
-absl::Status CheckNamesAreFree(client::Client& server, const GlobalArguments& global,
-                               const std::vector<PlannedUpload>& uploads) {
-  for (const PlannedUpload& upload : uploads) {
-    // A write that is sent again may find its own tensor, which only the server can tell.
-    if (upload.options.overwrite || !upload.options.request_id.empty()) continue;
-    absl::Status found = server.Describe(upload.name, CallOptionsOf(global)).status();
-    if (found.ok()) return absl::AlreadyExistsError(NeedsOverwrite(upload.name));
-    if (!absl::IsNotFound(found)) return found;
-  }
-  return absl::OkStatus();
 }
 
 absl::Status UploadAll(client::Client& server, const GlobalArguments& global,

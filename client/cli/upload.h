@@ -23,9 +23,6 @@ class Report {
   Strings items_;
 };
 
-// Of the one stored tensor that a request read or wrote.
-uint64_t VersionOf(const client::Reply& reply);
-
 struct PlannedUpload {
   Name name;
   TensorType type;
@@ -36,10 +33,6 @@ struct PlannedUpload {
 
 // The message for a name that is taken.
 std::string NeedsOverwrite(const Name& name);
-
-// Finds a clash before anything is sent.
-absl::Status CheckNamesAreFree(client::Client& server, const GlobalArguments& global,
-                               const std::vector<PlannedUpload>& uploads);
 
 // After a failure it starts no more, but still reports those that were stored.
 absl::Status UploadAll(client::Client& server, const GlobalArguments& global,

@@ -58,6 +58,8 @@ absl::Status RedirectWrites(const Names& written, v1::ExecuteRequest& message,
   message.clear_request_id();
   message.clear_if_versions();
   for (v1::Step& step : *message.mutable_steps()) Rename(renamed, step);
+  for (v1::AttributeChange& change : *message.mutable_attributes())
+    change.set_name(renamed[change.name()]);
   Rename(renamed, message);
   return absl::OkStatus();
 }
