@@ -48,7 +48,8 @@ def annotation(field: Field) -> str:
 
 def method(operation: Operation, skipped: int) -> str:
     one_result = not (operation.fields[0].repeated or len(operation.results) > 1)
-    returns = "R" if one_result and not (skipped and operation.updates) else "Any"
+    is_plain = not (operation.reports_first_row or (skipped and operation.updates))
+    returns = "R" if one_result and is_plain else "Any"
     fields = [f"{field.name}: {annotation(field)} = ..." for field in operation.fields[skipped:]]
     pieces = ["self", *fields, f"**options: Any) -> {returns}: ..."]
     return wrap(f"    def {operation.name}(", pieces, " " * 8)

@@ -153,7 +153,13 @@ py::object FromMessage(const Message& message) {
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);
     py::object value = py::none();
-    if (field.is_repeated()) {
+    if (field.is_map()) {
+      value = py::dict();
+      for (int j = 0; j < reflection.FieldSize(message, &field); ++j) {
+        const py::object entry = GetValue(message, field, j);
+        value[entry["key"]] = entry["value"];
+      }
+    } else if (field.is_repeated()) {
       py::list items;
       for (int j = 0; j < reflection.FieldSize(message, &field); ++j) {
         items.append(GetValue(message, field, j));

@@ -124,7 +124,9 @@ py::tuple Execute(Client* server, py::handle message, const py::dict& inputs, py
   for (const NamedTensor& output : reply.outputs) outputs.append(ToArray(output.tensor));
   py::dict versions;
   for (const auto& [name, version] : reply.versions) versions[py::str(name)] = version;
-  return py::make_tuple(outputs, versions, reply.replayed);
+  py::list first_rows;
+  for (const int64_t row : reply.first_rows) first_rows.append(row);
+  return py::make_tuple(outputs, versions, first_rows, reply.replayed);
 }
 
 py::object Infer(Client& server, py::handle message, const py::dict& inputs, py::handle timeout) {
@@ -171,6 +173,20 @@ void Delete(Client& server, py::handle message, py::handle timeout) {
   v1::DeleteTensorRequest request;
   FillMessage(message, request);
   Check(Blocking(timeout, [&](const CallOptions& call) { return server.Delete(request, call); }));
+}
+
+void ChangeCatalog(Client& server, py::handle message, py::handle timeout) {
+  CheckNotForked();
+  v1::ChangeCatalogRequest request;
+  FillMessage(message, request);
+  const auto change = [&](const CallOptions& call) { return server.ChangeCatalog(request, call); };
+  Check(Blocking(timeout, change));
+}
+
+py::object ListSnapshots(Client& server, py::handle timeout) {
+  CheckNotForked();
+  const auto list = [&](const CallOptions& options) { return server.ListSnapshots(options); };
+  return FromMessage(ValueOf(Blocking(timeout, list)));
 }
 
 py::object Info(Client& server, py::handle timeout) {
@@ -237,6 +253,8 @@ PYBIND11_MODULE(_native, module) {
       .def("tensors", &List)
       .def("describe", &Describe)
       .def("delete", &Delete)
+      .def("change_catalog", &ChangeCatalog)
+      .def("snapshots", &ListSnapshots)
       .def("info", &Info);
   module.def("execute_locally", [](py::handle message, const py::dict& inputs, py::handle timeout) {
     return Execute(nullptr, message, inputs, timeout);

@@ -9,11 +9,13 @@ table.put(ids, gradients, combiner="add")
 import sys
 
 from . import _native
+from ._attributes import Attributes
 from ._batch import Batch, Result
 from ._client import Client
 from ._computation import Symbol, where
 from ._connect import connect
 from ._local import Local
+from ._snapshots import Snapshot
 from ._tensor import StoredTensor
 from .errors import (
     AccessError,
@@ -32,6 +34,7 @@ from .errors import (
 __all__ = [
     "AccessError",
     "AlreadyExistsError",
+    "Attributes",
     "Batch",
     "Client",
     "ConflictError",
@@ -43,6 +46,7 @@ __all__ = [
     "OutOfRangeError",
     "ResourceExhaustedError",
     "Result",
+    "Snapshot",
     "StoredTensor",
     "Symbol",
     "UnavailableError",

@@ -5,12 +5,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ._arrays import Array
+from ._arrays import Array, dtype_named
+from ._assumed_type import AssumedType
 from ._base_client import BaseClient
 from ._casts import cast, cast_operand
 from ._computation import COMBINER_OF_UFUNC, trace_computation
 from ._description import TensorDescription
-from ._indexing import StepsAndInputs, broadcast_value, read_steps, shape_guard, write_steps
+from ._indexing import StepsAndInputs, broadcast_value, read_steps, write_steps
 from ._operations import TensorOperations
 from ._reads import RecentReads
 from ._schema import Fields, Operation
@@ -18,6 +19,8 @@ from ._selection import Selection
 from .errors import AlreadyExistsError, Error, leave_unsettled
 
 T = TypeVar("T")
+
+_MAX_TRIES = 12
 
 
 class TensorAccess(TensorDescription, TensorOperations[Array]):
@@ -40,7 +43,7 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
             message = {"steps": self._take_rows_steps, "timeout": timeout}
             outputs, versions = self._client._execute(message, {"ids": key}, True)
             return outputs[0], versions.get(self._name, 0)
-        return self._with_current_type(lambda: self._read(key, timeout))
+        return self._with_current_type(lambda assumed: self._read(key, assumed, timeout))
 
     def write(
         self,
@@ -57,76 +60,101 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         if if_version is not None:
             options["if_versions"] = {self._name: if_version}
         try:
-            self._dtype_and_shape()
+            self._known_description()
         except Error as error:
             leave_unsettled(error, request_id)
             raise
-        return self._as_own_write(lambda: self._write(key, value, combiner, options))
+        version = self._with_current_type(
+            lambda assumed: self._write(key, value, combiner, assumed, options)
+        )
+        self._note_own_write()
+        return version
 
     def _as_own_write(self, write: Callable[[], T]) -> T:
-        """Runs a write, after which what this thread read earlier no longer counts as current."""
-        result = self._with_current_type(write)
+        """Runs a write that asks for the shape itself."""
+        result = self._with_current_type(lambda _: write())
+        self._note_own_write()
+        return result
+
+    def _note_own_write(self) -> None:
+        """What this thread read earlier no longer counts as current."""
         self._note_write()
         self._reads.clear()
-        return result
+
+    def _change_attributes(self, change: Fields) -> None:
+        self._client._execute({"attributes": [change | {"name": self._name}]}, {}, False)
+        self._note_own_write()
 
     def _download(self) -> Array:
         return self._client._execute({"outputs": self._name}, {}, True)[0][0]
 
-    def _read(self, key: Any, timeout: float | None) -> tuple[Any, int]:
-        selection = Selection(key, self.shape)
+    def _read(self, key: Any, assumed: AssumedType, timeout: float | None) -> tuple[Any, int]:
+        selection = Selection(key, assumed.shape)
         if selection.is_empty:
-            version = self._confirm_shape(selection)
-            return np.empty(selection.shape, self.dtype), version
+            return np.empty(selection.shape, dtype_named(assumed.dtype)), self._confirm(assumed)
         request = read_steps(self._name, selection)
-        outputs, version = self._run_with_shape_guard(
-            selection, request, {"timeout": timeout}, True
-        )
+        outputs, version = self._run_guarded(assumed, request, {"timeout": timeout}, True)
         values = outputs[0].reshape(selection.shape)
+        # In a longer tensor the key may pick other rows, so a write must not rely on its version.
+        version = assumed.version if assumed.may_grow else version
         return values[()] if selection.is_scalar else values, version
 
-    def _write(self, key: Any, value: Any, combiner: Any, options: Fields) -> int:
-        selection = Selection(key, self.shape)
+    def _write(
+        self, key: Any, value: Any, combiner: Any, assumed: AssumedType, options: Fields
+    ) -> int:
+        selection = Selection(key, assumed.shape)
         array = (cast if combiner is None else cast_operand)(value, self.dtype, "the value")
         array = broadcast_value(array, selection)
         if selection.is_empty:
-            return self._confirm_shape(selection)
+            return self._confirm(assumed)
         rule: Fields = {"combiner": COMBINER_OF_UFUNC.get(combiner, combiner)}
         if callable(rule["combiner"]):
             rule = {"computation": trace_computation(combiner, [array.dtype])}
         request = write_steps(self._name, selection, array, rule)
-        return self._run_with_shape_guard(selection, request, options, False)[1]
+        return self._run_guarded(assumed, request, options, False)[1]
 
-    def _run_with_shape_guard(
-        self, selection: Selection, request: StepsAndInputs, options: Fields, has_outputs: bool
+    def _run_guarded(
+        self, assumed: AssumedType, request: StepsAndInputs, options: Fields, has_outputs: bool
     ) -> tuple[list[Array], int]:
         steps, inputs = request
-        # Another thread may have refreshed `self.shape` since the selection was worked out.
-        message = options | {"steps": shape_guard(self._name, selection.tensor_shape) + steps}
+        message = options | {"steps": assumed.guard(self._name) + steps}
         outputs, versions = self._client._execute(message, inputs, has_outputs)
         return outputs, versions.get(self._name, 0)
 
-    def _confirm_shape(self, selection: Selection) -> int:
-        """Stands in for the shape guard when nothing is selected. Returns the version."""
-        description = self._fetch_description()
-        if tuple(description["shape"]) != selection.tensor_shape:
+    def _confirm(self, assumed: AssumedType) -> int:
+        """Stands in for the guard when nothing is selected. Returns the version."""
+        if assumed.may_grow:
+            return assumed.version
+        found = AssumedType.of(self._fetch_description())
+        if not assumed.holds_for(found):
             raise ValueError(f"{self._name} keeps changing its shape")
-        return int(description["version"])
+        return found.version
 
-    def _dtype_and_shape(self) -> tuple[Any, ...]:
-        return self._described("dtype"), self.shape
-
-    def _with_current_type(self, call: Callable[[], T]) -> T:
+    def _with_current_type(self, call: Callable[[AssumedType], T]) -> T:
         """Tries again if the call failed because the tensor now has another shape or dtype."""
-        assumed = self._dtype_and_shape()
-        try:
-            return call()
-        except (AlreadyExistsError, IndexError, OverflowError, TypeError, ValueError):
-            if self.refresh()._dtype_and_shape() == assumed:
-                raise
-        return call()
+        assumed = AssumedType.of(self._known_description())
+        for earlier_tries in range(_MAX_TRIES - 1):
+            try:
+                return call(assumed)
+            except (AlreadyExistsError, IndexError, OverflowError, TypeError, ValueError) as error:
+                found = AssumedType.of(self._fetch_description())
+                # The server may have met another shape, which has since been swapped back.
+                maybe_swapped = isinstance(error, Error) and found.version != assumed.version
+                if assumed.holds_for(found) and not maybe_swapped:
+                    raise
+            is_growing = assumed.has_same_rows(found) and found.shape > assumed.shape
+            assumed = found._replace(may_grow=is_growing and earlier_tries > 0)
+        return call(assumed)
 
     def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
-        if operation.updates or fields.get("in_place"):
-            self._reads.clear()
+        if not (operation.updates or fields.get("in_place")):
+            return self._client._call(operation, (self, *args), fields)
+        self._reads.clear()
+        known = self._cached_description()
+        try:
+            return self._client._call(operation, (self, *args), fields.copy())
+        except (OverflowError, TypeError, ValueError):
+            # The values took the remembered dtype, and another tensor may have the name by now.
+            if known is None or self._fetch_description()["dtype"] == known["dtype"]:
+                raise
         return self._client._call(operation, (self, *args), fields)

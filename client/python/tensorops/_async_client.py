@@ -1,20 +1,20 @@
 """A client's calls as coroutines."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from typing import Any
 
 from ._aio import run_async
 from ._arrays import Array
-from ._catalog import CatalogClient
 from ._operations import Operations
 from ._schema import Fields, Operation
+from ._snapshots import Snapshot, SnapshotClient
 from ._tensor import StoredTensor
 
 
 class AsyncClient(Operations[Awaitable[Array]]):
     """A client's calls as coroutines: `await client.aio.take(table, ids)`."""
 
-    def __init__(self, client: CatalogClient) -> None:
+    def __init__(self, client: SnapshotClient) -> None:
         self._client = client
 
     def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
@@ -31,6 +31,24 @@ class AsyncClient(Operations[Awaitable[Array]]):
 
     async def tensors(self, prefix: str = "") -> list[StoredTensor]:
         return await run_async(self._client.tensors, prefix)
+
+    async def rename(self, names: Mapping[Any, Any], **options: Any) -> None:
+        await run_async(self._client.rename, names, **options)
+
+    async def snapshot(self, name: str, prefix: str = "", **options: Any) -> None:
+        await run_async(self._client.snapshot, name, prefix, **options)
+
+    async def snapshots(self) -> list[Snapshot]:
+        return await run_async(self._client.snapshots)
+
+    async def delete_snapshot(self, name: str, **options: Any) -> None:
+        await run_async(self._client.delete_snapshot, name, **options)
+
+    async def rollback(self, name: str, **options: Any) -> None:
+        await run_async(self._client.rollback, name, **options)
+
+    async def clone_snapshot(self, name: str, prefix: str, **options: Any) -> None:
+        await run_async(self._client.clone_snapshot, name, prefix, **options)
 
     async def info(self) -> dict[str, Any]:
         return await run_async(self._client.info)

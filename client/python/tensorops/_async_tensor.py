@@ -6,6 +6,7 @@ from typing import Any
 from ._access import TensorAccess
 from ._aio import run_async
 from ._arrays import Array
+from ._attributes import AsyncAttributes
 from ._operations import TensorOperations
 from ._schema import Fields, Operation
 
@@ -18,6 +19,13 @@ class AsyncTensor(TensorOperations[Awaitable[Array]]):
 
     def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:
         return run_async(self._tensor._call, operation, args, fields)
+
+    @property
+    def attrs(self) -> AsyncAttributes:
+        return AsyncAttributes(self._tensor)
+
+    async def shape(self) -> tuple[int, ...]:
+        return await run_async(lambda: self._tensor.shape)
 
     async def __getitem__(self, key: Any) -> Any:
         return (await run_async(self._tensor.read, key))[0]

@@ -18,6 +18,8 @@ from ._steps import Step, pop_request_options, stored_name
 from .errors import Error, NotFoundError, from_status, leave_unsettled
 
 Out = str | TensorDescription
+# The outputs, the versions, and the first new row of each append step.
+Reply = tuple[list[Array], dict[str, int], list[int]]
 
 
 def _report_grpcio_before_fork() -> None:
@@ -86,8 +88,11 @@ class BaseClient(Operations[Array]):
     def _execute(
         self, message: Fields, inputs: dict[str, Array], has_outputs: bool
     ) -> tuple[list[Array], dict[str, int]]:
+        return self._send(message, inputs, has_outputs)[:2]
+
+    def _send(self, message: Fields, inputs: dict[str, Array], has_outputs: bool) -> Reply:
         timeout = self._pop_timeout(message)
-        outputs, versions, replayed = self._connect().execute(message, inputs, timeout)
+        outputs, versions, first_rows, replayed = self._connect().execute(message, inputs, timeout)
         if replayed and has_outputs:
             raise from_status(
                 "ABORTED",
@@ -95,15 +100,15 @@ class BaseClient(Operations[Array]):
                 "outputs_lost",
                 "applied",
             )
-        return outputs, versions
+        return outputs, versions, first_rows
 
     def _store(
         self, message: Fields, inputs: dict[str, Array], has_outputs: bool, outs: Sequence[Out]
-    ) -> tuple[list[Array], dict[str, int]]:
+    ) -> Reply:
         """Executes a request that puts results in `outs`."""
         try:
             with requiring_free_names(message, outs, self._exists):
-                return self._execute(message, inputs, has_outputs)
+                return self._send(message, inputs, has_outputs)
         finally:
             # A request that failed may still have been applied.
             for out in outs:
@@ -142,7 +147,7 @@ class BaseClient(Operations[Array]):
             return step.returned(self._execute(message, inputs, True)[0])
         if outs:
             self._store(message, inputs, False, outs)
-        else:
-            self._execute(message, inputs, False)
-            step.note_update()
-        return None
+            return None
+        first_rows = self._send(message, inputs, False)[2]
+        step.note_update()
+        return first_rows[0] if operation.reports_first_row else None

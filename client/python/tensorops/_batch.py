@@ -10,6 +10,7 @@ import numpy as np
 
 from ._aio import run_async
 from ._arrays import Array, Dtype, dtype_named
+from ._attributes import AttributeWriter
 from ._base_client import BaseClient, Out
 from ._description import TensorDescription
 from ._operations import Operations
@@ -42,6 +43,22 @@ class Result(Named):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.value, dtype) if copy else np.asarray(self.value, dtype)
+
+
+class FirstRow:
+    """Where a batch's append put its rows: an integer, once the batch has run."""
+
+    def __init__(self) -> None:
+        self._value: int | None = None
+
+    @property
+    def value(self) -> int:
+        if self._value is None:
+            raise RuntimeError("the rows have no place yet: run their batch")
+        return self._value
+
+    def __index__(self) -> int:
+        return self.value
 
 
 class _StoredResult(Named):
@@ -81,6 +98,8 @@ class Batch(Operations[Result]):
         self._outs: list[Out] = []
         self._stored_results: dict[str, _StoredResult] = {}
         self._updates: list[Step] = []
+        self._attribute_changes: list[Fields] = []
+        self._first_rows: list[FirstRow] = []
         self._results: list[Result] = []
         self._used: set[Result] = set()
         self._kept: set[Result] = set()
@@ -94,14 +113,24 @@ class Batch(Operations[Result]):
         self._kept.add(result)
         return result
 
+    def attrs(self, tensor: str | TensorDescription) -> AttributeWriter:
+        """Takes changes to a stored tensor's attributes, which are applied after all the steps."""
+        stored = self._client._resolve(tensor)
+
+        def add(change: Fields) -> None:
+            self._check_not_run()
+            self._attribute_changes.append(change | {"name": stored._name})
+
+        return AttributeWriter(add)
+
     def run(self) -> list[Array]:
         """Returns the results that come back, in order. If a step fails, nothing has changed."""
         self._check_not_run()
         self._sent = True
-        if not self._steps:
+        if not (self._steps or self._attribute_changes):
             return []
         wanted = self._outputs()
-        outputs, versions = self._client._store(
+        outputs, versions, first_rows = self._client._store(
             self._message(), self._inputs, bool(wanted), self._outs
         )
         for step in self._updates:
@@ -110,6 +139,8 @@ class Batch(Operations[Result]):
         self.versions = {name[1:]: version for name, version in versions.items()}
         for result, output in zip(wanted, outputs, strict=True):
             result._value = output
+        for first_row, row in zip(self._first_rows, first_rows, strict=False):
+            first_row._value = row
         return outputs
 
     async def run_async(self) -> list[Array]:
@@ -147,7 +178,9 @@ class Batch(Operations[Result]):
         return [r for r in self._results if r in self._kept or r not in self._used]
 
     def _message(self) -> Fields:
-        return self._options | {"steps": self._steps, "outputs": [r._name for r in self._outputs()]}
+        outputs = [result._name for result in self._outputs()]
+        program = {"steps": self._steps, "outputs": outputs, "attributes": self._attribute_changes}
+        return self._options | program
 
     def _resolve(self, operand: Any) -> Named:
         if isinstance(operand, Result) and operand._batch_key is self._key:
@@ -180,12 +213,16 @@ class Batch(Operations[Result]):
         self._steps.append(step.message)
         self._inputs |= {name: _copy_of(array) for name, array in inputs.items()}
         dtypes = step.result_dtypes()
+        if operation.reports_first_row:
+            self._first_rows.append(FirstRow())
         if outs:
             self._outs += outs
             for name, dtype in zip(map(stored_name, outs), dtypes, strict=False):
                 self._stored_results[name] = _StoredResult(name, dtype)
         elif stored:
             self._updates.append(step)
+            if operation.reports_first_row:
+                return self._first_rows[-1]
         if stored:
             return None
         results = [Result(self, f"{prefix}result{i}", dtype) for i, dtype in enumerate(dtypes)]

@@ -135,7 +135,7 @@ class CatalogClient(BaseClient):
                 if not error.retry_later or time.monotonic() > give_up:
                     raise
                 time.sleep(0.05)
-        if (tensor.refresh().dtype, tensor.shape) == (dtype, shape):
+        if (tensor.shape, tensor.dtype) == (shape, dtype):
             return tensor
         found, wanted = f"{tensor.dtype}{list(tensor.shape)}", f"{dtype}{list(shape)}"
         raise from_status(

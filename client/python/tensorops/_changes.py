@@ -32,3 +32,9 @@ def changes_of(address: str, name: str) -> Changes:
     """The record that this tensor's handles share, for as long as any of them lives."""
     with _lock:
         return _by_tensor.setdefault((address, name), Changes())
+
+
+def names_in_use(address: str) -> list[str]:
+    """The names on that server for which this process has handles."""
+    with _lock:
+        return [name for server, name in _by_tensor if server == address]

@@ -6,15 +6,16 @@ from typing import Any
 
 from ._async_client import AsyncClient
 from ._batch import Batch
-from ._catalog import CatalogClient
+from ._snapshots import SnapshotClient
 
 
-class Client(CatalogClient):
+class Client(SnapshotClient):
     """Threads may share it. It pickles as its settings, the token included.
 
     Each operation is a method, whose operands are arrays, stored tensors or "@names". An update of
     a stored tensor runs in place, unless `in_place=False`, and `out=` stores any result; both
-    return None. `out` is a handle or a name, and a name that is taken needs `overwrite=True`.
+    return None, but for `append`, which gives the first new row's index.
+    `out` is a handle or a name, and a name that is taken needs `overwrite=True`.
     Calls also take `timeout`, `if_versions`, `request_id` and `ephemeral`.
     """
 

@@ -1,11 +1,13 @@
 """A stored tensor as a dask array."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from . import _native
 from ._access import TensorAccess
+from ._assumed_type import AssumedType
 
 
 class _ChunkReader:
@@ -14,11 +16,13 @@ class _ChunkReader:
     def __init__(self, tensor: TensorAccess) -> None:
         self.shape, self.dtype, self.ndim = tensor.shape, tensor.dtype, tensor.ndim
         self._tensor = tensor
+        # Rows that are appended later are in no chunk.
+        self._assumed = AssumedType.of(tensor._known_description())._replace(may_grow=True)
 
     def __getitem__(self, key: Any) -> Any:
         values = self._tensor.read(key)[0]
         # A read follows a change of shape or dtype, and the chunk would then not fit the others.
-        if (self._tensor.shape, self._tensor.dtype) != (self.shape, self.dtype):
+        if not self._assumed.holds_for(AssumedType.of(self._tensor._known_description())):
             raise ValueError(f"{self._tensor._name} has another shape or dtype than at to_dask()")
         return values
 
@@ -28,11 +32,11 @@ def to_dask(tensor: TensorAccess, rows: int | None) -> Any:
 
     if rows is not None and rows < 1:
         raise ValueError(f"rows is {rows}, but must be at least 1")
-    source = _ChunkReader(tensor.refresh())
+    source = _ChunkReader(tensor)
     chunks: tuple[tuple[int, ...], ...] = ()
     if source.shape:
         inner = source.shape[1:]
-        rows = rows or _rows_per_chunk(tensor.nbytes // max(source.shape[0], 1))
+        rows = rows or _rows_per_chunk(math.prod(inner) * source.dtype.itemsize)
         sizes: list[int] = []
         for held in _native.rows_by_shard(source.shape[0], len(tensor._client.shards) or 1):
             sizes += _native.rows_by_shard(held, -(-held // rows))

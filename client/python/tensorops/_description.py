@@ -22,14 +22,25 @@ class Describer(Protocol):
     def _describe(self, name: str) -> Fields: ...
 
 
+def _without_attributes(description: Fields) -> Fields:
+    """Attributes are never remembered, and would make a handle and its pickle large."""
+    return {field: value for field, value in description.items() if field != "attributes"}
+
+
 class TensorDescription(Named):
-    """Asks the server at first use, and again after this process has replaced the tensor."""
+    """Any process may change the length, so `shape` always asks the server.
+
+    The rest is asked for at first use, and again after this process has replaced the tensor.
+    """
 
     def __init__(self, client: Describer, name: str, description: Fields | None = None) -> None:
         self._client, self._name = client, name
         self._changes = changes_of(client.address, name)
         # The description, and the last replacement before it was asked for.
-        self._cached = description, self._changes.last_replacement
+        self._cached = (
+            description and _without_attributes(description),
+            self._changes.last_replacement,
+        )
 
     def refresh(self: Self) -> Self:
         """Asks the server for the shape and dtype again."""
@@ -38,7 +49,7 @@ class TensorDescription(Named):
 
     def _fetch_description(self) -> Fields:
         replacement = self._changes.last_replacement
-        description = self._client._describe(self._name)
+        description = _without_attributes(self._client._describe(self._name))
         self._cached = description, replacement
         return description
 
@@ -48,13 +59,21 @@ class TensorDescription(Named):
 
     def _stand_in(self) -> Array:
         """Zeros of this shape and dtype that take no memory, for NumPy to check or to describe."""
-        return np.broadcast_to(np.zeros((), self.dtype), self.shape)
+        return np.broadcast_to(np.zeros((), self.dtype), self._known_shape)
 
     def _note_write(self) -> None:
         self._changes.note_write()
 
+    def _known_description(self) -> Fields:
+        return self._cached_description() or self._fetch_description()
+
     def _described(self, field: str) -> Any:
-        return (self._cached_description() or self._fetch_description())[field]
+        return self._known_description()[field]
+
+    @property
+    def _known_shape(self) -> tuple[int, ...]:
+        """The shape as last seen, whose length may be out of date."""
+        return tuple(self._described("shape"))
 
     @property
     def name(self) -> str:
@@ -62,7 +81,7 @@ class TensorDescription(Named):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self._described("shape"))
+        return tuple(self._fetch_description()["shape"])
 
     @property
     def dtype(self) -> Dtype:
@@ -70,7 +89,7 @@ class TensorDescription(Named):
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len(self._known_shape)
 
     @property
     def size(self) -> int:

@@ -10,7 +10,7 @@ from ._access import TensorAccess
 from ._arrays import Dtype, as_dtype, kind_order
 from ._casts import cast_operand
 from ._computation import Symbol
-from ._indexing import broadcast_value, shape_guard
+from ._indexing import broadcast_value
 from ._promotion import is_python_number, loop_dtypes
 from ._schema import OPERATIONS
 from ._selection import Selection
@@ -97,8 +97,8 @@ def _send_map(tensor: TensorAccess, ufunc: Any, operands: Sequence[Any]) -> None
     fields = {"operands": [tensor, *others], "computation": function}
     step = Step(OPERATIONS["map"], fields, inputs, tensor._client._resolve, in_place=True)
     step.store((), in_place=True)
-    steps = [*shape_guard(tensor._name, whole.tensor_shape), step.message]
-    tensor._client._execute({"steps": steps}, inputs, False)
+    # The server checks that the operands broadcast, so rows appended meanwhile need no guard.
+    tensor._client._execute({"steps": [step.message]}, inputs, False)
 
 
 def _broadcastable(operand: Any, whole: Selection) -> Any:

@@ -1,5 +1,6 @@
 """Iterates over a stored tensor's rows, many to a call."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,8 +16,9 @@ def iterate_rows(tensor: TensorAccess, positions: range) -> Iterator[Any]:
     So a write by this process drops the rows that were read ahead. Blocks then grow again from one
     row, since a loop that writes once usually writes in every turn.
     """
-    changes, shape = tensor._changes, tensor.shape
-    count = max_count = max(_MAX_BLOCK_BYTES * shape[0] // max(tensor.nbytes, 1), 1)
+    changes, shape = tensor._changes, tensor._known_shape
+    row_bytes = math.prod(shape[1:]) * tensor.itemsize
+    count = max_count = max(_MAX_BLOCK_BYTES // max(row_bytes, 1), 1)
     while positions:
         last_write, wanted = changes.last_write, positions[:count]
         stop = wanted.stop if wanted.stop >= 0 else None

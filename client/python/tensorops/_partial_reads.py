@@ -1,5 +1,6 @@
 """NumPy's functions that select elements, written to fetch only those."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,11 +17,12 @@ def _take(
     ids = ids.astype(np.intp) if ids.dtype.kind == "b" else ids
     if ids.dtype.kind not in "iu":
         raise TypeError(f"the indices are {ids.dtype}, but must be integers")
-    if a.refresh().ndim == 0 or a.size == 0:
+    shape = a.shape
+    if not shape or 0 in shape:
         return np.take(a._download(), ids, axis, out, mode)  # type: ignore[call-overload]
     # NumPy checks `axis` and `mode`, on an array of one element.
     np.take(np.zeros((1,) * a.ndim), 0, axis, mode=mode)  # type: ignore[call-overload]
-    size = a.size if axis is None else a.shape[axis]
+    size = math.prod(shape) if axis is None else shape[axis]
     if mode != "raise":
         ids = ids.astype(np.uint64 if ids.dtype.kind == "u" else np.int64)
         bound = ids.dtype.type(size)
@@ -34,7 +36,7 @@ def _take(
 
 
 def _take_along_axis(arr: TensorAccess, indices: Any, axis: int | None = -1) -> Any:
-    ids, shape = as_indices(indices), arr.refresh().shape
+    ids, shape = as_indices(indices), arr.shape
     if ids.dtype.kind not in "iu":
         raise IndexError("`indices` must be an integer array")
     if ids.ndim != (1 if axis is None else len(shape)):

@@ -33,6 +33,8 @@ class Operation:
         self.names = tuple(field.name for field in self.fields)
         self.known = frozenset(self.names)
         self.updates = self.fields[0].role == "updated"
+        #: Whether a reply's `first_rows` has an entry for it.
+        self.reports_first_row = name == "append"
         self.can_run_in_place = self.updates or self.is_elementwise
         self.has_operand = self.updates or self.fields[0].role == "operand"
         #: For each field that names tensors: its name, whether they have the operand's dtype, and
@@ -52,6 +54,9 @@ class Operation:
             raise TypeError(f"{self.name}() got too many arguments, or one of them twice")
         if "dimension_numbers" in fields:
             add_dimension_numbers(self.known, fields)
+        if self.name == "resize" and fields.get("size") is None:
+            # The protocol would take a missing size for 0, and drop every row.
+            raise TypeError("resize() needs a size")
         for field in self._defaulted:
             _add_default(field, fields)
 

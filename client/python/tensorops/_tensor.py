@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from ._arrays import Array, as_dtype, numpy_name
 from ._async_tensor import AsyncTensor
+from ._attributes import Attributes
 from ._dask import to_dask
 from ._dlpack import CPU_DEVICE, to_capsule
 from ._iteration import iterate_rows
@@ -22,8 +23,8 @@ class StoredTensor(TensorOperators):
     """Indexing reads and writes as NumPy's does, except that a read is always a copy.
 
     Each operation is a method, and those that update run in place. Threads may share a handle, and
-    it pickles with its client. `shape` and `dtype` follow this process's own calls. Another
-    process's change is noticed by indexing, and by `refresh`.
+    it pickles with its client. `shape` and `len` ask the server each time. `dtype` and `ndim`
+    are remembered: another process's change is noticed by those, by indexing and by `refresh`.
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -40,16 +41,25 @@ class StoredTensor(TensorOperators):
     def aio(self) -> AsyncTensor:
         return AsyncTensor(self)
 
+    @property
+    def attrs(self) -> Attributes:
+        """A mutable mapping of JSON values, which is kept with the tensor."""
+        return Attributes(self)
+
+    @attrs.setter
+    def attrs(self, values: Mapping[str, Any]) -> None:
+        self.attrs.put(values)
+
     def __len__(self) -> int:
-        if not self.shape:
+        if not (shape := self.shape):
             raise TypeError("len() of unsized object")
-        return self.shape[0]
+        return shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return iterate_rows(self, range(len(self.refresh())))
+        return iterate_rows(self, range(len(self)))
 
     def __reversed__(self) -> Iterator[Any]:
-        return iterate_rows(self, range(len(self.refresh()))[::-1])
+        return iterate_rows(self, range(len(self))[::-1])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:

@@ -33,7 +33,7 @@ class OutOfRangeError(Error, IndexError):
 
 
 class NotFoundError(Error, KeyError):
-    """There is no stored tensor of that name."""
+    """There is no stored tensor, or no snapshot, of that name."""
 
 
 class AlreadyExistsError(Error):
