@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# ./dev bench [durable | kernels | costs | calls | files | shards] [OPTION...]: see docs/performance.md.
+# ./dev bench [durable | kernels | costs | calls | files | backups | shards] [OPTION...]
+# See docs/performance.md.
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 
@@ -27,6 +28,11 @@ files() {
   build tensorops-server tensorops-cli tensorops-python
   PYTHONPATH+=:$root/tests "$python" -m files "$@"
 }
+backups() {
+  configure ON
+  build tensorops-server tensorops-cli tensorops-python
+  PYTHONPATH+=:$root/tests "$python" -m backups "$@"
+}
 durable() {
   install_rocksdb
   configure ON
@@ -46,11 +52,11 @@ export PYTHONPATH=$root/tests/bench:$build_dir/python PYTHONDONTWRITEBYTECODE=1
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
 
 case ${1:-} in
-  durable | kernels | costs | calls | files | shards) "$@" ;;
+  durable | kernels | costs | calls | files | backups | shards) "$@" ;;
   "")
     durable --gib 2
     kernels --chart "$root/docs/kernels.svg"
     calls "${@:2}"
     ;;
-  *) die "bench takes durable, kernels, costs, calls, files or shards, and then their options; not '$1'" ;;
+  *) die "bench takes durable, kernels, costs, calls, files, backups or shards, and then their options; not '$1'" ;;
 esac

@@ -1,0 +1,1 @@
+"""Times backup and restore, and measures an incremental backup."""
