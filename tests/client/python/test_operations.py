@@ -50,6 +50,8 @@ CALLS = {
     "convert": ((X / 2, "int8"), {}, X // 2),
     "reduce": ((X, 0), {"combiner": "mean"}, X.mean(0)),
     "map": ((X, lambda x: x * x - 1), {}, X * X - 1),
+    "append": ((X, X[:1]), {}, X[[0, 1, 2, 3, 0]]),
+    "resize": ((X, 2), {}, X[:2]),
 }  # fmt: skip
 
 
@@ -69,7 +71,7 @@ def test_every_operation_runs_everywhere(client, name, operation):
     if hasattr(tensorops.StoredTensor, operation):
         tensor = client.create(name, args[0], ephemeral=True)
         result = getattr(tensor, operation)(*args[1:], **fields)
-        results.append(np.asarray(tensor) if result is None else result)
+        results.append(np.asarray(tensor) if isinstance(result, int | None) else result)
     for result in results:
         np.testing.assert_equal(
             result, expected if isinstance(result, tuple) else np.array(expected)
