@@ -259,7 +259,7 @@ def test_a_backup_of_format_1_restores_and_starts_a_chain(cli, client):
     cli("restore", str(FORMAT_1))
     assert [(t.name, str(t.dtype), t.shape, t.tolist(), t.ephemeral) for t in client.tensors()] == [
         ("emb", "float32", (2, 3), [[0, 1, 2], [3, 4, 5]], False),
-        ("team/scratch", "bfloat16", (2,), [1.5, -2], True),
+        ("team/scratch", "float16", (2,), [1.5, -2], True),
         ('team/ü "step"', "int64", (), 2**53 + 1, False),
         ("void", "uint8", (0, 2), [], False),
     ]
