@@ -1,5 +1,6 @@
 """Reads and writes the part of a stored tensor that a NumPy index selects."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -16,11 +17,12 @@ from ._operations import TensorOperations
 from ._reads import RecentReads
 from ._schema import Fields, Operation
 from ._selection import Selection
-from .errors import AlreadyExistsError, Error, leave_unsettled
+from .errors import AlreadyExistsError, Error, from_status, leave_unsettled
 
 T = TypeVar("T")
 
-_MAX_TRIES = 12
+_MAX_TRIES = 24
+_MAX_UNSETTLED_WRITES = 64
 
 
 class TensorAccess(TensorDescription, TensorOperations[Array]):
@@ -31,6 +33,8 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
     def __init__(self, client: BaseClient, name: str, description: Fields | None = None) -> None:
         super().__init__(client, name, description)
         self._reads = RecentReads()
+        # A resend must be the same request, so it assumes what the write with its id assumed.
+        self._unsettled: deque[tuple[str, AssumedType]] = deque(maxlen=_MAX_UNSETTLED_WRITES)
         self._take_rows_steps = [
             {"take": {"operand": name, "indices": "ids", "wrap_negative": True}}
         ]
@@ -65,7 +69,8 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
             leave_unsettled(error, request_id)
             raise
         version = self._with_current_type(
-            lambda assumed: self._write(key, value, combiner, assumed, options)
+            lambda assumed: self._write(key, value, combiner, assumed, options),
+            dict(self._unsettled).get(request_id) if request_id else None,
         )
         self._note_own_write()
         return version
@@ -92,6 +97,11 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         selection = Selection(key, assumed.shape)
         if selection.is_empty:
             return np.empty(selection.shape, dtype_named(assumed.dtype)), self._confirm(assumed)
+        if assumed.is_fresh and (key is ... or (isinstance(key, slice) and key == slice(None))):
+            # A download assumes no shape, so no further change can make it fail.
+            message = {"outputs": self._name, "timeout": timeout}
+            outputs, versions = self._client._execute(message, {}, True)
+            return outputs[0], versions.get(self._name, 0)
         request = read_steps(self._name, selection)
         outputs, version = self._run_guarded(assumed, request, {"timeout": timeout}, True)
         values = outputs[0].reshape(selection.shape)
@@ -111,7 +121,12 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
         if callable(rule["combiner"]):
             rule = {"computation": trace_computation(combiner, [array.dtype])}
         request = write_steps(self._name, selection, array, rule)
-        return self._run_guarded(assumed, request, options, False)[1]
+        try:
+            return self._run_guarded(assumed, request, options, False)[1]
+        except Error as error:
+            if error.request_id:
+                self._unsettled.append((error.request_id, assumed))
+            raise
 
     def _run_guarded(
         self, assumed: AssumedType, request: StepsAndInputs, options: Fields, has_outputs: bool
@@ -123,16 +138,20 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
 
     def _confirm(self, assumed: AssumedType) -> int:
         """Stands in for the guard when nothing is selected. Returns the version."""
-        if assumed.may_grow:
+        if assumed.is_fresh:
             return assumed.version
         found = AssumedType.of(self._fetch_description())
         if not assumed.holds_for(found):
-            raise ValueError(f"{self._name} keeps changing its shape")
+            raise from_status(
+                "INVALID_ARGUMENT", f"{self._name} has another shape", "invalid_request"
+            )
         return found.version
 
-    def _with_current_type(self, call: Callable[[AssumedType], T]) -> T:
+    def _with_current_type(
+        self, call: Callable[[AssumedType], T], assumed: AssumedType | None = None
+    ) -> T:
         """Tries again if the call failed because the tensor now has another shape or dtype."""
-        assumed = AssumedType.of(self._known_description())
+        assumed = assumed or AssumedType.of(self._known_description())
         for earlier_tries in range(_MAX_TRIES - 1):
             try:
                 return call(assumed)
@@ -143,7 +162,7 @@ class TensorAccess(TensorDescription, TensorOperations[Array]):
                 if assumed.holds_for(found) and not maybe_swapped:
                     raise
             is_growing = assumed.has_same_rows(found) and found.shape > assumed.shape
-            assumed = found._replace(may_grow=is_growing and earlier_tries > 0)
+            assumed = found._replace(is_fresh=True, may_grow=is_growing and earlier_tries > 0)
         return call(assumed)
 
     def _call(self, operation: Operation, args: tuple[Any, ...], fields: Fields) -> Any:

@@ -10,8 +10,10 @@ class AssumedType(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
     version: int
-    #: Whether the request may run after more rows have been appended. It is set only if `shape` was
-    #: asked for during the call, since busy appenders could otherwise make every try fail.
+    #: Whether the server gave this type during the call.
+    is_fresh: bool = False
+    #: Whether the request may run after more rows have been appended to a fresh type. Busy
+    #: appenders could otherwise make every try fail.
     may_grow: bool = False
 
     @classmethod

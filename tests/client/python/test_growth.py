@@ -75,6 +75,18 @@ def test_a_retried_append_gets_its_first_answer(client, elsewhere, proxy, name):
     assert tensor.tolist() == [0, 1, 2, 3]
 
 
+def test_an_unknown_write_is_settled_after_the_tensor_has_grown(client, proxy, name):
+    tensor = client.create(name, [0])
+    behind_proxy = tensorops.connect(proxy.address, retry_time=0)[name]
+    proxy.cut_once(lambda _: tensor[0] == 1)
+    with pytest.raises(ConnectionError) as caught:
+        behind_proxy.write(-1, 1, combiner="add")
+    tensor.append([0])
+    assert len(behind_proxy) == 2
+    behind_proxy.write(-1, 1, combiner="add", request_id=caught.value.request_id)
+    assert tensor.tolist() == [1, 0]
+
+
 def appended(client, name):
     client[name].append(ROWS[3:])
     return ROWS
@@ -195,6 +207,13 @@ def test_a_growing_tensor_that_is_swapped_is_not_read_with_its_old_width(client,
     ] * 2
     CountedConnection(elsewhere, lambda: changes and changes.pop()())
     assert handle[0].tolist() == [1, 1, 1]
+
+
+def test_a_whole_read_finishes_though_a_swap_comes_before_each_try(client, elsewhere, name):
+    other = client.create(name + "-other", ROWS).name
+    handle = elsewhere.create(name, [1])
+    CountedConnection(elsewhere, lambda: client.rename({name: other, other: name}))
+    assert np.array_equal(handle[:], client[name])
 
 
 def test_a_batch_appends_resizes_and_changes_attributes_or_does_nothing(client, name):
