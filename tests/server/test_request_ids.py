@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import MIB, add, eventually, refused, store, take, zeros
+from helpers import MIB, SANITIZED, add, eventually, refused, store, take, zeros
 
 from support.grpc_client import request
 from support.request_ids import SHORT_LIFETIME, numbered_id, outlast_ids
@@ -73,6 +73,7 @@ def test_a_repeat_is_answered_while_the_memory_is_in_use(start):
         assert client.execute(**write).replayed
 
 
+@pytest.mark.skipif(SANITIZED, reason="it takes minutes, and store_test fills the budget too")
 def test_chosen_ids_that_fill_their_budget_stop_only_writes_with_more_of_them(start):
     client = start("--memory-limit", "16MiB").client()
     client.execute(**zeros("@large", [MIB], ephemeral=True))

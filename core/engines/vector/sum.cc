@@ -62,7 +62,9 @@ HWY_INLINE void SumInSlots(const BagSums args, int64_t column, int64_t length,
       }
     }
     Sum* const to = reinterpret_cast<Sum*>(args.sums.base + bag * args.sums.step) + column;
-    (hn::StoreU(std::exchange(sums[kSlot], hn::Zero(d)), d, to + at(kSlot)), ...);
+    // The standard library is not compiled for this instruction set, so no vector may pass through
+    // it.
+    ((hn::StoreU(sums[kSlot], d, to + at(kSlot)), sums[kSlot] = hn::Zero(d)), ...);
   }
 }
 
