@@ -30,7 +30,7 @@ absl::Status ResizeDestination(Frame& frame, int64_t rows, const Tensor& tail) {
   TensorType type = old.type();
   type.shape[0] = rows;
   ASSIGN_OR_RETURN(const int64_t bytes, ByteSize(type));
-  if (!destination.shared || !frame.grow()) {
+  if (!destination.shared || !frame.grow() || old.layout().offset != 0) {
     ASSIGN_OR_RETURN(Tensor resized, Tensor::Allocate(type, *context.allocator));
     RETURN_IF_ERROR(FillRows(RowsOf(resized, 0, kept), RowsOf(old, 0, kept), context));
     RETURN_IF_ERROR(FillRows(RowsOf(resized, kept, rows), tail, context));
@@ -40,7 +40,9 @@ absl::Status ResizeDestination(Frame& frame, int64_t rows, const Tensor& tail) {
   // Rows that were cut may still be in the buffer, and readers of an older version may need them.
   Buffer& buffer = *old.buffer();
   const int64_t old_capacity = buffer.size();
-  if (bytes > old_capacity && !context.dry_run) RETURN_IF_ERROR(frame.grow()(buffer, bytes));
+  if (bytes > old_capacity) {
+    RETURN_IF_ERROR(context.dry_run ? buffer.Resize(bytes) : frame.grow()(buffer, bytes));
+  }
   const Tensor resized(type, old.buffer());
   if (bytes > old.byte_size() && (tail || old_capacity > old.byte_size())) {
     const int64_t row_bytes = bytes / rows;

@@ -28,6 +28,13 @@ class DryAllocator final : public Allocator {
     }
     ~DryBuffer() override { owner_.used_ -= size(); }
 
+    absl::Status Resize(int64_t new_size) override {
+      owner_.used_ += new_size - size();
+      owner_.peak_ = std::max(owner_.peak_, owner_.used_);
+      Place(nullptr, new_size);
+      return absl::OkStatus();
+    }
+
    private:
     DryAllocator& owner_;
   };
