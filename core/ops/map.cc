@@ -31,28 +31,43 @@ absl::StatusOr<Destination> DestinationFor(const Frame& frame, size_t r, const T
   return Destination(std::move(tensor));
 }
 
-absl::Status MapInto(absl::Span<const Destination> targets, Function function,
+absl::Status MapInto(absl::Span<const Destination> targets, Function&& function,
                      absl::Span<const Tensor> sources, const Context& context) {
   const Tensor& first = sources.front();
-  int64_t bytes = 0;
-  for (const Tensor& source : sources) bytes += source.element_size();
-  for (const Destination& target : targets) bytes += target.tensor.element_size();
-  ASSIGN_OR_RETURN(const Mapper mapper,
-                   Mapper::Create(std::move(function), sources,
-                                  context.Parallelism(first.element_count(), bytes), context));
+  const int64_t count = first.element_count();
+  int64_t read = 0;
+  int64_t written = 0;
+  for (const Tensor& source : sources) read += source.element_size();
+  for (const Destination& target : targets) written += target.tensor.element_size();
+  // An operand that is written over is in the cache already.
+  const bool streams =
+      context.ShouldBypassCache(SaturatingProduct(count, written),
+                                SaturatingProduct(count, read)) &&
+      std::ranges::none_of(targets, [&](const Destination& target) {
+        return std::ranges::contains(sources, target.tensor.buffer(), &Tensor::buffer);
+      });
+  // Threads take groups of kCacheLine elements, so that no two write to one line.
+  const int64_t groups = CeilDiv(count, kCacheLine);
+  const int64_t work = kCacheLine * (read + std::max(written, function.work()));
+  const absl::StatusOr<Mapper> mapper = Mapper::Create(
+      std::move(function), sources, context.Parallelism(groups, work), context, streams);
+  RETURN_IF_ERROR(mapper.status());
   for (const Destination& target : targets) {
+    if (!target.before_write) continue;
     RETURN_IF_ERROR(target.NotifyBeforeWrite(Addressing::OfWindow(first.shape()), context));
   }
-  const auto run = [&](Range positions, int worker) {
+  const auto run = [&](Range part, int worker) {
+    const Range positions = {part.begin * kCacheLine,
+                             part.end < groups ? part.end * kCacheLine : count};
     absl::InlinedVector<std::byte*, 2> starts;
     for (const Destination& target : targets) {
       starts.push_back(target.tensor.data() + positions.begin * target.tensor.element_size());
     }
-    mapper.Run(positions, starts, worker);
+    mapper->Run(positions, starts, worker);
   };
   const bool shared = std::ranges::any_of(targets, &Destination::shared);
-  return (shared ? context.Uninterrupted() : context)
-      .ParallelFor(first.element_count(), bytes, run);
+  if (shared) return context.Uninterrupted().ParallelFor(groups, work, run);
+  return context.ParallelFor(groups, work, run);
 }
 
 }  // namespace
@@ -64,18 +79,20 @@ absl::Status Map::Apply(Frame& frame) const {
   ASSIGN_OR_RETURN(const Dims shape, BroadcastShape(sources));
   absl::InlinedVector<Dtype, 4> dtypes;
   for (const Tensor& source : sources) dtypes.push_back(source.dtype());
-  ASSIGN_OR_RETURN(Function function, Function::CompileMap(*computation, dtypes));
+  absl::StatusOr<Function> function = Function::CompileMap(*computation, dtypes);
+  RETURN_IF_ERROR(function.status());
   absl::InlinedVector<Destination, 1> targets;
-  for (size_t r = 0; r < function.result_count(); ++r) {
+  for (size_t r = 0; r < function->result_count(); ++r) {
     ASSIGN_OR_RETURN(Destination target,
-                     DestinationFor(frame, r, {function.result_dtype(r), shape}));
+                     DestinationFor(frame, r, {function->result_dtype(r), shape}));
     targets.push_back(std::move(target));
   }
   for (Tensor& source : sources) {
+    if (source.shape() == shape) continue;
     ASSIGN_OR_RETURN(source, Broadcast("operands", source, shape));
   }
   if (ElementCount(shape) > 0) {
-    RETURN_IF_ERROR(MapInto(targets, std::move(function), sources, frame.context()));
+    RETURN_IF_ERROR(MapInto(targets, *std::move(function), sources, frame.context()));
   }
   for (Destination& target : targets) RETURN_IF_ERROR(frame.Return(std::move(target.tensor)));
   return absl::OkStatus();

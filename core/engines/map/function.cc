@@ -1,13 +1,18 @@
 #include "core/engines/map/function.h"
 
+#include <algorithm>
+#include <bit>
+#include <charconv>
 #include <cmath>
 #include <cstring>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_join.h"
 #include "core/base/status.h"
 #include "core/engines/vector/convert.h"
+#include "core/engines/vector/exponential.h"
 #include "core/engines/vector/move.h"
 
 namespace tensorops {
@@ -17,6 +22,7 @@ struct OpcodeInfo {
   absl::string_view name;
   size_t operands;
   Combiner combiner = Combiner::kDefault;  // Whose loop it shares.
+  int64_t cost = 1;                        // Roughly, in additions.
 };
 
 constexpr OpcodeInfo kOpcodes[] = {
@@ -25,10 +31,10 @@ constexpr OpcodeInfo kOpcodes[] = {
     {"ADD", 2, Combiner::kAdd},
     {"SUBTRACT", 2, Combiner::kSubtract},
     {"MULTIPLY", 2, Combiner::kMultiply},
-    {"DIVIDE", 2},
+    {"DIVIDE", 2, Combiner::kDefault, 4},
     {"NEGATE", 1},
     {"ABS", 1},
-    {"SQRT", 1},
+    {"SQRT", 1, Combiner::kDefault, 4},
     {"MIN", 2, Combiner::kMin},
     {"MAX", 2, Combiner::kMax},
     {"EQUAL", 2},
@@ -44,14 +50,14 @@ constexpr OpcodeInfo kOpcodes[] = {
     {"NOT", 1},
     {"SHIFT_LEFT", 2},
     {"SHIFT_RIGHT", 2},
-    {"EXP", 1},
-    {"LOG", 1},
-    {"POW", 2},
+    {"EXP", 1, Combiner::kDefault, 12},
+    {"LOG", 1, Combiner::kDefault, 12},
+    {"POW", 2, Combiner::kDefault, 64},
     {"FLOOR", 1},
     {"CEIL", 1},
     {"ROUND", 1},
-    {"FLOOR_DIVIDE", 2},
-    {"REMAINDER", 2},
+    {"FLOOR_DIVIDE", 2, Combiner::kDefault, 16},
+    {"REMAINDER", 2, Combiner::kDefault, 16},
 };
 
 const OpcodeInfo& InfoOf(Opcode op) { return kOpcodes[static_cast<size_t>(op) - 1]; }
@@ -73,6 +79,7 @@ T ConvertedBack(Dtype to, Dtype from, const Scalar& value) {
 template <typename T>
 absl::StatusOr<Scalar> ConstantAs(Dtype dtype, Dtype from, T value) {
   const Scalar result = Converted(dtype, from, value);
+  if (std::is_arithmetic_v<T> && KindOf(dtype) >= DtypeKind::kFloat) return result;
   const auto wanted =
       ConvertedBack<Complex<double>>(Dtype::kC128, from, Converted(from, from, value));
   bool fits = KindOf(dtype) == DtypeKind::kComplex || wanted.im == 0;
@@ -102,48 +109,64 @@ absl::StatusOr<Scalar> ConstantAs(Dtype dtype, const Constant& constant) {
 class Function::Compiler {
  public:
   // Each tensor has an argument for each prefix, named by that and the tensor's number.
-  absl::StatusOr<Function> Compile(const Computation& computation, absl::Span<const Dtype> dtypes,
-                                   absl::Span<const char* const> prefixes) {
+  Compiler(Function& function, absl::Span<const Dtype> dtypes,
+           absl::Span<const std::string_view> prefixes)
+      : function_(function), prefixes_(prefixes), argument_count_(dtypes.size() * prefixes.size()) {
+    for (size_t i = 0; i < argument_count_; ++i) NewRegister(dtypes[i / prefixes.size()]);
+  }
+
+  absl::Status Compile(const Computation& computation) {
     if (computation.instructions.size() > Computation::kMaxInstructions) {
       return InvalidArgument("it has ", computation.instructions.size(),
                              " instructions, but at most ", Computation::kMaxInstructions,
                              " are allowed");
     }
-    for (size_t i = 0; i < dtypes.size(); ++i) {
-      for (const char* prefix : prefixes) {
-        function_.arguments_.push_back(names_[absl::StrCat(prefix, i)] = NewRegister(dtypes[i]));
-      }
-    }
-    first_arguments_ = absl::StrCat(absl::StrJoin(prefixes, "0, "), "0, ...");
-    const int64_t argument_bytes = function_.register_bytes_;
     for (size_t i = 0; i < computation.instructions.size(); ++i) {
       if (absl::Status status = Define(computation.instructions[i]); !status.ok()) {
         return WithContext(absl::StrCat("instruction ", i), status);
       }
     }
     for (const std::string& name : computation.results) {
-      ASSIGN_OR_RETURN(const Register result, Find(name));
-      function_.results_.push_back(result.at < argument_bytes ? Convert(result, result.dtype)
-                                                              : result);
+      const std::optional<Register> result = Find(name);
+      if (!result) return Unknown(name);
+      function_.results_.push_back(*result < argument_count_ ? Convert(*result, DtypeOf(*result))
+                                                             : *result);
     }
-    return std::move(function_);
+    return absl::OkStatus();
   }
 
  private:
   using Operands = std::array<Register, 3>;
 
+  Dtype DtypeOf(Register value) const { return function_.dtypes_[value]; }
+
   Register NewRegister(Dtype dtype) {
-    const Register place{dtype, function_.register_bytes_};
-    // The spare line keeps registers from contending for the same cache sets.
-    function_.register_bytes_ += kLanes * SizeOf(dtype) + kCacheLine;
-    return place;
+    function_.dtypes_.push_back(dtype);
+    return function_.dtypes_.size() - 1;
   }
 
-  absl::StatusOr<Register> Find(const std::string& name) const {
-    const auto found = names_.find(name);
-    if (found != names_.end()) return found->second;
-    return InvalidArgument(Quoted(name), " is neither an argument (", first_arguments_,
-                           ") nor an earlier instruction");
+  // Computations are short, so a search takes less time than building a hash table would.
+  std::optional<Register> Find(std::string_view name) const {
+    for (size_t p = 0; p < prefixes_.size(); ++p) {
+      if (!name.starts_with(prefixes_[p])) continue;
+      const std::string_view digits = name.substr(prefixes_[p].size());
+      const char* const end = digits.data() + digits.size();
+      uint32_t tensor = 0;
+      if (std::from_chars(digits.data(), end, tensor) != std::from_chars_result{end}) continue;
+      const size_t argument = tensor * prefixes_.size() + p;
+      if (argument < argument_count_ && (digits[0] != '0' || digits.size() == 1)) return argument;
+    }
+    for (auto value = named_.rbegin(); value != named_.rend(); ++value) {
+      if (value->first == name) return value->second;
+    }
+    return std::nullopt;
+  }
+
+  absl::Status Unknown(const std::string& name) const {
+    std::string arguments;
+    for (const std::string_view prefix : prefixes_) arguments.append(prefix).append("0, ");
+    return InvalidArgument(Quoted(name), " is neither an argument (", arguments,
+                           "...) nor an earlier instruction");
   }
 
   absl::Status Define(const Instruction& instruction) {
@@ -152,19 +175,22 @@ class Function::Compiler {
       return InvalidArgument(info.name, " takes ", info.operands, " operands, but has ",
                              instruction.operands.size());
     }
-    Operands operands;
+    Operands operands = {};
     for (size_t i = 0; i < info.operands; ++i) {
-      ASSIGN_OR_RETURN(operands[i], Find(instruction.operands[i]));
+      const std::optional<Register> operand = Find(instruction.operands[i]);
+      if (!operand) return Unknown(instruction.operands[i]);
+      operands[i] = *operand;
     }
     ASSIGN_OR_RETURN(const Register result, Lower(instruction, operands));
-    if (instruction.dtype && *instruction.dtype != result.dtype) {
+    if (instruction.dtype && *instruction.dtype != DtypeOf(result)) {
       return InvalidArgument("dtype is ", NameOf(*instruction.dtype), ", but ", info.name,
-                             " gives ", NameOf(result.dtype), " here");
+                             " gives ", NameOf(DtypeOf(result)), " here");
     }
     if (instruction.name.empty()) return InvalidArgument("it has no name");
-    if (!names_.emplace(instruction.name, result).second) {
+    if (Find(instruction.name)) {
       return InvalidArgument(Quoted(instruction.name), " is defined twice");
     }
+    named_.emplace_back(instruction.name, result);
     return absl::OkStatus();
   }
 
@@ -177,14 +203,14 @@ class Function::Compiler {
       ASSIGN_OR_RETURN(const Scalar value, ConstantAs(*instruction.dtype, instruction.value));
       return Splat(*instruction.dtype, value);
     }
-    const Dtype dtype = operands[info.operands - 1].dtype;
-    if (info.operands > 1 && operands[info.operands - 2].dtype != dtype) {
+    const Dtype dtype = DtypeOf(operands[info.operands - 1]);
+    if (info.operands > 1 && DtypeOf(operands[info.operands - 2]) != dtype) {
       return InvalidArgument(info.name, " has operands of ",
-                             NameOf(operands[info.operands - 2].dtype), " and ", NameOf(dtype),
+                             NameOf(DtypeOf(operands[info.operands - 2])), " and ", NameOf(dtype),
                              ", but they must have one dtype");
     }
-    if (op == Opcode::kSelect && operands[0].dtype != Dtype::kBool) {
-      return InvalidArgument("SELECT's condition is ", NameOf(operands[0].dtype),
+    if (op == Opcode::kSelect && DtypeOf(operands[0]) != Dtype::kBool) {
+      return InvalidArgument("SELECT's condition is ", NameOf(DtypeOf(operands[0])),
                              ", but must be bool");
     }
     const std::optional<Register> result = Emit(op, operands, dtype);
@@ -205,22 +231,24 @@ class Function::Compiler {
       return Emit(Opcode::kXor,
                   {operands[0], Splat(dtype, Converted(dtype, Dtype::kI64, int64_t{-1}))}, dtype);
     }
-    Code code{.operands = operands,
-              .elementwise = FindElementwiseLoop(op, dtype),
-              .combine = FindCombineLoops(InfoOf(op).combiner, dtype)};
-    if (code.elementwise != nullptr || code.combine) {
+    Code code{.operands = operands, .elementwise = FindElementwiseLoop(op, dtype)};
+    if (code.elementwise == nullptr) code.elementwise = FindExponentialLoop(op, dtype);
+    if (code.elementwise == nullptr) code.fold = FindCombineLoops(InfoOf(op).combiner, dtype).fold;
+    if (code.elementwise != nullptr || code.fold != nullptr) {
       const bool compares = op == Opcode::kEqual || op == Opcode::kLess || op == Opcode::kLessEqual;
       code.result = NewRegister(compares ? Dtype::kBool : dtype);
+      function_.work_ += InfoOf(op).cost * SizeOf(dtype);
       return function_.code_.emplace_back(code).result;
     }
     if (!IsHalf(dtype)) return std::nullopt;
     for (size_t i = 0; i < InfoOf(op).operands; ++i)
       operands[i] = Convert(operands[i], Dtype::kF32);
     const std::optional<Register> wide = Emit(op, operands, Dtype::kF32);
-    return wide && wide->dtype == Dtype::kF32 ? Convert(*wide, dtype) : wide;
+    return wide && DtypeOf(*wide) == Dtype::kF32 ? Convert(*wide, dtype) : wide;
   }
 
   Register Convert(Register from, Dtype to) {
+    function_.work_ += SizeOf(to);
     return function_.code_.emplace_back(Code{NewRegister(to), {from}}).result;
   }
 
@@ -228,9 +256,10 @@ class Function::Compiler {
     return function_.literals_.emplace_back(Literal{NewRegister(dtype), value}).place;
   }
 
-  Function function_;
-  std::string first_arguments_;  // Such as "x0, ...", for error messages.
-  absl::flat_hash_map<std::string, Register> names_;
+  Function& function_;
+  const absl::Span<const std::string_view> prefixes_;
+  const size_t argument_count_;
+  absl::InlinedVector<std::pair<std::string_view, Register>, 16> named_;  // The instructions.
 };
 
 absl::StatusOr<Function> Function::Compile(const Computation& computation,
@@ -239,8 +268,10 @@ absl::StatusOr<Function> Function::Compile(const Computation& computation,
     return InvalidArgument("computation: it has ", computation.results.size(),
                            " results, but must have ", dtypes.size(), ", one for each tensor");
   }
-  absl::StatusOr<Function> function = Compiler().Compile(computation, dtypes, {"old", "new"});
-  if (!function.ok()) return WithContext("computation", function.status());
+  static constexpr std::string_view kPrefixes[] = {"old", "new"};
+  absl::StatusOr<Function> function(absl::in_place);
+  RETURN_IF_ERROR(
+      WithContext("computation", Compiler(*function, dtypes, kPrefixes).Compile(computation)));
   for (size_t i = 0; i < dtypes.size(); ++i) {
     if (function->result_dtype(i) == dtypes[i]) continue;
     return InvalidArgument("computation: results[", i, "] is ", NameOf(function->result_dtype(i)),
@@ -255,33 +286,62 @@ absl::StatusOr<Function> Function::CompileMap(const Computation& computation,
     return InvalidArgument("computation: it has ", computation.results.size(),
                            " results, but must have from 1 to ", Computation::kMaxInstructions);
   }
-  absl::StatusOr<Function> function = Compiler().Compile(computation, dtypes, {"x"});
-  if (!function.ok()) return WithContext("computation", function.status());
+  static constexpr std::string_view kPrefixes[] = {"x"};
+  absl::StatusOr<Function> function(absl::in_place);
+  if (absl::Status status = Compiler(*function, dtypes, kPrefixes).Compile(computation);
+      !status.ok()) {
+    function = WithContext("computation", status);
+  }
   return function;
 }
 
+int64_t Function::BytesInLane() const {
+  int64_t bytes = 0;
+  for (const Dtype dtype : dtypes_) bytes += SizeOf(dtype);
+  return bytes;
+}
+
+void Function::FitLanes(int64_t elements) {
+  constexpr int64_t kFastBytes = 24 << 10;
+  constexpr int64_t kFewestWorthALoop = 256;
+  const auto fitting = static_cast<int64_t>(std::bit_floor<uint64_t>(kFastBytes / BytesInLane()));
+  // A multiple of kCacheLine keeps every register aligned.
+  lanes_ = std::clamp(fitting, kFewestWorthALoop, kLanes);
+  if (elements < lanes_) lanes_ = (elements / kCacheLine + 1) * kCacheLine;
+}
+
 absl::StatusOr<Scratch> Function::AllocateRegisters(int workers, const Context& context) const {
-  ASSIGN_OR_RETURN(Scratch registers, Scratch::Allocate(workers, register_bytes_, context));
+  const int64_t count = std::ssize(dtypes_);
+  const int64_t address_bytes = CeilDiv(count * sizeof(std::byte*), kCacheLine) * kCacheLine;
+  // A spare line after each register keeps them from contending for the same cache sets.
+  const int64_t bytes = address_bytes + lanes_ * BytesInLane() + count * kCacheLine;
+  ASSIGN_OR_RETURN(Scratch registers, Scratch::Allocate(workers, bytes, context));
   for (int worker = 0; !context.dry_run && worker < workers; ++worker) {
+    std::byte** const addresses = Addresses(registers[worker]);
+    std::byte* next = registers[worker] + address_bytes;
+    for (int64_t i = 0; i < count; ++i) {
+      addresses[i] = std::exchange(next, next + lanes_ * SizeOf(dtypes_[i]) + kCacheLine);
+    }
     for (Literal literal : literals_) {
-      const int64_t size = SizeOf(literal.place.dtype);
-      MoveRuns({registers[worker] + literal.place.at, size}, {literal.value.bytes}, kLanes, size);
+      const int64_t size = SizeOf(dtypes_[literal.place]);
+      MoveRuns({addresses[literal.place], size}, {literal.value.bytes}, lanes_, size);
     }
   }
   return registers;
 }
 
 void Function::Evaluate(std::byte* registers, int64_t count) const {
+  std::byte* const* const addresses = Addresses(registers);
   for (const Code& code : code_) {
-    std::byte* const result = registers + code.result.at;
-    std::byte* const operands[] = {registers + code.operands[0].at, registers + code.operands[1].at,
-                                   registers + code.operands[2].at};
+    std::byte* const result = addresses[code.result];
+    std::byte* const operands[] = {addresses[code.operands[0]], addresses[code.operands[1]],
+                                   addresses[code.operands[2]]};
     if (code.elementwise != nullptr) {
       code.elementwise(result, operands, count);
-    } else if (code.combine) {
-      code.combine.fold({{result}, {operands[0]}, {operands[1]}, 1, count});
-    } else {
-      ConvertElements(code.result.dtype, result, code.operands[0].dtype, operands[0], count);
+    } else if (code.fold != nullptr) {
+      code.fold({{result}, {operands[0]}, {operands[1]}, 1, count});
+    } else if (result != operands[0]) {
+      ConvertElements(dtypes_[code.result], result, dtypes_[code.operands[0]], operands[0], count);
     }
   }
 }

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/engines/rules.h"
@@ -16,7 +16,9 @@
 
 namespace tensorops {
 
-// Every value has a register of kLanes elements, and every instruction is one loop over registers.
+// Every value has a register of up to kLanes elements, and every instruction is one loop over
+// registers. A worker's memory starts with the address of each, so that a register can be pointed
+// at a tensor's own elements.
 class Function {
  public:
   static constexpr int64_t kLanes = 1024;
@@ -30,35 +32,47 @@ class Function {
                                              absl::Span<const Dtype> dtypes);
 
   size_t result_count() const { return results_.size(); }
-  Dtype result_dtype(size_t i) const { return results_[i].dtype; }
+  Dtype result_dtype(size_t i) const { return dtypes_[results_[i]]; }
+
+  // Estimates the work for one element, in the engines' unit.
+  int64_t work() const { return work_; }
+
+  // The elements in a register. FitLanes lowers that, so that all the registers stay in the L1
+  // cache and none is much longer than `elements`. It must come before AllocateRegisters.
+  int64_t lanes() const { return lanes_; }
+  void FitLanes(int64_t elements);
 
   // Registers for each worker, with the constants set.
   absl::StatusOr<Scratch> AllocateRegisters(int workers, const Context& context) const;
 
-  // Results share no register with an argument.
-  std::byte* Argument(std::byte* registers, size_t i) const { return registers + arguments_[i].at; }
-  std::byte* Old(std::byte* registers, size_t i) const { return registers + arguments_[2 * i].at; }
-  std::byte* New(std::byte* registers, size_t i) const {
-    return registers + arguments_[2 * i + 1].at;
+  // The address of a value's register. Results share no register with an argument, and an
+  // argument's is never written.
+  static std::byte*& Argument(std::byte* registers, size_t i) { return Addresses(registers)[i]; }
+  static std::byte* Old(std::byte* registers, size_t i) { return Argument(registers, 2 * i); }
+  static std::byte* New(std::byte* registers, size_t i) { return Argument(registers, 2 * i + 1); }
+  std::byte*& Result(std::byte* registers, size_t i) const {
+    return Addresses(registers)[results_[i]];
   }
-  std::byte* Result(std::byte* registers, size_t i) const { return registers + results_[i].at; }
+
+  // Whether the last instruction gives this result, which may then be pointed at an argument.
+  bool IsComputedLast(size_t i) const {
+    return !code_.empty() && code_.back().result == results_[i];
+  }
 
   void Evaluate(std::byte* registers, int64_t count) const;
 
  private:
   class Compiler;
 
-  struct Register {
-    Dtype dtype = Dtype::kBool;
-    int64_t at = 0;
-  };
+  // The number of a register. The arguments' come first.
+  using Register = uint16_t;
 
-  // A conversion, unless it has a loop.
+  // A conversion, unless it has one of the loops.
   struct Code {
-    Register result;
-    std::array<Register, 3> operands;
+    Register result = 0;
+    std::array<Register, 3> operands = {};
     ElementwiseLoop elementwise = nullptr;
-    CombineLoops combine;
+    decltype(CombineLoops::fold) fold = nullptr;
   };
 
   struct Literal {
@@ -66,11 +80,18 @@ class Function {
     Scalar value;
   };
 
-  std::vector<Register> arguments_;
-  std::vector<Register> results_;
-  std::vector<Literal> literals_;
-  std::vector<Code> code_;
-  int64_t register_bytes_ = 0;
+  static std::byte** Addresses(std::byte* registers) {
+    return reinterpret_cast<std::byte**>(registers);
+  }
+
+  int64_t BytesInLane() const;
+
+  absl::InlinedVector<Dtype, 16> dtypes_;  // Of each register.
+  absl::InlinedVector<Register, 4> results_;
+  absl::InlinedVector<Literal, 4> literals_;
+  absl::InlinedVector<Code, 6> code_;
+  int64_t lanes_ = kLanes;
+  int64_t work_ = 0;
 };
 
 }  // namespace tensorops

@@ -1,15 +1,19 @@
 #include "core/engines/map/mapper.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "core/base/status.h"
 #include "core/engines/vector/move.h"
+#include "core/engines/vector/prefetch.h"
 
 namespace tensorops {
 
-Mapper::Source::Source(const Tensor& operand) : tensor(operand) {
+Mapper::Source::Source(const Tensor& operand, const Context& context)
+    : tensor(operand),
+      is_contiguous(operand.layout().IsContiguous()),
+      is_cold(is_contiguous && context.IsColdInOrder(operand)) {
+  if (is_contiguous) return;
   for (int d = 0; d < operand.rank(); ++d) {
     AppendAxis(outer, {operand.shape()[d], {operand.byte_stride(d)}});
   }
@@ -39,28 +43,48 @@ void Mapper::Source::Load(Range positions, std::byte* target) const {
   }
 }
 
-absl::StatusOr<Mapper> Mapper::Create(Function function, absl::Span<const Tensor> operands,
-                                      int workers, const Context& context) {
-  Mapper mapper;
-  ASSIGN_OR_RETURN(mapper.registers_, function.AllocateRegisters(workers, context));
-  mapper.function_ = std::move(function);
-  for (const Tensor& operand : operands) mapper.sources_.emplace_back(operand);
+absl::StatusOr<Mapper> Mapper::Create(Function&& function, absl::Span<const Tensor> operands,
+                                      int workers, const Context& context, bool streams) {
+  function.FitLanes(operands.front().element_count());
+  absl::StatusOr<Scratch> registers = function.AllocateRegisters(workers, context);
+  absl::StatusOr<Mapper> mapper(absl::in_place);
+  if (!registers.ok()) {
+    mapper = std::move(registers).status();
+    return mapper;
+  }
+  mapper->function_ = std::move(function);
+  mapper->registers_ = *std::move(registers);
+  mapper->streams_ = streams;
+  for (const Tensor& operand : operands) mapper->sources_.emplace_back(operand, context);
   return mapper;
 }
 
 void Mapper::Run(Range positions, absl::Span<std::byte* const> targets, int worker) const {
   std::byte* const registers = registers_[worker];
-  for (int64_t done = 0; done < positions.size(); done += Function::kLanes) {
-    const int64_t count = std::min(Function::kLanes, positions.size() - done);
-    const Range lanes = {positions.begin + done, positions.begin + done + count};
+  for (int64_t done = 0; done < positions.size(); done += function_.lanes()) {
+    const int64_t count = std::min(function_.lanes(), positions.size() - done);
+    const int64_t first = positions.begin + done;
     for (size_t i = 0; i < sources_.size(); ++i) {
-      if (done > 0 && sources_[i].is_constant()) continue;
-      sources_[i].Load(lanes, function_.Argument(registers, i));
+      const Source& source = sources_[i];
+      std::byte*& argument = Function::Argument(registers, i);
+      if (source.is_contiguous) {
+        argument = source.tensor.data() + first * source.tensor.element_size();
+      } else if (done == 0 || !source.is_constant()) {
+        source.Load({first, first + count}, argument);
+      }
+    }
+    const auto size_of = [&](size_t r) { return SizeOf(function_.result_dtype(r)); };
+    // Only the last instruction may write to its target, which may be an operand of the others.
+    for (size_t r = 0; r < targets.size() && !streams_; ++r) {
+      if (function_.IsComputedLast(r))
+        function_.Result(registers, r) = targets[r] + done * size_of(r);
     }
     function_.Evaluate(registers, count);
     for (size_t r = 0; r < targets.size(); ++r) {
-      const int64_t size = SizeOf(function_.result_dtype(r));
-      std::memcpy(targets[r] + done * size, function_.Result(registers, r), count * size);
+      std::byte* const target = targets[r] + done * size_of(r);
+      std::byte* const result = function_.Result(registers, r);
+      if (result != target)
+        MoveRuns({.base = target, .cold = streams_}, {result}, 1, count * size_of(r));
     }
   }
 }

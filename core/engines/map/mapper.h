@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/engines/map/function.h"
@@ -17,9 +17,10 @@ namespace tensorops {
 // Once it is made, it allocates nothing and cannot fail.
 class Mapper {
  public:
-  // `operands` are the function's arguments. They have one shape, and any layouts.
-  static absl::StatusOr<Mapper> Create(Function function, absl::Span<const Tensor> operands,
-                                       int workers, const Context& context);
+  // `operands` are the function's arguments. They have one shape, and any layouts. With `streams`,
+  // results are written past the cache, and other threads see them only after a fence.
+  static absl::StatusOr<Mapper> Create(Function&& function, absl::Span<const Tensor> operands,
+                                       int workers, const Context& context, bool streams = false);
 
   // Computes the elements at these row-major positions, and writes result r's one after another
   // from targets[r] on. A target may be those same elements of a contiguous operand.
@@ -30,7 +31,7 @@ class Mapper {
  private:
   // An operand as nested loops, whose strides are in bytes.
   struct Source {
-    explicit Source(const Tensor& operand);
+    Source(const Tensor& operand, const Context& context);
 
     bool is_constant() const { return outer.empty() && line.size == 1 && row.strides[0] == 0; }
     void Load(Range positions, std::byte* target) const;
@@ -39,11 +40,14 @@ class Mapper {
     Axes outer;
     Axis line;
     Axis row;
+    bool is_contiguous;  // It is then read where it lies.
+    bool is_cold;
   };
 
   Function function_;
-  std::vector<Source> sources_;
+  absl::InlinedVector<Source, 2> sources_;
   Scratch registers_;
+  bool streams_ = false;
 };
 
 }  // namespace tensorops

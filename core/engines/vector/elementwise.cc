@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 
 #include "core/engines/vector/targets.h"
 #include "core/tensor/element.h"
@@ -11,6 +12,9 @@
 #define HWY_TARGET_INCLUDE "core/engines/vector/elementwise.cc"
 #include "hwy/foreach_target.h"  // Must come before highway.h.
 #include "hwy/highway.h"
+// These must come after highway.h.
+#include "core/engines/vector/combiners-inl.h"
+#include "core/engines/vector/loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorops::HWY_NAMESPACE {
@@ -62,6 +66,70 @@ HWY_INLINE T Divide(T a, T b) {
 }
 
 template <typename T>
+HWY_INLINE T Floor(T a) {
+  return std::floor(a);
+}
+
+template <typename T>
+HWY_INLINE T Ceil(T a) {
+  return std::ceil(a);
+}
+
+template <typename T>
+HWY_INLINE T Round(T a) {
+  return std::nearbyint(a);
+}
+
+template <typename T>
+struct Division {
+  T quotient;
+  T remainder;
+};
+
+template <IntegerElement T>
+HWY_INLINE Division<T> DivideDown(T a, T b) {
+  using Wrapping = std::common_type_t<std::make_unsigned_t<T>, unsigned>;
+  // Dividing by 1 instead keeps these two from trapping or overflowing.
+  const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);
+  const T divisor = (b == 0) | negates ? 1 : b;
+  T quotient;
+  if constexpr (sizeof(T) < 8) {
+    // Vectors divide only floats. With over twice the bits, rounding never reaches an integer.
+    using Real = std::conditional_t<sizeof(T) == 4, double, float>;
+    quotient = static_cast<T>(std::floor(static_cast<Real>(a) / static_cast<Real>(divisor)));
+  } else {
+    quotient = a / divisor;
+    if constexpr (std::is_signed_v<T>) quotient -= (a % divisor != 0) & ((a ^ divisor) < 0) ? 1 : 0;
+  }
+  const auto remainder = static_cast<T>(
+      static_cast<Wrapping>(a) - static_cast<Wrapping>(quotient) * static_cast<Wrapping>(divisor));
+  return {b == 0 ? T{0} : negates ? Negate(a) : quotient, remainder};
+}
+
+// Not inlined, as fmod keeps it from being vectorised anyway.
+template <std::floating_point T>
+HWY_NOINLINE Division<T> DivideDown(T a, T b) {
+  const T truncated = std::fmod(a, b);
+  if (b == 0) return {a / b, truncated};
+  const bool one_less = truncated != 0 && (truncated < 0) != (b < 0);
+  const T nearly_whole = (a - truncated) / b - (one_less ? 1 : 0);
+  const T below = std::floor(nearly_whole);
+  const T quotient = nearly_whole - below > T{0.5} ? below + 1 : below;
+  const T remainder = one_less ? truncated + b : truncated;
+  return {nearly_whole == 0 ? std::copysign(T{0}, a / b) : quotient, std::copysign(remainder, b)};
+}
+
+template <typename T>
+HWY_INLINE T FloorDivide(T a, T b) {
+  return DivideDown(a, b).quotient;
+}
+
+template <typename T>
+HWY_INLINE T Remainder(T a, T b) {
+  return DivideDown(a, b).remainder;
+}
+
+template <typename T>
 HWY_INLINE T ShiftLeft(T a, T b) {
   return b < 8 * sizeof(T) ? static_cast<T>(a << b) : 0;
 }
@@ -88,24 +156,29 @@ HWY_INLINE uint8_t LessEqual(T a, T b) {
   return a <= b ? 1 : 0;
 }
 
-template <typename T, auto kFunction>
-void Unary(std::byte* result, const std::byte* const* operands, int64_t count) {
-  T* HWY_RESTRICT const to = reinterpret_cast<T*>(result);
-  const T* const a = reinterpret_cast<const T*>(operands[0]);
-  for (int64_t i = 0; i < count; ++i) to[i] = kFunction(a[i]);
-}
-
-template <typename T, auto kFunction>
-void Binary(std::byte* result, const std::byte* const* operands, int64_t count) {
-  auto* HWY_RESTRICT const to = reinterpret_cast<decltype(kFunction(T{}, T{}))*>(result);
+// Applies a combiner to whole vectors. CombineLoops::fold does so too, but with more overhead.
+template <typename Op>
+void Pairwise(std::byte* result, const std::byte* const* operands, int64_t count) {
+  using T = Op::Lane;
+  T* const to = reinterpret_cast<T*>(result);
   const T* const a = reinterpret_cast<const T*>(operands[0]);
   const T* const b = reinterpret_cast<const T*>(operands[1]);
-  for (int64_t i = 0; i < count; ++i) to[i] = kFunction(a[i], b[i]);
+  const auto apply = [=](auto d, int64_t i) HWY_ATTR {
+    hn::StoreU(Op::Apply(hn::LoadU(d, a + i), hn::LoadU(d, b + i)), d, to + i);
+  };
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    apply(d, i), apply(d, i + kLanes), apply(d, i + 2 * kLanes), apply(d, i + 3 * kLanes);
+  }
+  for (; i + kLanes <= count; i += kLanes) apply(d, i);
+  for (; i < count; ++i) apply(hn::CappedTag<T, 1>(), i);
 }
 
 template <typename T>
 void Choose(std::byte* result, const std::byte* const* operands, int64_t count) {
-  T* HWY_RESTRICT const to = reinterpret_cast<T*>(result);
+  T* const to = reinterpret_cast<T*>(result);
   const auto* const condition = reinterpret_cast<const uint8_t*>(operands[0]);
   const T* const a = reinterpret_cast<const T*>(operands[1]);
   const T* const b = reinterpret_cast<const T*>(operands[2]);
@@ -127,6 +200,20 @@ ElementwiseLoop IntegerLoop(Opcode op) {
 }
 
 template <typename T>
+ElementwiseLoop FloatLoop(Opcode op) {
+  if (op == Opcode::kAdd) return Pairwise<Add<T>>;
+  if (op == Opcode::kSubtract) return Pairwise<Subtract<T>>;
+  if (op == Opcode::kMultiply) return Pairwise<Multiply<T>>;
+  if (op == Opcode::kMin) return Pairwise<MinMax<T, false>>;
+  if (op == Opcode::kMax) return Pairwise<MinMax<T, true>>;
+  if (op == Opcode::kAbs) return Unary<T, Abs<T>>;
+  if (op == Opcode::kSqrt) return Unary<T, Sqrt<T>>;
+  if (op == Opcode::kFloor) return Unary<T, Floor<T>>;
+  if (op == Opcode::kCeil) return Unary<T, Ceil<T>>;
+  return op == Opcode::kRound ? Unary<T, Round<T>> : nullptr;
+}
+
+template <typename T>
 ElementwiseLoop LoopFor(Opcode op) {
   if (op == Opcode::kSelect) {
     return Choose<std::conditional_t<sizeof(T) == 16, T,
@@ -139,16 +226,17 @@ ElementwiseLoop LoopFor(Opcode op) {
     if (op == Opcode::kLess) return Binary<T, Less<T>>;
     if (op == Opcode::kLessEqual) return Binary<T, LessEqual<T>>;
     if (op == Opcode::kDivide) return Binary<T, Divide<T>>;
+    if constexpr (!ComplexElement<T>) {
+      if (op == Opcode::kFloorDivide) return Binary<T, FloorDivide<T>>;
+      if (op == Opcode::kRemainder) return Binary<T, Remainder<T>>;
+    }
     if constexpr (std::is_integral_v<T>) {
       return IntegerLoop<T>(op);
     } else {
       if (op == Opcode::kEqual) return Binary<T, Equal<T>>;
       if (op == Opcode::kNegate) return Unary<T, Negate<T>>;
     }
-    if constexpr (std::is_floating_point_v<T>) {
-      if (op == Opcode::kAbs) return Unary<T, Abs<T>>;
-      if (op == Opcode::kSqrt) return Unary<T, Sqrt<T>>;
-    }
+    if constexpr (std::is_floating_point_v<T>) return FloatLoop<T>(op);
   }
   return nullptr;
 }

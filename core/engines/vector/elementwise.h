@@ -1,4 +1,4 @@
-// Inner loops for the instructions of a computation that no combiner covers.
+// Inner loops for the instructions of a computation.
 #pragma once
 
 #include <cstddef>
@@ -9,12 +9,14 @@
 
 namespace tensorops {
 
-// result[i] = op(operands[0][i], ...). The result overlaps no operand.
+// result[i] = op(operands[0][i], ...). The result may be an operand of its own dtype, but must not
+// overlap one in any other way.
 using ElementwiseLoop = void (*)(std::byte* result, const std::byte* const* operands,
                                  int64_t count);
 
 // `dtype` is that of the last operand. Null where the instruction has no meaning, for halves (but
-// for kSelect), and for the instructions that are combiners, conversions or mirrored comparisons.
+// for kSelect), and for conversions, mirrored comparisons and what FindExponentialLoop gives. The
+// instructions that are combiners have a loop here only for f32 and f64.
 ElementwiseLoop FindElementwiseLoop(Opcode op, Dtype dtype);
 
 }  // namespace tensorops
