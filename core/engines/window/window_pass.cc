@@ -46,7 +46,8 @@ WindowPass::WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& d
     padded_size_ = size;
 }
 
-bool WindowPass::ReadElements(const Layout& layout, bool cold) {
+bool WindowPass::ReadElements(const Tensor& operand, const Function* function, bool cold) {
+  const Layout& layout = operand.layout();
   std::array<int64_t, 3> strides = {dim_.size * inner_, inner_, 1};
   if (!layout.IsContiguous()) {
     const std::optional<Layout> lines = layout.Reshaped({outer_, dim_.size, inner_});
@@ -60,12 +61,19 @@ bool WindowPass::ReadElements(const Layout& layout, bool cold) {
     if (!in_order || strides[2] == 0) return false;
   }
   cold_ = cold;
-  widens_ = reducer_->widens();
-  source_size_ = SizeOf(reducer_->dtype());
+  function_ = function;
+  converts_ = function != nullptr || reducer_->widens();
+  source_size_ = operand.element_size();
   line_step_ = strides[0] * source_size_;
   row_step_ = strides[1] * source_size_;
   element_step_ = strides[2] * source_size_;
   return true;
+}
+
+WindowPass WindowPass::WithRegisters(std::byte* registers) const {
+  WindowPass pass = *this;
+  pass.registers_ = registers;
+  return pass;
 }
 
 // Whether the reducer has a neutral value to stand in for padding. A complex product has none,
@@ -175,17 +183,34 @@ void WindowPass::RunLines(std::byte* tile, std::byte* source, int64_t lines, Ran
 
 // Copies rows of the source into rows of accumulators, widening them if needed.
 void WindowPass::Read(const Runs& to, const Runs& from, int64_t rows, int64_t length) const {
+  if (function_ != nullptr) return ReadMapped(to, from, rows, length);
   if (element_step_ == source_size_ || length == 1) {
-    return widens_ ? reducer_->Load(to, from, rows, length)
-                   : MoveRuns(to, from, rows, length * source_size_);
+    return converts_ ? reducer_->Load(to, from, rows, length)
+                     : MoveRuns(to, from, rows, length * source_size_);
   }
-  if (!widens_) return ReadSpaced(to, from, rows, length);
+  if (!converts_) return ReadSpaced(to, from, rows, length);
   alignas(kCacheLine) std::byte tile[kTileBytes / 2];
   ForEachTile(rows, length, sizeof(tile) / source_size_, [&](Range part, Range columns) {
     const Runs packed{tile, columns.size() * source_size_};
     ReadSpaced(packed, from.From(part.begin, columns.begin * element_step_), part.size(),
                columns.size());
     reducer_->Load(to.From(part.begin, columns.begin * reducer_->size()), packed, part.size(),
+                   columns.size());
+  });
+}
+
+void WindowPass::ReadMapped(const Runs& to, const Runs& from, int64_t rows, int64_t length) const {
+  ForEachTile(rows, length, function_->lanes(), [&](Range part, Range columns) {
+    const Runs elements = from.From(part.begin, columns.begin * element_step_);
+    const Runs argument{Function::Argument(registers_, 0), columns.size() * source_size_};
+    if (element_step_ == source_size_ || length == 1) {
+      MoveRuns(argument, elements, part.size(), argument.step);
+    } else {
+      ReadSpaced(argument, elements, part.size(), columns.size());
+    }
+    function_->Evaluate(registers_, part.size() * columns.size());
+    const Runs result{function_->Result(registers_, 0), columns.size() * SizeOf(reducer_->dtype())};
+    reducer_->Load(to.From(part.begin, columns.begin * reducer_->size()), result, part.size(),
                    columns.size());
   });
 }
@@ -204,7 +229,7 @@ void WindowPass::FoldTaps(const Runs& to, const Taps& taps) const {
   const bool in_place = taps.length == 1 && source_size_ >= 4 &&
                         (source_size_ >= 8 || std::abs(taps.from.step) > 3 * source_size_);
   const bool narrow = taps.length * source_size_ < kNarrowBytes && taps.rows >= 32 && !in_place;
-  if (widens_ || narrow || (taps.length > 1 && element_step_ != source_size_))
+  if (converts_ || narrow || (taps.length > 1 && element_step_ != source_size_))
     return FoldPacked(to, taps);
   const int64_t group = taps.tap_step > 4 * kLanesBytes ? kMostStreams : taps.taps;
   for (int64_t tap = 1; tap < taps.taps; tap += group) {

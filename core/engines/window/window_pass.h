@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/engines/map/function.h"
 #include "core/engines/map/reducer.h"
 #include "core/engines/vector/runs.h"
 #include "core/engines/window/window.h"
@@ -20,10 +21,14 @@ class WindowPass {
   // At first the pass expects a source of row-major accumulators, as an earlier pass writes.
   WindowPass(const Reducer& reducer, int64_t outer, const WindowDim& dim, int64_t inner);
 
-  // Makes the pass read the operand's elements, in this layout, instead of accumulators. Returns
-  // false, and changes nothing, unless three strides describe the layout and a tile can be read in
-  // memory order.
-  bool ReadElements(const Layout& layout, bool cold);
+  // Makes the pass read the operand's elements instead of accumulators. Returns
+  // false, and changes nothing, unless three strides describe its layout and a tile can be read in
+  // memory order. If there is a `function`, the reducer gets its result in place of each element.
+  bool ReadElements(const Tensor& operand, const Function* function, bool cold);
+
+  const Function* function() const { return function_; }
+  // Returns the pass as one worker runs it, with that worker's registers for the function.
+  WindowPass WithRegisters(std::byte* registers) const;
 
   int64_t inner() const { return inner_; }
   int64_t line_rows() const { return dim_.count; }
@@ -55,9 +60,10 @@ class WindowPass {
                 int64_t width) const;
   bool HasNeutral() const;
   bool RowsAdjoin() const { return row_step_ == inner_ * element_step_; }
-  bool RowsAreAccumulators() const { return !widens_ && element_step_ == source_size_; }
+  bool RowsAreAccumulators() const { return !converts_ && element_step_ == source_size_; }
   void RunPadded(std::byte* tile, std::byte* source, int64_t lines) const;
   void Read(const Runs& to, const Runs& from, int64_t rows, int64_t length) const;
+  void ReadMapped(const Runs& to, const Runs& from, int64_t rows, int64_t length) const;
   void ReadSpaced(const Runs& to, const Runs& from, int64_t rows, int64_t length) const;
   void FoldTaps(const Runs& to, const Taps& taps) const;
   void FoldPacked(const Runs& to, const Taps& taps) const;
@@ -75,7 +81,9 @@ class WindowPass {
   int64_t inner_;
 
   bool cold_ = false;
-  bool widens_ = false;
+  bool converts_ = false;  // The source's elements are not accumulators as they stand.
+  const Function* function_ = nullptr;
+  std::byte* registers_ = nullptr;
   int64_t source_size_;
   int64_t element_step_;  // These three steps are the source's, in bytes.
   int64_t row_step_;

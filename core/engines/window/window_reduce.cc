@@ -199,13 +199,19 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
   // Passes over narrow rows take far longer than their bytes suggest.
   const bool narrow =
       stages.back().pass.inner() < kCacheLine / size && stages.back().pass.rows() > first.rows();
-  const int64_t cost =
-      SaturatingProduct(height * (narrow ? 8 : static_cast<int64_t>(stages.size())), row_cost);
+  const Function* const function = first.function();
+  const int64_t passes =
+      (narrow ? 8 : std::ssize(stages)) + (function != nullptr ? function->work() / size : 0);
+  const int64_t cost = SaturatingProduct(height * passes, row_cost);
   const int workers = context.Parallelism(tiles, cost);
   const int64_t tile_stride = CeilDiv(SaturatingProduct(height, slab), kCacheLine) * kCacheLine;
   const int64_t tile_bytes = SaturatingProduct(stages.size() > 1 ? 2 : 1, tile_stride);
   ASSIGN_OR_RETURN(const Scratch& scratch,
                    Scratch::Allocate(workers, SaturatingSum(tile_bytes, pass_bytes), context));
+  Scratch registers;
+  if (function != nullptr) {
+    ASSIGN_OR_RETURN(registers, function->AllocateRegisters(workers, context));
+  }
 
   const auto run_tile = [&](Range rows, Range columns, int worker) {
     const int64_t row_length =
@@ -216,7 +222,8 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
       return last ? direct + rows.begin * row_length * size : spare;
     };
     std::byte* tile = output_of(first, scratch[worker]);
-    first.Run(tile, source.data(), rows, columns, scratch[worker] + tile_bytes);
+    first.WithRegisters(function != nullptr ? registers[worker] : nullptr)
+        .Run(tile, source.data(), rows, columns, scratch[worker] + tile_bytes);
     if (columns.size() < first.inner()) {
       for (int64_t row = rows.begin; row < rows.end; ++row, tile += columns.size() * size) {
         sink(tile, row * first.inner() + columns.begin, columns.size());
@@ -249,15 +256,15 @@ absl::Status RunTiles(absl::Span<const Stage> stages, const Tensor& source, cons
 
 absl::StatusOr<Tensor> ReduceWindows(const Tensor& operand, const Window& window,
                                      const Reducer& reducer, const Tensor& init_value,
-                                     const Context& context) {
+                                     const Context& context, const Function* function) {
   ASSIGN_OR_RETURN(Tensor result,
-                   Tensor::Allocate({operand.dtype(), OutputShape(window)}, *context.allocator));
+                   Tensor::Allocate({reducer.dtype(), OutputShape(window)}, *context.allocator));
   if (result.element_count() == 0) return result;
   const Window merged =
       operand.element_count() > 0 ? Merged(window) : Window{{0, result.element_count()}};
   Stages plan = PlanStages(merged, reducer);
   Tensor source = operand;
-  while (!plan.front().pass.ReadElements(source.layout(), context.IsCold(source, 1))) {
+  while (!plan.front().pass.ReadElements(source, function, context.IsCold(source, 1))) {
     ASSIGN_OR_RETURN(source, Clone(operand, context));
   }
   absl::Span<const Stage> stages = plan;
