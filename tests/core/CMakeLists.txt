@@ -11,6 +11,7 @@ tensorops_add_test(
   LIBS core_test_support)
 tensorops_add_test(
   core_test
-  SOURCES constraints_test.cc halves_test.cc memory_pool_test.cc program_test.cc
-          random_fill_test.cc refusals_test.cc scale_test.cc text_test.cc thread_pool_test.cc
+  SOURCES constraints_test.cc exponential_test.cc halves_test.cc memory_pool_test.cc program_test.cc
+          random_fill_test.cc refusals_test.cc resize_test.cc scale_test.cc text_test.cc
+          thread_pool_test.cc
   LIBS core_test_support)

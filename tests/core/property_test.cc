@@ -79,5 +79,15 @@ TEST(ProgramTest, MediumProgramsWithAliasesMatchTheReference) {
   CheckCases(20, [](uint64_t seed) { return RandomProgram(seed, Scale::kMedium); });
 }
 
+TEST(ProgramTest, ProgramsThatCutAndGrowMatchTheReference) {
+  CheckCases(1000, [](uint64_t seed) { return RandomResizingProgram(seed, Scale::kSmall); });
+  CheckCases(20, [](uint64_t seed) { return RandomResizingProgram(seed, Scale::kMedium); });
+}
+
+TEST(ExponentialMapTest, EveryRunGivesTheSameBitsNearTheReference) {
+  CheckCases(300, [](uint64_t seed) { return RandomExponentialMap(seed, Scale::kSmall); });
+  CheckCases(10, [](uint64_t seed) { return RandomExponentialMap(seed, Scale::kMedium); });
+}
+
 }  // namespace
 }  // namespace tensorops::testing

@@ -137,6 +137,53 @@ TEST(RefusalTest, ComputationsAreTypeChecked) {
   ExpectRefused(PutComputing({.dtype = Dtype::kI32, .value = 0.5}, "i32"), "i32");
 }
 
+TEST(RefusalTest, ExponentialsRoundingAndFloorDivisionNeedRealNumbers) {
+  for (const Opcode op :
+       {Opcode::kExp, Opcode::kLog, Opcode::kFloor, Opcode::kCeil, Opcode::kRound}) {
+    for (const char* dtype : {"bool", "i32", "c64"}) {
+      ExpectRefused(PutComputing({.op = op, .operands = {"old0"}}, dtype), "no meaning");
+    }
+  }
+  for (const Opcode op : {Opcode::kPow, Opcode::kFloorDivide, Opcode::kRemainder}) {
+    for (const char* dtype : {"bool", "c128"}) {
+      ExpectRefused(PutComputing({.op = op, .operands = {"old0", "new0"}}, dtype), "no meaning");
+    }
+  }
+}
+
+TEST(RefusalTest, AnArgumentHasOneNameWhichNoInstructionMayTake) {
+  for (const char* name : {"x", "x00", "x0x", "x-0", "x4294967296"}) {
+    ExpectRefused(Map{{"f32[3]"}, Computation{.results = {name}}}, "neither an argument");
+  }
+  ExpectRefused(Map{{"f32[3]"}, Computation{{{"x0", Opcode::kAbs, {"x0"}}}, {"x0"}}}, "twice");
+}
+
+TEST(RefusalTest, AReductionsComputationGivesOneValueForItsCombiner) {
+  const Computation widen{{{"wide", Opcode::kConvert, {"x0"}, Dtype::kF64}}, {"wide"}};
+  ExpectRefused(Reduce{.operand = "u8[3]", .computation = Computation()}, "0 results");
+  ExpectRefused(Reduce{.operand = "u8[3]", .computation = Computation{.results = {"x0", "x0"}}},
+                "2 results");
+  ExpectRefused(Reduce{.operand = "u8[3]", .computation = Computation{.results = {"x1"}}}, "x1");
+  ExpectRefused(Reduce{"u8[3]", {0}, Combiner::kAdd, "u8[]", widen}, "f64");
+  ExpectRefused(Reduce{"u8[3]", {0}, Combiner::kXor, "", widen}, "XOR");
+}
+
+TEST(RefusalTest, OnlyRowsOfTheOperandsTypeAreAppended) {
+  ExpectRefused(Append{"f32[]", "f32[1]"}, "scalar");
+  ExpectRefused(Append{"f32[2,3]", ""}, "rows is not given");
+  ExpectRefused(Append{"f32[2,3]", "f64[1,3]"}, "f64");
+  for (const char* rows : {"f32[]", "f32[3]", "f32[1,4]", "f32[1,3,1]"}) {
+    ExpectRefused(Append{"f32[2,3]", rows}, "rows has shape");
+  }
+  ExpectRefused(Append{"u8[9223372036854775807,0]", "u8[1,0]"}, "2^63");
+}
+
+TEST(RefusalTest, ResizeNeedsRowsAndASizeThatCanBeStored) {
+  ExpectRefused(Resize{"f32[]", 1}, "scalar");
+  ExpectRefused(Resize{"f32[2]", -1}, "negative");
+  ExpectRefused(Resize{"f32[2,3]", INT64_MAX}, "64 bits");
+}
+
 TEST(RefusalTest, AMapNeedsOperandsThatBroadcastAndAComputationOfThem) {
   const Computation first{.results = {"x0"}};
   const Computation sum{{{"sum", Opcode::kAdd, {"x0", "x1"}}}, {"sum"}};

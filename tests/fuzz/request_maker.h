@@ -86,7 +86,7 @@ class RequestMaker {
       if (field->is_repeated()) {
         const bool names = field->cpp_type() == Field::CPPTYPE_STRING && *UsualOperand(field) != 0;
         for (int count = Below(5) ^ int{names}; count > 0; --count) Append(message, field);
-      } else if (UseOf(field).gives_results() && Below(4) != 3) {
+      } else if (IsFunctionOfElements(field) && Below(4) != 3) {
         AddMapComputation(*message.GetReflection()->MutableMessage(&message, field));
       } else if (!field->has_presence() || Below(4) == 3) {
         Set(message, field);
@@ -96,6 +96,11 @@ class RequestMaker {
 
   static const v1::FieldUse& UseOf(const Field* field) {
     return field->options().GetExtension(v1::use);
+  }
+
+  static bool IsFunctionOfElements(const Field* field) {
+    return UseOf(field).gives_results() || field == v1::Reduce::descriptor()->FindFieldByNumber(
+                                                        v1::Reduce::kComputationFieldNumber);
   }
 
   static const char* UsualOperand(const Field* field) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <compare>
 #include <cstdlib>
+#include <utility>
 
 #include "tests/reference/scalar.h"
 
@@ -24,6 +25,37 @@ bool Precedes(const Scalar& a, const Scalar& b) {
   return std::signbit(a.imag) && !std::signbit(b.imag);
 }
 
+Integer FloorQuotient(Integer a, Integer b) {
+  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+}
+
+// Modulo 2^64. A negative exponent gives the reciprocal, truncated.
+Integer IntegerPower(Integer base, Integer exponent) {
+  if (exponent < 0) return base == 1 || base == -1 ? IntegerPower(base, -exponent) : 0;
+  if (exponent == 0) return 1;
+  const auto root = static_cast<uint64_t>(IntegerPower(base, exponent / 2));
+  return root * root * static_cast<uint64_t>(exponent % 2 == 1 ? base : 1);
+}
+
+// Python's divmod, which NumPy follows. Each step rounds to the dtype, or for halves to f32.
+std::pair<double, double> FloatDivmod(Dtype dtype, double a, double b) {
+  const auto rounded = [&](double x) {
+    return FromFloat(IsHalf(dtype) ? Dtype::kF32 : dtype, x).real;
+  };
+  double remainder = std::fmod(a, b);
+  if (b == 0) return {a / b, remainder};
+  double quotient = rounded(rounded(a - remainder) / b);
+  if (remainder == 0) {
+    remainder = std::copysign(0.0, b);
+  } else if ((remainder < 0) != (b < 0)) {
+    remainder = rounded(remainder + b);
+    quotient = rounded(quotient - 1);
+  }
+  if (quotient == 0) return {std::copysign(0.0, a / b), remainder};
+  const double below = std::floor(quotient);
+  return {quotient - below > 0.5 ? below + 1 : below, remainder};
+}
+
 Integer ComputeInteger(Opcode op, Integer a, Integer b, int64_t width) {
   const bool shifts_all_out = b < 0 || b >= width;
   switch (op) {
@@ -35,6 +67,12 @@ Integer ComputeInteger(Opcode op, Integer a, Integer b, int64_t width) {
       return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
     case Opcode::kDivide:
       return b == 0 ? -1 : a / b;
+    case Opcode::kFloorDivide:
+      return b == 0 ? 0 : FloorQuotient(a, b);
+    case Opcode::kRemainder:
+      return b == 0 ? 0 : a - b * FloorQuotient(a, b);
+    case Opcode::kPow:
+      return IntegerPower(a, b);
     case Opcode::kAnd:
       return a & b;
     case Opcode::kOr:
@@ -69,6 +107,12 @@ Scalar ComputeFloat(Opcode op, const Scalar& a, const Scalar& b) {
           std::complex<long double>(a.real, a.imag) / std::complex<long double>(b.real, b.imag);
       return FromFloat(dtype, quotient.real(), quotient.imag());
     }
+    case Opcode::kFloorDivide:
+      return FromFloat(dtype, FloatDivmod(dtype, a.real, b.real).first);
+    case Opcode::kRemainder:
+      return FromFloat(dtype, FloatDivmod(dtype, a.real, b.real).second);
+    case Opcode::kPow:
+      return FromFloat(dtype, std::pow(static_cast<long double>(a.real), b.real));
     default:
       std::abort();
   }
@@ -85,6 +129,16 @@ Scalar Compute(Opcode op, const Scalar& a) {
       return a.integer < 0 || std::signbit(a.real) ? Compute(Opcode::kNegate, a) : a;
     case Opcode::kSqrt:
       return FromFloat(dtype, std::sqrt(a.real));
+    case Opcode::kExp:
+      return FromFloat(dtype, std::exp(static_cast<long double>(a.real)));
+    case Opcode::kLog:
+      return FromFloat(dtype, std::log(static_cast<long double>(a.real)));
+    case Opcode::kFloor:
+      return FromFloat(dtype, std::floor(a.real));
+    case Opcode::kCeil:
+      return FromFloat(dtype, std::ceil(a.real));
+    case Opcode::kRound:
+      return FromFloat(dtype, std::rint(a.real));
     case Opcode::kNot:
       return FromInteger(dtype, dtype == Dtype::kBool ? 1 - a.integer : ~a.integer);
     default:

@@ -13,6 +13,9 @@ std::optional<Trace> Interpret(const Program& program, Values values) {
     Results results = std::visit(
         [&](const auto& op) -> Results { return Evaluate(op, trace.values); }, step.operation);
     if (!results) return std::nullopt;
+    if (const auto* append = std::get_if<Append>(&step.operation)) {
+      trace.first_rows.push_back(trace.values.at(append->operand).shape[0]);
+    }
     trace.outputs.clear();
     for (size_t i = 0; i < results->size(); ++i) {
       const Name unnamed = "result" + (results->size() > 1 ? std::to_string(i) : "");

@@ -16,7 +16,8 @@ using Values = std::map<Name, Array>;
 struct Trace {
   std::vector<TensorType> result_types;  // Of every step, in order.
   Names outputs;
-  Values values;  // What every name holds at the end.
+  Values values;    // What every name holds at the end.
+  Dims first_rows;  // Where each append put its rows.
 };
 
 // The program must meet every constraint, and fill must not be random. Gives nothing if an index

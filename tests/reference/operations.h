@@ -59,5 +59,7 @@ Results Evaluate(const Transpose& op, const Values& values);
 Results Evaluate(const Convert& op, const Values& values);
 Results Evaluate(const Reduce& op, const Values& values);
 Results Evaluate(const Map& op, const Values& values);
+Results Evaluate(const Append& op, const Values& values);
+Results Evaluate(const Resize& op, const Values& values);
 
 }  // namespace tensorops::reference

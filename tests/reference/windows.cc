@@ -122,7 +122,9 @@ Results Evaluate(const SelectAndScatter& op, const Values& values) {
 }
 
 Results Evaluate(const Reduce& op, const Values& values) {
-  const Array& operand = values.at(op.operand);
+  const Array operand = op.computation
+                            ? Evaluate(Map{{op.operand}, op.computation}, values).value().at(0)
+                            : values.at(op.operand);
   const Dims kept_dims = Axes(operand.rank(), op.dimensions);
   const Dims shape = Pick(operand.shape, kept_dims);
   std::vector<Scalars> input_slices(ElementCount(shape));

@@ -28,7 +28,14 @@ Case RandomStep(const Generator& generator, uint64_t seed, Scale scale);
 Case RandomModelStep(uint64_t seed);
 
 // Several steps on stored tensors, which read views of what they write.
-Case RandomProgram(uint64_t seed, Scale scale);
+Case RandomProgram(uint64_t seed, Scale scale,
+                   const std::vector<Generator>& generators = Generators());
+
+// The same, with cuts, growth and updates of one tensor close together.
+Case RandomResizingProgram(uint64_t seed, Scale scale);
+
+// One EXP, LOG or POW, whose results may differ from the reference's by rounding.
+Case RandomExponentialMap(uint64_t seed, Scale scale);
 
 // A few steps that write no stored tensor, and mostly read one through views.
 Case RandomRead(uint64_t seed, Scale scale);

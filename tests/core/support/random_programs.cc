@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <ranges>
 #include <string_view>
 #include <utility>
 
@@ -72,7 +74,7 @@ Case RandomStep(const Generator& generator, uint64_t seed, Scale scale) {
   return builder.built();
 }
 
-Case RandomProgram(uint64_t seed, Scale scale) {
+Case RandomProgram(uint64_t seed, Scale scale, const std::vector<Generator>& generators) {
   CaseBuilder builder(seed, scale);
   builder.Chain();
   builder.program().overwrite = true;
@@ -81,7 +83,7 @@ Case RandomProgram(uint64_t seed, Scale scale) {
                         RandomOperand(builder, dtype, 0, true)};
   Names made;
   for (int64_t steps = builder.Int(2, 6); steps > 0 && !builder.failed();) {
-    const Generator generator = builder.From(Generators());
+    const Generator generator = builder.From(generators);
     const Name operand = builder.From(made.empty() || builder.OneIn(2) ? stored : made);
     if (!CanTake(builder, generator, operand) || (!generator.updates && builder.OneIn(2))) continue;
     const Operation operation = generator.draw(builder, operand);
@@ -100,6 +102,27 @@ Case RandomProgram(uint64_t seed, Scale scale) {
     }
   }
   return builder.built();
+}
+
+Case RandomResizingProgram(uint64_t seed, Scale scale) {
+  auto generators = std::views::transform(
+      std::array{"append", "append", "resize", "resize", "resize", "put", "map", "slice", "copy"},
+      GeneratorNamed);
+  return RandomProgram(seed, scale, {std::from_range, generators});
+}
+
+Case RandomExponentialMap(uint64_t seed, Scale scale) {
+  CaseBuilder builder(seed, scale);
+  const Dtype dtype = builder.Among({Dtype::kF16, Dtype::kBF16, Dtype::kF32, Dtype::kF64});
+  const Name x = RandomOperand(builder, dtype, 0, builder.OneIn(2));
+  const Name y = builder.Operand(dtype, BroadcastableTo(builder, builder[x].shape));
+  const auto instruction = builder.Among<Instruction>({{"out", Opcode::kExp, {"x0"}},
+                                                       {"out", Opcode::kLog, {"x0"}},
+                                                       {"out", Opcode::kPow, {"x0", "x1"}}});
+  builder.AddStep(Map{{x, y}, Computation{{instruction}, {"out"}}}, {IsStored(x) ? x : ""});
+  Case test_case = builder.built();
+  test_case.any_order = true;
+  return test_case;
 }
 
 Case RandomRead(uint64_t seed, Scale scale) {

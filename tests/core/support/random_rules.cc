@@ -42,10 +42,13 @@ bool Allows(Dtype dtype, Combiner combiner) {
   return combiner < Combiner::kAnd || !IsInexact(dtype);
 }
 
+bool IsRounding(Opcode op) { return op >= Opcode::kFloor && op <= Opcode::kRound; }
+
 // Whether the protocol gives the instruction one exact result on operands of this dtype.
 bool Allows(Dtype dtype, Opcode op) {
-  if (op == Opcode::kSqrt) return KindOf(dtype) == DtypeKind::kFloat;
-  if (op == Opcode::kDivide || op == Opcode::kAbs)
+  if (op == Opcode::kExp || op == Opcode::kLog) return false;
+  if (op == Opcode::kSqrt || IsRounding(op)) return KindOf(dtype) == DtypeKind::kFloat;
+  if (op == Opcode::kDivide || op == Opcode::kAbs || op >= Opcode::kFloorDivide)
     return dtype != Dtype::kBool && !IsComplex(dtype);
   if (op >= Opcode::kAdd && op <= Opcode::kNegate) return dtype != Dtype::kBool;
   if (op >= Opcode::kShiftLeft) return IsInteger(dtype);
@@ -92,7 +95,7 @@ class ComputationBuilder {
  private:
   void AddRandomInstruction() {
     const Dtype dtype = draw_.From(values_).second;
-    const Opcode op = AllowedBetween(draw_, Opcode::kConstant, Opcode::kShiftRight, {dtype});
+    const Opcode op = AllowedBetween(draw_, Opcode::kConstant, Opcode::kRemainder, {dtype});
     if (op == Opcode::kConstant) {
       Add({.op = op, .dtype = dtype, .value = RandomConstant(draw_, dtype)}, dtype);
     } else if (op == Opcode::kConvert) {
@@ -100,7 +103,8 @@ class ComputationBuilder {
       Add({.op = op, .operands = {Value(dtype)}, .dtype = target}, target);
     } else if (op == Opcode::kSelect) {
       Add({.op = op, .operands = {Value(Dtype::kBool), Value(dtype), Value(dtype)}}, dtype);
-    } else if ((op >= Opcode::kNegate && op <= Opcode::kSqrt) || op == Opcode::kNot) {
+    } else if ((op >= Opcode::kNegate && op <= Opcode::kSqrt) || op == Opcode::kNot ||
+               IsRounding(op)) {
       Add({.op = op, .operands = {Value(dtype)}}, dtype);
     } else {
       const bool compares = op >= Opcode::kEqual && op <= Opcode::kGreaterEqual;

@@ -1,4 +1,4 @@
-// Generators for the operations that take no indices: views, windows, masks, fills and maps.
+// Generators for the operations that take no indices: views, windows, masks, maps and so on.
 #include <algorithm>
 #include <cstdlib>
 
@@ -226,9 +226,44 @@ Operation DrawConvert(CaseBuilder& builder, const Name& operand) {
 
 Operation DrawReduce(CaseBuilder& builder, const Name& operand) {
   const auto [dtype, shape] = builder[operand].type();
-  const Combiner combiner = SuitableReducer(builder, {operand});
-  return Reduce{operand, builder.Shuffled(builder.Subset(Axes(std::ssize(shape)))), combiner,
-                builder.OptionalScalar(dtype, builder.ValueKindFor(combiner, dtype))};
+  Reduce op{operand, builder.Shuffled(builder.Subset(Axes(std::ssize(shape))))};
+  Dtype result = dtype;
+  if (builder.OneIn(3)) {
+    result = builder.AnyDtype();
+    op.computation = RandomMapComputation(builder, {dtype}, {result});
+    // A sum or product of arbitrary floats could be anything, in another order.
+    op.combiner = reference::IsInexact(result) ? builder.Among({Combiner::kMin, Combiner::kMax})
+                                               : RandomReducer(builder, {result});
+  } else {
+    op.combiner = SuitableReducer(builder, {operand});
+    if (KindOf(dtype) == DtypeKind::kFloat && builder.OneIn(3)) {
+      result = Dtype::kF64;
+      op.computation = Computation{{{"wide", Opcode::kConvert, {"x0"}, result}}, {"wide"}};
+    }
+  }
+  op.init_value = builder.OptionalScalar(result, builder.ValueKindFor(op.combiner, result));
+  return op;
+}
+
+// How many rows may be added to a tensor of this shape, within the budget.
+int64_t RoomForRows(const CaseBuilder& builder, const Dims& shape) {
+  const int64_t row = std::max<int64_t>(ElementCount(reference::Part(shape, 1)), 1);
+  return std::clamp<int64_t>(2 * builder.budget() / row - shape[0], 0, 2 * shape[0] + 3);
+}
+
+Operation DrawAppend(CaseBuilder& builder, const Name& operand) {
+  auto [dtype, shape] = builder[operand].type();
+  const int64_t room = RoomForRows(builder, shape);
+  if (shape[0] <= room && builder.OneIn(8)) return Append{operand, operand};
+  shape[0] = builder.Int(0, room);
+  return Append{operand, builder.Operand(dtype, shape)};
+}
+
+Operation DrawResize(CaseBuilder& builder, const Name& operand) {
+  const Dims& shape = builder[operand].shape;
+  return Resize{operand,
+                shape[0] + (builder.OneIn(2) ? builder.Int(-shape[0], 0)
+                                             : builder.Int(0, RoomForRows(builder, shape)))};
 }
 
 // Result r often has the dtype of operand r, so that it can be written over that operand.
@@ -273,7 +308,9 @@ std::vector<Generator> StridedGenerators() {
           {"transpose", DrawTranspose},
           {"convert", DrawConvert},
           {"reduce", DrawReduce},
-          {"map", DrawMap, 0, true}};
+          {"map", DrawMap, 0, true},
+          {"append", DrawAppend, 1, true},
+          {"resize", DrawResize, 1, true}};
 }
 
 }  // namespace tensorops::testing

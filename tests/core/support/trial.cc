@@ -56,9 +56,20 @@ class Original {
 
   const Tensor& tensor() const { return tensor_; }
 
-  // Whether the buffer has changed only where `footprints` say.
+  // Whether the bytes that the buffer had have changed only where `footprints` say.
   bool ChangedOnlyIn(const std::vector<Footprint>& footprints) const {
+    return MatchesOutside(footprints, std::ssize(bytes_));
+  }
+
+  // The same, and any bytes that it has gained are zeros outside the footprints.
+  bool ChangedOrGrewOnlyIn(const std::vector<Footprint>& footprints) const {
+    return MatchesOutside(footprints, tensor_.buffer()->size());
+  }
+
+ private:
+  bool MatchesOutside(const std::vector<Footprint>& footprints, int64_t length) const {
     std::vector<std::byte> bytes = bytes_;
+    bytes.resize(tensor_.buffer()->size());
     const std::byte* now = tensor_.buffer()->data();
     for (const Footprint& footprint : footprints) {
       for (const int64_t start : footprint.offsets()) {
@@ -66,10 +77,9 @@ class Original {
         std::copy_n(now + start, footprint.run_bytes, bytes.begin() + start);
       }
     }
-    return std::equal(bytes.begin(), bytes.end(), now);
+    return std::ssize(bytes) >= length && std::equal(now, now + length, bytes.begin());
   }
 
- private:
   Tensor tensor_;
   std::vector<std::byte> bytes_;
 };
@@ -123,6 +133,9 @@ class Trial {
     }
     if (!expectation_.trace) return Wrong("the run should have failed with OUT_OF_RANGE");
     RETURN_IF_ERROR(CheckOutputs(outcome->outputs));
+    if (!std::ranges::equal(outcome->first_rows, expectation_.trace->first_rows)) {
+      return Wrong("first_rows is ", ToString(outcome->first_rows));
+    }
     RETURN_IF_ERROR(CheckWrites(outcome->writes));
     RETURN_IF_ERROR(CheckFootprints(outcome->undo_log));
     if (!plan.ok()) return Wrong("only the check failed: ", plan.status().ToString());
@@ -142,6 +155,13 @@ class Trial {
     if (allocator_.keeps_fresh_zeros) settings_ += ", fresh zeros";
     options_.keep_undo_log = draw_.OneIn(2);
     if (options_.keep_undo_log) settings_ += ", undo log";
+    if (draw_.OneIn(2)) {
+      settings_ += ", grow";
+      options_.grow = [this](Buffer& buffer, int64_t size) {
+        if (allocator_.allocations_left-- <= 0) return absl::ResourceExhaustedError("injected");
+        return buffer.Resize(size);
+      };
+    }
     if (draw_.OneIn(2)) return;
     settings_ += ", before_write";
     options_.before_write = [this](const Name& name, const Footprint& footprint) {
@@ -249,7 +269,7 @@ class Trial {
         if (record.name == name) logged.push_back(record.footprint);
       }
       if (!Writes(name) && !original.ChangedOnlyIn({})) return Wrong(name, " was changed");
-      if (options_.keep_undo_log && !original.ChangedOnlyIn(logged)) {
+      if (options_.keep_undo_log && !original.ChangedOrGrewOnlyIn(logged)) {
         return Wrong(name, " changed outside its undo records");
       }
       if (options_.before_write && !original.ChangedOnlyIn(notified_[name])) {
