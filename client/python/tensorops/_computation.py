@@ -25,7 +25,14 @@ COMBINER_OF_UFUNC: dict[Any, str] = {
 }
 _OPCODE_OF_UFUNC = COMBINER_OF_UFUNC | {
     np.true_divide: "divide",
+    np.floor_divide: "floor_divide",
+    np.remainder: "remainder",
     np.sqrt: "sqrt",
+    np.exp: "exp",
+    np.log: "log",
+    np.floor: "floor",
+    np.ceil: "ceil",
+    np.rint: "round",
     np.negative: "negate",
     np.absolute: "abs",
     np.invert: "not",
@@ -42,6 +49,7 @@ _COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.g
 _COMPARISON_OPCODES = {ufunc.__name__ for ufunc in _COMPARISONS}
 _OTHER_UFUNCS = {np.isnan, np.positive, np.square, np.power}
 TRACEABLE_UFUNCS = {*_OPCODE_OF_UFUNC, *_OPCODE_OF_LOGICAL_UFUNC, *_COMPARISONS, *_OTHER_UFUNCS}
+_REAL_OPCODES = {"exp", "log", "pow", "round"}
 _BOOL, _UINT64, _FLOAT64 = np.dtype(bool), np.dtype(np.uint64), np.dtype(np.float64)
 
 
@@ -69,6 +77,8 @@ class Symbol(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function is np.where:
             return where(*args)
+        if function in (np.round, np.around):
+            return _round(*args, **kwargs)
         return _clip(*args, **kwargs) if function is np.clip else NotImplemented
 
     def _not_in_place(self, other: Any) -> Any:
@@ -76,6 +86,7 @@ class Symbol(NDArrayOperatorsMixin):
         return NotImplemented
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _not_in_place
+    __ifloordiv__ = __imod__ = _not_in_place
     __iand__ = __ior__ = __ixor__ = __ilshift__ = __irshift__ = _not_in_place
 
 
@@ -109,6 +120,18 @@ def _clip(
     return clipped
 
 
+def _round(a: Symbol, decimals: int = 0) -> Any:
+    if decimals != 0:
+        raise TypeError("a traced function can only round to 0 decimals")
+    return a if a.dtype.kind in "iu" else np.rint(a)
+
+
+def check_exponent(exponent: Any, dtype: Dtype) -> None:
+    """Raises NumPy's error for a power of `dtype`, where the exponent's values are known."""
+    if dtype.kind in "iu" and np.any(exponent < 0):
+        raise ValueError("Integers to negative integer powers are not allowed.")
+
+
 def _trace_of(*operands: Any) -> _Trace:
     for operand in operands:
         if isinstance(operand, Symbol):
@@ -139,6 +162,8 @@ class _Trace:
         self.instructions: list[dict[str, Any]] = []
 
     def emit(self, op: str, operands: Sequence[Symbol], dtype: Dtype, **value: Any) -> Symbol:
+        if dtype.kind == "c" and op in _REAL_OPCODES:
+            raise TypeError(f"the server has no {op} of complex values")
         name = f"v{len(self.instructions)}"
         names = [operand._name for operand in operands]
         self.instructions.append(
@@ -182,6 +207,8 @@ class _Trace:
             return self.emit(op, [self.value(x, _BOOL) for x in operands], _BOOL)
         if ufunc not in TRACEABLE_UFUNCS:
             raise TypeError(f"a traced function cannot use {ufunc.__name__}")
+        if ufunc in (np.floor, np.ceil) and operands[0].dtype.kind in "biu":
+            return self.value(operands[0], operands[0].dtype)
         dtype = loop_dtypes(ufunc, operands)[0]
         first = self.value(operands[0], dtype)
         if ufunc is np.positive:
@@ -192,10 +219,17 @@ class _Trace:
         return self.emit(_OPCODE_OF_UFUNC[ufunc], [first, *others], dtype)
 
     def power(self, base: Symbol, exponent: Any) -> Symbol:
-        if isinstance(exponent, Symbol) or exponent not in (0.5, 2):
-            raise TypeError("in a traced function, the exponent must be 2 or 0.5")
-        op, operands = ("multiply", [base, base]) if exponent == 2 else ("sqrt", [base])
-        return self.emit(op, operands, base.dtype)
+        dtype = base.dtype
+        if not isinstance(exponent, Symbol):
+            check_exponent(exponent, dtype)
+            # As in NumPy, these are faster and correctly rounded.
+            if exponent == 2:
+                return self.emit("multiply", [base, base], dtype)
+            if exponent == 0.5:
+                return self.emit("sqrt", [base], dtype)
+            if exponent == -1:
+                return self.emit("divide", [self.value(1, dtype), base], dtype)
+        return self.emit("pow", [base, self.value(exponent, dtype)], dtype)
 
     def compare(self, ufunc: Any, left: Any, right: Any) -> Symbol:
         """Integers are compared by their true values, even if no dtype holds both."""

@@ -9,7 +9,7 @@ import numpy as np
 from ._access import TensorAccess
 from ._arrays import Dtype, as_dtype, kind_order
 from ._casts import cast_operand
-from ._computation import Symbol
+from ._computation import Symbol, check_exponent
 from ._indexing import broadcast_value
 from ._promotion import is_python_number, loop_dtypes
 from ._schema import OPERATIONS
@@ -20,7 +20,10 @@ from .errors import InvalidArgumentError
 
 
 def apply_in_place(tensor: TensorAccess, ufunc: Any, operands: Sequence[Any]) -> None:
-    """As in NumPy, it computes in the operands' common dtype, and rounds only the result."""
+    """As in NumPy, it computes in the operands' common dtype, and rounds only the result.
+
+    `ufunc` may be any function that can be traced.
+    """
     _write(tensor, ufunc, operands, lambda x: x if is_python_number(x) else as_array(x))
 
 
@@ -87,6 +90,8 @@ def _send_map(tensor: TensorAccess, ufunc: Any, operands: Sequence[Any]) -> None
         arguments = [old if x is tensor else next(rest) for x in operands]
         # A ufunc of Python numbers alone gives a NumPy scalar, which is traced as a constant.
         result = ufunc(*arguments)
+        if ufunc is np.power and isinstance(operands[1], np.ndarray):
+            check_exponent(operands[1], result.dtype)
         if not _is_same_kind(as_dtype(result.dtype), old.dtype):
             raise TypeError(
                 f"{ufunc.__name__} gives {result.dtype}, which a tensor of {old.dtype} cannot take"

@@ -29,6 +29,7 @@ _NEED_NO_VALUES = {
 _WRITE_TO_FIRST_ARGUMENT = {
     np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal,
 }
+_ELEMENTWISE = {np.clip, np.round, np.around}
 _REDUCTIONS = {
     np.sum: "sum", np.mean: "mean", np.min: "min", np.amin: "min", np.max: "max", np.amax: "max",
 }
@@ -50,10 +51,7 @@ def apply_ufunc(ufunc: Any, method: str, operands: tuple[Any, ...], options: dic
     outs = options.get("out", ())
     if any(isinstance(out, TensorAccess) for out in outs):
         if method != "__call__" or ufunc not in TRACEABLE_UFUNCS or len(options) > 1:
-            raise TypeError(
-                f"this use of numpy.{ufunc.__name__} cannot run on the server, so a stored tensor "
-                "cannot be its `out`: assign to it, as in tensor[...] = values"
-            )
+            raise _cannot_be_out(ufunc)
         apply_in_place(outs[0], ufunc, operands)
         return outs[0]
     return _call_with_arrays(getattr(ufunc, method), operands, options, TensorAccess._download)
@@ -69,6 +67,8 @@ def apply_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
         # NumPy checks the arguments first, so this error means that shards hold the tensor.
         with contextlib.suppress(InvalidArgumentError):
             return reduce_as_numpy(first.refresh(), name, axis, dtype, out, bool(keepdims))
+    if function in _ELEMENTWISE and isinstance(out := arguments.pop("out", None), TensorAccess):
+        return _write_elementwise(function, arguments, out)
     writes_first = function in _WRITE_TO_FIRST_ARGUMENT or (
         function is np.nan_to_num and not arguments.get("copy", True)
     )
@@ -84,6 +84,30 @@ def apply_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
         return function(**arguments | {"a": _current_stand_in(first)})
     convert = _current_stand_in if function in _NEED_NO_VALUES else TensorAccess._download
     return _call_with_arrays(function, args, kwargs, convert)
+
+
+def _write_elementwise(function: Any, arguments: dict[str, Any], out: TensorAccess) -> TensorAccess:
+    """Runs a function that is not a ufunc, but acts as one, with a stored tensor as its `out`."""
+    if function is np.clip and arguments.keys() <= {"a", "a_min", "a_max", "min", "max"}:
+        operands = {name: value for name, value in arguments.items() if value is not None}
+    elif function is not np.clip and arguments.get("decimals", 0) == 0:
+        operands = {"a": arguments["a"]}
+    else:
+        raise _cannot_be_out(function)
+
+    @functools.wraps(function)
+    def call(*values: Any) -> Any:
+        return function(**arguments | dict(zip(operands, values, strict=True)))
+
+    apply_in_place(out, call, list(operands.values()))
+    return out
+
+
+def _cannot_be_out(function: Any) -> TypeError:
+    return TypeError(
+        f"this use of numpy.{function.__name__} cannot run on the server, so a stored tensor "
+        "cannot be its `out`: assign to it, as in tensor[...] = values"
+    )
 
 
 @functools.cache

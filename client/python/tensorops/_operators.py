@@ -4,6 +4,7 @@ In-place operators run on the server. The others download the tensor and leave t
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from ._access import TensorAccess
 from ._in_place import apply_operator
+from ._masks import PendingMask, is_scalar
+from ._statements import is_assigning_through_own_comparison
 
 Tensor = TypeVar("Tensor", bound=TensorAccess)
 Binary = Callable[[TensorAccess, Any], Any]
@@ -24,6 +27,18 @@ def _binary(function: Callable[[Any, Any], Any]) -> Binary:
     def apply(self: TensorAccess, other: Any) -> Any:
         array = self._download()
         return function(array, array if other is self else other)
+
+    return apply
+
+
+def _comparison(function: Callable[[Any, Any], Any]) -> Binary:
+    compare_now = _binary(function)
+
+    def apply(self: TensorAccess, other: Any) -> Any:
+        caller = sys._getframe().f_back
+        if caller and is_scalar(other) and is_assigning_through_own_comparison(caller):
+            return PendingMask(self, function, other)
+        return compare_now(self, other)
 
     return apply
 
@@ -63,9 +78,9 @@ class TensorOperators(TensorAccess):
     __and__, __rand__ = _with_reflection(operator.and_)
     __or__, __ror__ = _with_reflection(operator.or_)
     __xor__, __rxor__ = _with_reflection(operator.xor)
-    __lt__, __gt__ = _binary(operator.lt), _binary(operator.gt)
-    __le__, __ge__ = _binary(operator.le), _binary(operator.ge)
-    __eq__, __ne__ = _binary(operator.eq), _binary(operator.ne)
+    __lt__, __gt__ = _comparison(operator.lt), _comparison(operator.gt)
+    __le__, __ge__ = _comparison(operator.le), _comparison(operator.ge)
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __contains__ = _binary(operator.contains)
     __neg__, __pos__ = _unary(operator.neg), _unary(operator.pos)
     __abs__, __invert__ = _unary(operator.abs), _unary(operator.invert)
@@ -80,13 +95,10 @@ class TensorOperators(TensorAccess):
     __iadd__, __isub__ = _in_place(np.add), _in_place(np.subtract)
     __imul__, __itruediv__ = _in_place(np.multiply), _in_place(np.true_divide)
     __iand__, __ior__ = _in_place(np.bitwise_and), _in_place(np.bitwise_or)
-    __ixor__ = _in_place(np.bitwise_xor)
+    __ifloordiv__, __imod__ = _in_place(np.floor_divide), _in_place(np.remainder)
+    __ipow__, __ixor__ = _in_place(np.power), _in_place(np.bitwise_xor)
     __ilshift__, __irshift__ = _in_place(np.left_shift), _in_place(np.right_shift)
 
-    def _refuse_in_place(self, value: Any) -> NoReturn:
-        # Without these methods, Python would rebind the variable to an array and write nothing.
-        raise TypeError(
-            "//=, %=, **= and @= cannot run on the server: read(), compute, and then write()"
-        )
-
-    __ifloordiv__ = __imod__ = __ipow__ = __imatmul__ = _refuse_in_place
+    def __imatmul__(self, value: Any) -> NoReturn:
+        # Without this method, Python would rebind the variable to an array and write nothing.
+        raise TypeError("@= cannot run on the server: read(), compute, and then write()")

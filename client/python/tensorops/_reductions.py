@@ -7,7 +7,6 @@ import numpy as np
 
 from ._access import TensorAccess
 from ._arrays import as_dtype
-from ._batch import Batch
 
 Axis = int | tuple[int, ...] | None
 
@@ -25,11 +24,10 @@ def reduce_as_numpy(
     if tensor.size == 0:
         values = np.asarray(getattr(np.empty(tensor.shape, tensor.dtype), name)(axis, **options))
     else:
-        batch = Batch(tensor._client, {})
-        operand = tensor if result_dtype == tensor.dtype else batch.convert(tensor, result_dtype)
-        combiner: Any = "add" if name == "sum" else name
-        batch.reduce(operand, axes, combiner=combiner)
-        [values] = batch.run()
+        fields: dict[str, Any] = {"dimensions": axes, "combiner": "add" if name == "sum" else name}
+        if result_dtype != tensor.dtype:
+            fields["computation"] = lambda element: element.astype(result_dtype)
+        values = tensor.reduce(**fields)
     if keepdims:
         values = np.expand_dims(values, tuple(axes))
     if out is None:

@@ -44,6 +44,8 @@ class Operation:
         self.dtype_field = by_type.get("Dtype", "")
         self.combiner_field = by_type.get("Combiner", "")
         self.computation_field = by_type.get("Computation", "")
+        #: Whether its computation gives the elements for its combiner, rather than replacing that.
+        self.maps_operand = name == "reduce"
         self._defaulted = [f for f in self.fields if f.last_dim_of or f.all_dims_of]
 
     def bind(self, args: tuple[Any, ...], fields: Fields) -> None:

@@ -105,6 +105,8 @@ class Step:
                 continue
             if not repeated:
                 fields[name] = self._add(value, prefix + name, 0, is_values, inputs, resolve)
+                if operation.maps_operand and name == operation.names[0]:
+                    self._map_operand()
                 continue
             if not self.targets:
                 self.several = _is_several(value)
@@ -167,11 +169,24 @@ class Step:
         inputs[name] = value
         return name
 
+    def _map_operand(self) -> None:
+        """With a computation, the other values and the result have the dtype that it gives."""
+        field = self.operation.computation_field
+        if (function := self.fields.get(field)) is None:
+            return
+        if callable(function):
+            self.fields[field], _ = trace_map(function, self._target_dtypes(), in_place=False)
+        elif not isinstance(function, Mapping):
+            raise TypeError(f"{field} must be a function or a dict")
+        if len(names := self._computed_names()) != 1:
+            raise ValueError(f"the {field} has {len(names)} results, but must have 1")
+        self.targets = [np.empty(0, self._computed_dtype(names[0]))]
+
     def _trace_combiner(self) -> None:
         function = self.fields.pop(self.operation.combiner_field)
         if function in COMBINER_OF_UFUNC:
             self.fields[self.operation.combiner_field] = COMBINER_OF_UFUNC[function]
-        elif self.operation.computation_field:
+        elif self.operation.computation_field and not self.operation.maps_operand:
             dtypes = self._target_dtypes()
             self.fields[self.operation.computation_field] = trace_computation(function, dtypes)
         else:

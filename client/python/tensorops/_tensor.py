@@ -13,6 +13,7 @@ from ._attributes import Attributes
 from ._dask import to_dask
 from ._dlpack import CPU_DEVICE, to_capsule
 from ._iteration import iterate_rows
+from ._masks import PendingMask
 from ._numpy_functions import apply_function, apply_ufunc
 from ._operators import TensorOperators
 from ._reductions import Axis, reduce_as_numpy
@@ -115,6 +116,10 @@ class StoredTensor(TensorOperators):
         return value
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(key, PendingMask):
+            if key.try_assign(self, value):
+                return
+            key = np.asarray(key)
         version = self._reads.version_read(key, value)
         try:
             self.write(key, value, if_version=version)

@@ -139,7 +139,7 @@ def test_take_agrees_with_numpy(client, shape, indices, axis, mode):
         lambda t: np.nan_to_num(t, copy=False),
         lambda t: np.cumsum(GRID, 0, None, t),
         lambda t: np.dot(GRID, np.eye(4, dtype=int), t),
-        lambda t: np.clip(t, 0, 1, out=t),
+        lambda t: np.round(t, 1, out=t),
         lambda t: np.take(t, [2, 1, 0], 0, out=t),
         lambda t: np.floor_divide(t, 2, t),
     ],

@@ -11,6 +11,7 @@ import tensorops
 from support.server import Server
 
 OPERATORS = ["iadd", "isub", "imul", "itruediv", "iand", "ior", "ixor", "ilshift", "irshift"]
+OPERATORS += ["ifloordiv", "imod"]
 DTYPES = ["?", "i1", "u1", "i4", "i8", "u8", "f2", "f4", "f8", "c8"]
 
 

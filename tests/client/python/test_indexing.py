@@ -196,11 +196,10 @@ def test_an_in_place_operator_writes_to_the_server(client, name, operation, dtyp
     assert np.array_equal(client[name], apply(array, other))
 
 
-@pytest.mark.parametrize("operation", ["ifloordiv", "imod", "ipow", "imatmul"])
-def test_an_in_place_operator_that_the_server_lacks_raises(client, name, operation):
+def test_an_in_place_operator_that_the_server_lacks_raises(client, name):
     tensor = client.create(name, [[5]])
     with pytest.raises(TypeError, match="cannot run on the server"):
-        getattr(operator, operation)(tensor, np.array([[2]]))
+        tensor @= np.array([[2]])
     assert tensor[0, 0] == 5
 
 
