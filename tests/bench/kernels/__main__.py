@@ -83,6 +83,7 @@ def start(name):
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="./dev bench kernels", description=__doc__)
     parser.add_argument("--sweep", type=int, metavar="SEED", help="random cases, not K1 to K16")
+    parser.add_argument("--maps", action="store_true", help="the cases of map, not K1 to K16")
     parser.add_argument("--cases", type=int, default=210, help="of the sweep")
     parser.add_argument("--most-elements", type=float, default=1e8, help="in a sweep's operand")
     parser.add_argument("--only", default="", metavar="REGEX", help="on 'NAME DESCRIPTION'")
@@ -96,7 +97,7 @@ def parse_arguments():
 
 def main():
     arguments = parse_arguments()
-    cases = workloads.HEADLINE
+    cases = workloads.MAPS if arguments.maps else workloads.HEADLINE
     if arguments.sweep is not None:
         cases = workloads.sweep(arguments.sweep, arguments.cases, arguments.most_elements)
     cases = [c for c in cases if re.search(arguments.only, f"{c.name} {workloads.describe(c)}")]

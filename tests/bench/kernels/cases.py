@@ -40,6 +40,7 @@ class Case:
     every: int = 1  # The operand is every n-th column of a wider array.
     ours: str = ""  # Our operation, where the peers spell it just as they do `op`.
     to: str = "f32"  # For convert.
+    expression: str = ""  # For map: one of those in expressions.py.
     index_sets: int = 1  # Taken in turn, so that small reads do not find their rows in the cache.
 
     @property
@@ -57,6 +58,7 @@ class Case:
 
 
 UPDATES = {"put", "dense_scatter", "linear_scatter", "scatter", "update_slice", "update_subview"}
+UPDATES |= {"map"}
 
 
 def aligned(array):
@@ -138,6 +140,8 @@ class Inputs:
                 return (case.count, *case.window)
             case "select_and_scatter":
                 return case.windows()
+            case "map":
+                return case.shape
             case "update_slice":
                 return case.window
             case "update_subview":

@@ -6,6 +6,7 @@ import numpy as np
 from jax import lax
 
 from kernels.cases import DTYPES, bounds, box
+from kernels.expressions import evaluate
 from kernels.spelling import Spelling
 
 VERSION = jax.__version__
@@ -81,6 +82,8 @@ def _apply(case, x, i, u):
             return x.astype(DTYPES[case.to])
         case "sparse_to_dense":
             return _at(case, jnp.zeros(case.shape, u.dtype), (i[:, 0], i[:, 1]), u)
+        case "map":
+            return evaluate(case.expression, x, u, lambda name, *xs: getattr(jnp, name)(*xs))
         case "reduce":
             return x.sum(case.axis, x.dtype) if case.combiner == "add" else x.max(case.axis)
         case "reduce_window":

@@ -58,6 +58,20 @@ def _shifted(case, x):
     return run
 
 
+def _maps(case, x, u):
+    out, scaled = x if case.in_place else np.empty_like(x), np.empty_like(u)
+    if case.expression == "one":
+        yield lambda: np.add(x, u, out)
+        return
+    decay, rate, low, high = (np.array(c, x.dtype) for c in (0.99, 0.01, -0.25, 0.25))
+
+    def step():
+        return np.subtract(np.multiply(x, decay, out), np.multiply(u, rate, scaled), out)
+
+    yield lambda: np.minimum(np.maximum(step(), low, out=out), high, out=out)
+    yield lambda: step().clip(low, high, out)
+
+
 def _runs(case, x, i, u):
     lead = (slice(None),) * case.axis
     match case.op:
@@ -113,6 +127,8 @@ def _runs(case, x, i, u):
                 return out
 
             yield build
+        case "map":
+            yield from _maps(case, x, u)
         case "reduce":
             yield lambda: UFUNCS[case.combiner].reduce(x, case.axis, dtype=x.dtype)
         case "reduce_window":

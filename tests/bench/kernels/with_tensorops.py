@@ -9,6 +9,7 @@ import weakref
 import numpy as np
 
 from kernels.cases import DTYPES, bounds, box
+from kernels.expressions import evaluate
 
 core = ctypes.PyDLL(os.environ["TENSOROPS_BENCH_CORE"])
 for function, result in [
@@ -20,6 +21,24 @@ for function, result in [
 ]:
     function.restype = result
 VERSION = ""
+
+
+def _computation(case):
+    instructions = []
+
+    def emit(op, **fields):
+        instructions.append({"name": f"v{len(instructions)}", "op": f"OPCODE_{op}", **fields})
+        return instructions[-1]["name"]
+
+    def apply(operation, *operands):
+        dtype = f"DTYPE_{case.dtype.upper()}"
+        names = [
+            x if isinstance(x, str) else emit("CONSTANT", dtype=dtype, float_value=x)
+            for x in operands
+        ]
+        return emit(operation.removesuffix("imum").upper(), operands=names)
+
+    return {"results": [evaluate(case.expression, "x0", "x1", apply)], "instructions": instructions}
 
 
 def _operation(case, x):
@@ -101,6 +120,8 @@ def _operation(case, x):
             return {"operand": x}
         case "sparse_to_dense":
             return {"indices": "i", "values": "u", "shape": case.shape}
+        case "map":
+            return {"operands": [x, "u"], "computation": _computation(case)}
         case "reduce":
             return {"operand": x, "dimensions": [case.axis % rank], **combiner}
         case "reduce_window":

@@ -103,6 +103,21 @@ def _updating(case, x, u):
     return run
 
 
+@torch.compile(dynamic=False)
+def _compiled_step(out, x, u):
+    return out.copy_((x * 0.99 - u * 0.01).clamp(-0.25, 0.25))
+
+
+def _maps(case, x, u):
+    out = x if case.in_place else torch.empty_like(x)
+    if case.expression == "one":
+        yield (lambda: x.add_(u)) if case.in_place else (lambda: torch.add(x, u, out=out))
+    else:
+        decay = torch.tensor(0.99, dtype=x.dtype)
+        yield lambda: torch.mul(x, decay, out=out).sub_(u, alpha=0.01).clamp_(-0.25, 0.25)
+        yield lambda: _compiled_step(out, x, u)
+
+
 def _runs(case, x, i, u):
     match case.op:
         case "take":
@@ -148,6 +163,8 @@ def _runs(case, x, i, u):
             yield lambda: x[x.nonzero(as_tuple=True)]
         case "sparse_to_dense":
             yield lambda: x.zero_().view(-1).index_add_(0, i[:, 0] * case.shape[1] + i[:, 1], u)
+        case "map":
+            yield from _maps(case, x, u)
         case "reduce":
             yield (
                 (lambda: x.sum(case.axis, dtype=x.dtype))

@@ -1,9 +1,11 @@
-"""The sixteen headline workloads, and a seeded sweep over every operation."""
+"""The sixteen headline workloads, those of `map`, and a seeded sweep over every operation."""
 
+import itertools
 import math
 import random
 
 from kernels.cases import Case
+from kernels.expressions import EXPRESSIONS
 
 M = 1 << 20
 POOL = {"window": (1, 3, 3, 1), "padding": (0, 1, 1, 0)}
@@ -25,6 +27,14 @@ HEADLINE = [
     Case("K14", "reduce_window", (32, 56, 56, 64), strides=(1, 1, 1, 1), **POOL),
     Case("K15", "reduce_window", (4 * M,), window=(32,), strides=(1,), padding=(0,)),
     Case("K16", "select_and_scatter", (32, 112, 112, 64), strides=(1, 2, 2, 1), **POOL),
+]
+
+# Each expression, in place and into a new tensor, at sizes from L1 to past every cache.
+MAPS = [
+    Case(f"M{i}", "map", (elements,), expression=expression, in_place=in_place)
+    for i, (expression, in_place, elements) in enumerate(
+        itertools.product(EXPRESSIONS, (True, False), (1 << 10, 1 << 16, M, 32 * M)), 1
+    )
 ]
 
 OPERATIONS = [
