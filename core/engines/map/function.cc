@@ -14,6 +14,7 @@
 #include "core/engines/vector/convert.h"
 #include "core/engines/vector/exponential.h"
 #include "core/engines/vector/move.h"
+#include "core/engines/vector/prefetch.h"
 
 namespace tensorops {
 namespace {
@@ -61,6 +62,25 @@ constexpr OpcodeInfo kOpcodes[] = {
 };
 
 const OpcodeInfo& InfoOf(Opcode op) { return kOpcodes[static_cast<size_t>(op) - 1]; }
+
+std::optional<LinkOp> LinkOpOf(Opcode op) {
+  constexpr std::pair<Opcode, LinkOp> kLinkOps[] = {
+      {Opcode::kAdd, LinkOp::kAdd},           {Opcode::kSubtract, LinkOp::kSubtract},
+      {Opcode::kMultiply, LinkOp::kMultiply}, {Opcode::kDivide, LinkOp::kDivide},
+      {Opcode::kMin, LinkOp::kMin},           {Opcode::kMax, LinkOp::kMax}};
+  for (const auto& [opcode, link_op] : kLinkOps) {
+    if (opcode == op) return link_op;
+  }
+  return std::nullopt;
+}
+
+// Prefetches the cache lines that start among these elements.
+void PrefetchElements(const PrefetchStream& stream, Range elements) {
+  const int64_t first = CeilDiv(elements.begin * stream.step, kCacheLine) * kCacheLine;
+  for (int64_t at = first; at < elements.end * stream.step; at += kCacheLine) {
+    Prefetch(stream.data + at);
+  }
+}
 
 template <typename T>
 Scalar Converted(Dtype to, Dtype from, T value) {
@@ -132,6 +152,7 @@ class Function::Compiler {
       function_.results_.push_back(*result < argument_count_ ? Convert(*result, DtypeOf(*result))
                                                              : *result);
     }
+    function_.JoinChains();
     return absl::OkStatus();
   }
 
@@ -157,7 +178,8 @@ class Function::Compiler {
       if (argument < argument_count_ && (digits[0] != '0' || digits.size() == 1)) return argument;
     }
     for (auto value = named_.rbegin(); value != named_.rend(); ++value) {
-      if (value->first == name) return value->second;
+      // Names mostly differ in a number at their end.
+      if (name.ends_with(value->first.back()) && value->first == name) return value->second;
     }
     return std::nullopt;
   }
@@ -231,10 +253,7 @@ class Function::Compiler {
       return Emit(Opcode::kXor,
                   {operands[0], Splat(dtype, Converted(dtype, Dtype::kI64, int64_t{-1}))}, dtype);
     }
-    Code code{.operands = operands, .elementwise = FindElementwiseLoop(op, dtype)};
-    if (code.elementwise == nullptr) code.elementwise = FindExponentialLoop(op, dtype);
-    if (code.elementwise == nullptr) code.fold = FindCombineLoops(InfoOf(op).combiner, dtype).fold;
-    if (code.elementwise != nullptr || code.fold != nullptr) {
+    if (Code code{.operands = operands}; FindLoop(op, dtype, code)) {
       const bool compares = op == Opcode::kEqual || op == Opcode::kLess || op == Opcode::kLessEqual;
       code.result = NewRegister(compares ? Dtype::kBool : dtype);
       function_.work_ += InfoOf(op).cost * SizeOf(dtype);
@@ -245,6 +264,19 @@ class Function::Compiler {
       operands[i] = Convert(operands[i], Dtype::kF32);
     const std::optional<Register> wide = Emit(op, operands, Dtype::kF32);
     return wide && DtypeOf(*wide) == Dtype::kF32 ? Convert(*wide, dtype) : wide;
+  }
+
+  // Gives `code` the fastest loop for the instruction. Returns false if there is none.
+  static bool FindLoop(Opcode op, Dtype dtype, Code& code) {
+    if (const std::optional<LinkOp> link_op = LinkOpOf(op)) {
+      code.link_op = *link_op;
+      code.chain = FindChainLoop(dtype);
+      if (code.chain != nullptr) return true;
+    }
+    code.elementwise = FindElementwiseLoop(op, dtype);
+    if (code.elementwise == nullptr) code.elementwise = FindExponentialLoop(op, dtype);
+    if (code.elementwise == nullptr) code.fold = FindCombineLoops(InfoOf(op).combiner, dtype).fold;
+    return code.elementwise != nullptr || code.fold != nullptr;
   }
 
   Register Convert(Register from, Dtype to) {
@@ -330,13 +362,22 @@ absl::StatusOr<Scratch> Function::AllocateRegisters(int workers, const Context& 
   return registers;
 }
 
-void Function::Evaluate(std::byte* registers, int64_t count) const {
+void Function::Evaluate(std::byte* registers, int64_t count,
+                        absl::Span<const PrefetchStream> streams) const {
   std::byte* const* const addresses = Addresses(registers);
-  for (const Code& code : code_) {
+  const int64_t loops = std::ssize(code_);
+  for (int64_t i = 0; i < loops; ++i) {
+    for (size_t s = 0; loops > 1 && s < streams.size(); ++s) {
+      PrefetchElements(streams[s], Range::Part(count, i, loops));
+    }
+    const Code& code = code_[i];
     std::byte* const result = addresses[code.result];
     std::byte* const operands[] = {addresses[code.operands[0]], addresses[code.operands[1]],
                                    addresses[code.operands[2]]};
-    if (code.elementwise != nullptr) {
+    if (code.chain != nullptr) {
+      code.chain(absl::MakeConstSpan(&links_[code.links.begin], code.links.size()), addresses,
+                 count);
+    } else if (code.elementwise != nullptr) {
       code.elementwise(result, operands, count);
     } else if (code.fold != nullptr) {
       code.fold({{result}, {operands[0]}, {operands[1]}, 1, count});

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/engines/rules.h"
+#include "core/engines/vector/chain.h"
 #include "core/engines/vector/combine.h"
 #include "core/engines/vector/elementwise.h"
 #include "core/parallel/scratch.h"
@@ -16,9 +17,9 @@
 
 namespace tensorops {
 
-// Every value has a register of up to kLanes elements, and every instruction is one loop over
-// registers. A worker's memory starts with the address of each, so that a register can be pointed
-// at a tensor's own elements.
+// Every value has a register of up to kLanes elements, and every instruction, or chain of them, is
+// one loop over registers. A worker's memory starts with the address of each, so that a register
+// can be pointed at a tensor's own elements.
 class Function {
  public:
   static constexpr int64_t kLanes = 1024;
@@ -59,7 +60,10 @@ class Function {
     return !code_.empty() && code_.back().result == results_[i];
   }
 
-  void Evaluate(std::byte* registers, int64_t count) const;
+  // If there are several loops, it prefetches `count` elements of each stream between them, which
+  // keeps memory busy during those that use only registers.
+  void Evaluate(std::byte* registers, int64_t count,
+                absl::Span<const PrefetchStream> streams = {}) const;
 
  private:
   class Compiler;
@@ -73,6 +77,9 @@ class Function {
     std::array<Register, 3> operands = {};
     ElementwiseLoop elementwise = nullptr;
     decltype(CombineLoops::fold) fold = nullptr;
+    ChainLoop chain = nullptr;
+    LinkOp link_op = LinkOp::kLoad;  // What the instruction does, until JoinChains sets `links`.
+    Range links;
   };
 
   struct Literal {
@@ -86,10 +93,15 @@ class Function {
 
   int64_t BytesInLane() const;
 
+  // These are defined in function_chains.cc.
+  void JoinChains();
+  Link LinkTo(LinkOp op, Register operand) const;
+
   absl::InlinedVector<Dtype, 16> dtypes_;  // Of each register.
   absl::InlinedVector<Register, 4> results_;
   absl::InlinedVector<Literal, 4> literals_;
   absl::InlinedVector<Code, 6> code_;
+  absl::InlinedVector<Link, 16> links_;
   int64_t lanes_ = kLanes;
   int64_t work_ = 0;
 };

@@ -1,11 +1,11 @@
 #include "core/engines/map/mapper.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/base/status.h"
 #include "core/engines/vector/move.h"
-#include "core/engines/vector/prefetch.h"
 
 namespace tensorops {
 
@@ -60,15 +60,21 @@ absl::StatusOr<Mapper> Mapper::Create(Function&& function, absl::Span<const Tens
 }
 
 void Mapper::Run(Range positions, absl::Span<std::byte* const> targets, int worker) const {
+  constexpr int64_t kPrefetchDistance = 4096;
+  std::array<PrefetchStream, 4> ahead;
   std::byte* const registers = registers_[worker];
   for (int64_t done = 0; done < positions.size(); done += function_.lanes()) {
     const int64_t count = std::min(function_.lanes(), positions.size() - done);
     const int64_t first = positions.begin + done;
+    size_t prefetched = 0;
     for (size_t i = 0; i < sources_.size(); ++i) {
       const Source& source = sources_[i];
       std::byte*& argument = Function::Argument(registers, i);
       if (source.is_contiguous) {
         argument = source.tensor.data() + first * source.tensor.element_size();
+        if (source.is_cold && prefetched < ahead.size()) {
+          ahead[prefetched++] = {argument + kPrefetchDistance, source.tensor.element_size()};
+        }
       } else if (done == 0 || !source.is_constant()) {
         source.Load({first, first + count}, argument);
       }
@@ -79,7 +85,7 @@ void Mapper::Run(Range positions, absl::Span<std::byte* const> targets, int work
       if (function_.IsComputedLast(r))
         function_.Result(registers, r) = targets[r] + done * size_of(r);
     }
-    function_.Evaluate(registers, count);
+    function_.Evaluate(registers, count, {ahead.data(), prefetched});
     for (size_t r = 0; r < targets.size(); ++r) {
       std::byte* const target = targets[r] + done * size_of(r);
       std::byte* const result = function_.Result(registers, r);

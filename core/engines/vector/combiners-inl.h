@@ -83,23 +83,23 @@ template <typename T, bool kMax>
 struct MinMax : CombinerTraits<T> {
   static constexpr bool kIsMinMax = true;
 
+  // For vectors of floats. On a tie or a NaN it gives `second`, as x86's own instructions do.
+  static HWY_INLINE auto Pick(auto first, auto second) {
+    if constexpr ((HWY_TARGET & (HWY_AVX3 | HWY_AVX2)) != 0)
+      return kMax ? hn::Max(first, second) : hn::Min(first, second);
+    return hn::IfThenElse(kMax ? hn::Gt(first, second) : hn::Lt(first, second), first, second);
+  }
+
   static HWY_INLINE auto Apply(auto a, auto b) {
     if constexpr (std::is_integral_v<decltype(a)>) {
       return kMax == (a < b) ? b : a;
     } else if constexpr (std::is_integral_v<T>) {
       return kMax ? hn::Max(a, b) : hn::Min(a, b);
     } else {
-      // On a tie or a NaN, `pick` gives its second operand, so calling it both ways gives both
-      // values. OR-ing their bits keeps a NaN a NaN, and gives -0 for the min of two zeros. For the
-      // max, the sign bits are AND-ed instead.
-      const auto pick = [](auto first, auto second) HWY_ATTR {
-        // x86's min and max instructions already give the second operand on a tie or a NaN.
-        if constexpr ((HWY_TARGET & (HWY_AVX3 | HWY_AVX2)) != 0)
-          return kMax ? hn::Max(first, second) : hn::Min(first, second);
-        return hn::IfThenElse(kMax ? hn::Gt(first, second) : hn::Lt(first, second), first, second);
-      };
-      const auto one = pick(a, b);
-      const auto other = pick(b, a);
+      // Calling Pick both ways gives both values of a tie or a NaN. OR-ing their bits keeps a NaN a
+      // NaN, and gives -0 for the min of two zeros. For the max, the sign bits are AND-ed instead.
+      const auto one = Pick(a, b);
+      const auto other = Pick(b, a);
       const auto either = hn::Or(one, other);
       if constexpr (!kMax) return either;
       return hn::Xor(either, hn::And(hn::Xor(one, other), hn::SignBit(hn::DFromV<decltype(a)>())));

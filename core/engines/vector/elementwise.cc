@@ -12,8 +12,7 @@
 #define HWY_TARGET_INCLUDE "core/engines/vector/elementwise.cc"
 #include "hwy/foreach_target.h"  // Must come before highway.h.
 #include "hwy/highway.h"
-// These must come after highway.h.
-#include "core/engines/vector/combiners-inl.h"
+// This must come after highway.h.
 #include "core/engines/vector/loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -57,11 +56,9 @@ HWY_INLINE T Divide(T a, T b) {
     const auto ratio = b.im / b.re;
     const auto scale = AddProduct(b.re, b.im, ratio);
     return {AddProduct(a.re, a.im, ratio) / scale, AddProduct(a.im, -a.re, ratio) / scale};
-  } else if constexpr (std::is_integral_v<T>) {
+  } else {
     if (b == 0) return static_cast<T>(-1);
     return std::is_signed_v<T> && b == static_cast<T>(-1) ? Negate(a) : static_cast<T>(a / b);
-  } else {
-    return a / b;
   }
 }
 
@@ -156,26 +153,6 @@ HWY_INLINE uint8_t LessEqual(T a, T b) {
   return a <= b ? 1 : 0;
 }
 
-// Applies a combiner to whole vectors. CombineLoops::fold does so too, but with more overhead.
-template <typename Op>
-void Pairwise(std::byte* result, const std::byte* const* operands, int64_t count) {
-  using T = Op::Lane;
-  T* const to = reinterpret_cast<T*>(result);
-  const T* const a = reinterpret_cast<const T*>(operands[0]);
-  const T* const b = reinterpret_cast<const T*>(operands[1]);
-  const auto apply = [=](auto d, int64_t i) HWY_ATTR {
-    hn::StoreU(Op::Apply(hn::LoadU(d, a + i), hn::LoadU(d, b + i)), d, to + i);
-  };
-  const hn::ScalableTag<T> d;
-  constexpr int64_t kLanes = hn::MaxLanes(d);
-  int64_t i = 0;
-  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
-    apply(d, i), apply(d, i + kLanes), apply(d, i + 2 * kLanes), apply(d, i + 3 * kLanes);
-  }
-  for (; i + kLanes <= count; i += kLanes) apply(d, i);
-  for (; i < count; ++i) apply(hn::CappedTag<T, 1>(), i);
-}
-
 template <typename T>
 void Choose(std::byte* result, const std::byte* const* operands, int64_t count) {
   T* const to = reinterpret_cast<T*>(result);
@@ -201,11 +178,6 @@ ElementwiseLoop IntegerLoop(Opcode op) {
 
 template <typename T>
 ElementwiseLoop FloatLoop(Opcode op) {
-  if (op == Opcode::kAdd) return Pairwise<Add<T>>;
-  if (op == Opcode::kSubtract) return Pairwise<Subtract<T>>;
-  if (op == Opcode::kMultiply) return Pairwise<Multiply<T>>;
-  if (op == Opcode::kMin) return Pairwise<MinMax<T, false>>;
-  if (op == Opcode::kMax) return Pairwise<MinMax<T, true>>;
   if (op == Opcode::kAbs) return Unary<T, Abs<T>>;
   if (op == Opcode::kSqrt) return Unary<T, Sqrt<T>>;
   if (op == Opcode::kFloor) return Unary<T, Floor<T>>;
@@ -225,7 +197,9 @@ ElementwiseLoop LoopFor(Opcode op) {
   } else if constexpr (!HalfElement<T>) {
     if (op == Opcode::kLess) return Binary<T, Less<T>>;
     if (op == Opcode::kLessEqual) return Binary<T, LessEqual<T>>;
-    if (op == Opcode::kDivide) return Binary<T, Divide<T>>;
+    if constexpr (!std::is_floating_point_v<T>) {
+      if (op == Opcode::kDivide) return Binary<T, Divide<T>>;
+    }
     if constexpr (!ComplexElement<T>) {
       if (op == Opcode::kFloorDivide) return Binary<T, FloorDivide<T>>;
       if (op == Opcode::kRemainder) return Binary<T, Remainder<T>>;

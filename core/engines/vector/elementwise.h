@@ -15,8 +15,8 @@ using ElementwiseLoop = void (*)(std::byte* result, const std::byte* const* oper
                                  int64_t count);
 
 // `dtype` is that of the last operand. Null where the instruction has no meaning, for halves (but
-// for kSelect), and for conversions, mirrored comparisons and what FindExponentialLoop gives. The
-// instructions that are combiners have a loop here only for f32 and f64.
+// for kSelect), for combiners, conversions and mirrored comparisons, and for what chain.h and
+// exponential.h cover.
 ElementwiseLoop FindElementwiseLoop(Opcode op, Dtype dtype);
 
 }  // namespace tensorops

@@ -141,7 +141,7 @@ def test_take_agrees_with_numpy(client, shape, indices, axis, mode):
         lambda t: np.dot(GRID, np.eye(4, dtype=int), t),
         lambda t: np.round(t, 1, out=t),
         lambda t: np.take(t, [2, 1, 0], 0, out=t),
-        lambda t: np.floor_divide(t, 2, t),
+        lambda t: np.gcd(t, 2, t),
     ],
 )
 def test_a_function_that_would_write_to_a_copy_is_refused(client, write):

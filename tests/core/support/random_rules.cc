@@ -86,16 +86,24 @@ class ComputationBuilder {
   }
 
   Computation Build(const Dtypes& result_dtypes) && {
-    for (int64_t i = draw_.Int(0, 6); i > 0; --i) AddRandomInstruction();
+    // Float arithmetic is joined into chains, so some computations have long runs of it.
+    const bool arithmetic = KindOf(values_[0].second) == DtypeKind::kFloat && draw_.OneIn(3);
+    for (int64_t i = draw_.Int(0, arithmetic ? 12 : 6); i > 0; --i) {
+      const Dtype dtype = draw_.From(values_).second;
+      AddInstruction(
+          arithmetic && KindOf(dtype) == DtypeKind::kFloat
+              ? draw_.Among({Opcode::kConstant, Opcode::kAdd, Opcode::kSubtract, Opcode::kMultiply,
+                             Opcode::kDivide, Opcode::kMin, Opcode::kMax})
+              : AllowedBetween(draw_, Opcode::kConstant, Opcode::kRemainder, {dtype}),
+          dtype);
+    }
     std::vector<std::string> results;
     for (const Dtype dtype : result_dtypes) results.push_back(Value(dtype));
     return {std::move(instructions_), results};
   }
 
  private:
-  void AddRandomInstruction() {
-    const Dtype dtype = draw_.From(values_).second;
-    const Opcode op = AllowedBetween(draw_, Opcode::kConstant, Opcode::kRemainder, {dtype});
+  void AddInstruction(Opcode op, Dtype dtype) {
     if (op == Opcode::kConstant) {
       Add({.op = op, .dtype = dtype, .value = RandomConstant(draw_, dtype)}, dtype);
     } else if (op == Opcode::kConvert) {
