@@ -339,7 +339,7 @@ void Function::FitLanes(int64_t elements) {
   const auto fitting = static_cast<int64_t>(std::bit_floor<uint64_t>(kFastBytes / BytesInLane()));
   // A multiple of kCacheLine keeps every register aligned.
   lanes_ = std::clamp(fitting, kFewestWorthALoop, kLanes);
-  if (elements < lanes_) lanes_ = (elements / kCacheLine + 1) * kCacheLine;
+  if (elements < lanes_) lanes_ = CeilDiv(std::max<int64_t>(elements, 1), kCacheLine) * kCacheLine;
 }
 
 absl::StatusOr<Scratch> Function::AllocateRegisters(int workers, const Context& context) const {
@@ -367,8 +367,8 @@ void Function::Evaluate(std::byte* registers, int64_t count,
   std::byte* const* const addresses = Addresses(registers);
   const int64_t loops = std::ssize(code_);
   for (int64_t i = 0; i < loops; ++i) {
-    for (size_t s = 0; loops > 1 && s < streams.size(); ++s) {
-      PrefetchElements(streams[s], Range::Part(count, i, loops));
+    for (const PrefetchStream& stream : streams) {
+      PrefetchElements(stream, Range::Part(count, i, loops));
     }
     const Code& code = code_[i];
     std::byte* const result = addresses[code.result];

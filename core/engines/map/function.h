@@ -60,8 +60,8 @@ class Function {
     return !code_.empty() && code_.back().result == results_[i];
   }
 
-  // If there are several loops, it prefetches `count` elements of each stream between them, which
-  // keeps memory busy during those that use only registers.
+  // It prefetches `count` elements of each stream, a part before each loop. That keeps memory busy
+  // during the loops that use only registers.
   void Evaluate(std::byte* registers, int64_t count,
                 absl::Span<const PrefetchStream> streams = {}) const;
 

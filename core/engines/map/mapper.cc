@@ -45,17 +45,23 @@ void Mapper::Source::Load(Range positions, std::byte* target) const {
 
 absl::StatusOr<Mapper> Mapper::Create(Function&& function, absl::Span<const Tensor> operands,
                                       int workers, const Context& context, bool streams) {
-  function.FitLanes(operands.front().element_count());
-  absl::StatusOr<Scratch> registers = function.AllocateRegisters(workers, context);
+  // Prefetches come in a burst for each register's worth, and a long burst would stall.
+  constexpr int64_t kBurstBytes = 1024;
   absl::StatusOr<Mapper> mapper(absl::in_place);
-  if (!registers.ok()) {
-    mapper = std::move(registers).status();
-    return mapper;
+  int64_t elements = operands.front().element_count();
+  for (const Tensor& operand : operands) {
+    if (!mapper->sources_.emplace_back(operand, context).is_cold) continue;
+    elements = std::min(elements, kBurstBytes / operand.element_size());
   }
-  mapper->function_ = std::move(function);
-  mapper->registers_ = *std::move(registers);
-  mapper->streams_ = streams;
-  for (const Tensor& operand : operands) mapper->sources_.emplace_back(operand, context);
+  function.FitLanes(elements);
+  absl::StatusOr<Scratch> registers = function.AllocateRegisters(workers, context);
+  if (registers.ok()) {
+    mapper->function_ = std::move(function);
+    mapper->registers_ = *std::move(registers);
+    mapper->streams_ = streams;
+  } else {
+    mapper = std::move(registers).status();
+  }
   return mapper;
 }
 

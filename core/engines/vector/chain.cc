@@ -55,7 +55,8 @@ void RunChain(absl::Span<const Link> links, std::byte* const* addresses, int64_t
   int64_t i = 0;
   // These targets have 32 vector registers, and more vectors share the cost of decoding a link.
   if constexpr ((HWY_TARGET & (HWY_AVX3 | HWY_NEON)) != 0) {
-    i = RunLinks<Full, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15>(links, addresses, i, count);
+    i = RunLinks<Full, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15>(links, addresses, i,
+                                                                             count);
   }
   i = RunLinks<Full, 0, 1, 2, 3, 4, 5, 6, 7>(links, addresses, i, count);
   i = RunLinks<Full, 0>(links, addresses, i, count);
