@@ -24,7 +24,15 @@ def test_in_place_operators_give_numpys_answers(client, name, shape):
         each *= each
         each += stored
         np.subtract(np.float32(1), each, out=each)
+        each %= np.float32(3)
+        np.clip(each, 0.25, 2.5, out=each)
+        each[each < 1] = -1
     np.testing.assert_array_equal(np.asarray(table), array, strict=True)
+
+
+def test_numpys_sum_and_mean_of_integers_are_wide(client, name):
+    table = client.create(name, np.full((10, 3), 200, "u1"))
+    assert (np.sum(table), np.mean(table)) == (6000, 200)
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
