@@ -88,7 +88,7 @@ HWY_INLINE Division<T> DivideDown(T a, T b) {
   using Wrapping = std::common_type_t<std::make_unsigned_t<T>, unsigned>;
   // Dividing by 1 instead keeps these two from trapping or overflowing.
   const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);
-  const T divisor = (b == 0) | negates ? 1 : b;
+  const T divisor = ((b == 0) | negates) ? 1 : b;
   T quotient;
   if constexpr (sizeof(T) < 8) {
     // Vectors divide only floats. With over twice the bits, rounding never reaches an integer.
@@ -96,7 +96,7 @@ HWY_INLINE Division<T> DivideDown(T a, T b) {
     quotient = static_cast<T>(std::floor(static_cast<Real>(a) / static_cast<Real>(divisor)));
   } else {
     quotient = a / divisor;
-    if constexpr (std::is_signed_v<T>) quotient -= (a % divisor != 0) & ((a ^ divisor) < 0) ? 1 : 0;
+    if constexpr (std::is_signed_v<T>) quotient -= a % divisor != 0 && (a ^ divisor) < 0 ? 1 : 0;
   }
   const auto remainder = static_cast<T>(
       static_cast<Wrapping>(a) - static_cast<Wrapping>(quotient) * static_cast<Wrapping>(divisor));

@@ -219,14 +219,13 @@ HWY_INLINE Extended<double> LogOfPower(double x, double y) {
 // Turns `power`, which is e^(y ln |x|), into x^y.
 template <typename T>
 HWY_INLINE T WithPowSpecialCases(T x, T y, T power) {
-  const T magnitude =
-      (std::abs(x) == 1) & (y == y) ? 1 : power;  // NOLINT(misc-redundant-expression)
+  const T magnitude = std::abs(x) == 1 && !std::isnan(y) ? 1 : power;
   const bool y_is_whole = std::nearbyint(y) == y;
   const bool y_is_odd = y_is_whole & (std::nearbyint(y / 2) * 2 != y);
   const T with_sign = std::copysign(magnitude, y_is_odd ? x : T{1});
   const bool is_complex = (x < 0) & (x > -Format<T>::kInfinity) & !y_is_whole;
   const T result = is_complex ? Format<T>::kNan : with_sign;
-  return (x == 1) | (y == 0) ? 1 : result;
+  return ((x == 1) | (y == 0)) ? 1 : result;
 }
 
 constexpr int64_t kPowBlock = 128;
@@ -273,7 +272,7 @@ void IntegerPow(std::byte* result, const std::byte* const* operands, int64_t cou
       // Only 1 and -1 have whole reciprocals, and their powers depend on the exponent's last bit.
       const bool inverts = std::cmp_less(y[i], 0);
       exponents[i] = inverts ? y[i] & 1 : y[i];
-      powers[i] = inverts & (x[i] != 1) & (x[i] != static_cast<T>(-1)) ? 0 : 1;
+      powers[i] = (inverts & (x[i] != 1) & (x[i] != static_cast<T>(-1))) ? 0 : 1;
       bits_left |= exponents[i];
     }
     for (; bits_left != 0; bits_left >>= 1) {
