@@ -139,11 +139,6 @@ class StepBuilder {
     for (size_t i = 0; copies && i < operands_.size(); ++i) {
       step_.add_results(operands_.size() == 1 ? "result" : absl::StrCat("result", i));
     }
-    // The protocol would take a missing size for 0, and drop every row.
-    const auto size = arguments.fields.find("size");
-    if (step_.has_resize() && (size == arguments.fields.end() || size->second.empty())) {
-      return InvalidArgument("resize needs a size");
-    }
     RETURN_IF_ERROR(AddDefaults(arguments));
     return std::move(request_);
   }

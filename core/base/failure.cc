@@ -64,7 +64,7 @@ absl::Status WithFailure(absl::Status status, const Failure& failure) {
                              failure.server_time.transform(absl::ToUnixMicros).value_or(0),
                              failure.applied_version};
   const std::string bytes(reinterpret_cast<const char*>(&packed), sizeof(packed));
-  status.SetPayload(kFailureKey, absl::Cord(bytes + failure.request_id));
+  status.SetPayload(kFailureKey, absl::Cord(absl::string_view(bytes + failure.request_id)));
   return status;
 }
 

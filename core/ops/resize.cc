@@ -6,8 +6,10 @@ namespace tensorops {
 
 absl::Status Resize::Apply(Frame& frame) const {
   REQUIRE(frame[operand].rank() > 0, "the operand is a scalar, which has no rows");
-  REQUIRE(size >= 0, "size is ", size, ", but must not be negative");
-  return ResizeDestination(frame, size, {});
+  // Taking a missing size for 0 would drop every row.
+  REQUIRE(size, "size is not given");
+  REQUIRE(*size >= 0, "size is ", *size, ", but must not be negative");
+  return ResizeDestination(frame, *size, {});
 }
 
 }  // namespace tensorops

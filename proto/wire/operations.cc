@@ -81,6 +81,10 @@ class FieldDecoder {
     status_.Update(Decode(reflection_.GetMessage(message_, field_), value.emplace()));
   }
 
+  void Read(std::optional<int64_t>& value) {
+    if (reflection_.HasField(message_, field_)) Read(value.emplace());
+  }
+
   void Read(std::optional<Computation>& value) {
     if (!reflection_.HasField(message_, field_)) return;
     absl::StatusOr<Computation> computation = DecodeComputation(

@@ -181,6 +181,7 @@ TEST(RefusalTest, OnlyRowsOfTheOperandsTypeAreAppended) {
 TEST(RefusalTest, ResizeNeedsRowsAndASizeThatCanBeStored) {
   ExpectRefused(Resize{"f32[]", 1}, "scalar");
   ExpectRefused(Resize{"f32[2]", -1}, "negative");
+  ExpectRefused(Resize{"f32[2]"}, "size is not given");
   ExpectRefused(Resize{"f32[2,3]", INT64_MAX}, "64 bits");
 }
 

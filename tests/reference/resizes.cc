@@ -15,7 +15,7 @@ Results Evaluate(const Append& op, const Values& values) {
 
 Results Evaluate(const Resize& op, const Values& values) {
   Array result = values.at(op.operand);
-  result.shape[0] = op.size;
+  result.shape[0] = op.size.value();
   result.values.resize(ElementCount(result.shape), Zero(result.dtype));
   return One(std::move(result));
 }

@@ -56,9 +56,6 @@ class Operation:
             raise TypeError(f"{self.name}() got too many arguments, or one of them twice")
         if "dimension_numbers" in fields:
             add_dimension_numbers(self.known, fields)
-        if self.name == "resize" and fields.get("size") is None:
-            # The protocol would take a missing size for 0, and drop every row.
-            raise TypeError("resize() needs a size")
         for field in self._defaulted:
             _add_default(field, fields)
 

@@ -39,7 +39,7 @@ def test_a_repeated_append_gets_its_first_answer(cli, table):
         (2, "append", [], "rows"),
         (2, "resize", [-1], "negative"),
         (2, "resize", ["1.5"], "not a valid"),
-        (2, "resize", [], "needs a size"),
+        (2, "resize", [], "size is not given"),
         (2, "resize", [1, "--size", 2], "excludes"),
         (2, "attrs", ["a=1", "model=v2"], "quotes"),
         (2, "attrs", ["loss=NaN"], "not JSON"),
