@@ -1,6 +1,7 @@
 """What a restart keeps, and what it refuses."""
 
 import contextlib
+import functools
 import os
 import random
 import resource
@@ -250,6 +251,20 @@ def test_a_write_that_does_not_fit_the_disk_changes_nothing(server, write):
     assert not client.execute(**write).replayed
 
 
+def once_there_is_room(write):
+    """A checkpoint can take the space that a delete has freed, until it has freed the log."""
+
+    def fits():
+        try:
+            write()
+        except Refused as error:
+            assert (error.cause, error.outcome) == ("CAUSE_DISK_FULL", "OUTCOME_NOT_APPLIED")
+            return False
+        return True
+
+    eventually(fits)
+
+
 def test_a_full_disk_still_serves_reads_and_deletes(start, small_disk):
     server = start(prefix=small_disk)
     client, rows = server.client(), np.ones((16, 128), "i8")
@@ -266,7 +281,7 @@ def test_a_full_disk_still_serves_reads_and_deletes(start, small_disk):
     client = server.start().client()
     np.testing.assert_array_equal(client.download("@t"), rows * written)
     client.delete("@spare")
-    client.execute(**add("@t", range(16), 1))
+    once_there_is_room(lambda: client.execute(**add("@t", range(16), 1)))
     np.testing.assert_array_equal(client.download("@t"), rows * (written + 1))
 
 
@@ -287,7 +302,7 @@ def test_deletes_free_space_however_often_another_program_takes_it(start, small_
                 server.start().client().execute(**add("@c", [0], 1))
         fill_disk()
         server.client().delete(name)
-        server.client().execute(**add("@c", [1], 1))
+        once_there_is_room(lambda: server.client().execute(**add("@c", [1], 1)))
     assert server.client().download("@c")[1] == 3
 
 
@@ -309,12 +324,6 @@ def test_a_snapshot_can_be_deleted_after_other_deletes_have_used_their_reserve(s
         for name in names:
             client.delete(name)
     change(delete_snapshot={"name": "s"})
-
-    def delete_the_rest():
-        with contextlib.suppress(Refused):  # Until checkpoints have freed the log.
-            for name in client.names():
-                client.delete(name)
-        return not client.names()
-
-    eventually(delete_the_rest)
-    client.upload("@new", np.ones(1 << 14))
+    for name in client.names():
+        once_there_is_room(functools.partial(client.delete, name))
+    once_there_is_room(lambda: client.upload("@new", np.ones(1 << 14)))

@@ -45,7 +45,7 @@ def test_a_copy_can_grow_while_the_tensor_stays(client, name):
         (tensorops.InvalidArgumentError, lambda t: t.resize(-1)),
         (tensorops.ResourceExhaustedError, lambda t: t.resize(2**50)),
         (ValueError, lambda t: t.resize()),
-        (TypeError, lambda t: t.resize(None)),
+        (ValueError, lambda t: t.resize(None)),
         (TypeError, lambda t: t.resize(1.5)),
         (TypeError, lambda t: t.resize((3, 2))),
     ],
