@@ -146,7 +146,14 @@ absl::StatusOr<bool> Checkpointer::Step(bool is_idle) {
     return true;
   }
   if (is_due || !to_compact.empty()) {
-    const auto write = [&] { return WriteBatch(is_due ? plan.batch : to_compact, plan.pace); };
+    const auto write = [&] {
+      // Where the whole batch does not fit, its oldest part may, and so free the start of the log.
+      for (std::vector<Inventory::Candidate> batch = is_due ? plan.batch : to_compact;;
+           batch.resize(batch.size() / 2)) {
+        absl::Status status = WriteBatch(batch, plan.pace);
+        if (!absl::IsResourceExhausted(status) || batch.size() == 1) return status;
+      }
+    };
     const absl::Status status = WithReserveIfFull(disk_.checkpoint_reserve, write);
     // On a full disk, each batch needs the space of the one that it replaces.
     RETURN_IF_ERROR(absl::IsResourceExhausted(status) && freeable > 0 ? Reclaim() : status);

@@ -7,6 +7,11 @@ namespace tensorops::server {
 absl::Status Reserve::Hold(int64_t size) {
   const absl::MutexLock lock(&mutex_);
   wanted_ = size;
+  if (held_ > 2 * wanted_) {
+    ASSIGN_OR_RETURN(const auto file, files_.Open(path_, FileSystem::Mode::kWrite));
+    RETURN_IF_ERROR(file->Truncate(wanted_));
+    held_ = wanted_;
+  }
   return Grow();
 }
 

@@ -16,7 +16,8 @@ class Reserve {
  public:
   Reserve(FileSystem& files, Path path) : files_(files), path_(std::move(path)) {}
 
-  // Makes it at least this large. After a failure, it holds as much as there was room for.
+  // Makes it from one to two times this large. After a failure, it holds as much as there was room
+  // for.
   absl::Status Hold(int64_t size);
 
   // Gives the space to `work`, and then takes back what it can. Hold waits meanwhile, so writers

@@ -324,6 +324,7 @@ def test_a_snapshot_can_be_deleted_after_other_deletes_have_used_their_reserve(s
         for name in names:
             client.delete(name)
     change(delete_snapshot={"name": "s"})
-    for name in client.names():
-        once_there_is_room(functools.partial(client.delete, name))
+    while page := client.names():
+        for name in page:
+            once_there_is_room(functools.partial(client.delete, name))
     once_there_is_room(lambda: client.upload("@new", np.ones(1 << 14)))
