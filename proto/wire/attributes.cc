@@ -19,7 +19,7 @@ absl::StatusOr<Attributes> DecodeAttributes(const AttributeMap& map) {
     if (nlohmann::json::accept(value) && !value.contains('\0') && !value.starts_with("\xef"))
       continue;
     return InvalidArgument("the attribute ", Quoted(key), " is ", Quoted(value),
-                           ", which is not JSON");
+                           ", which is not JSON, or has a number past the range of f64");
   }
   return attributes;
 }

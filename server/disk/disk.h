@@ -59,7 +59,7 @@ class Disk {
   // As of the log's end, which may not be durable yet.
   std::vector<SnapshotListing> ListSnapshots();
 
-  // The heap that the records of a snapshot of this prefix would take.
+  // The heap that the records of a snapshot of this prefix would take: 0 if it has no tensor.
   int64_t SnapshotHeapBytes(const Name& prefix);
 
   // Writes extents that no record refers to yet, as WritePacked does.

@@ -58,6 +58,11 @@ class CatalogChanger {
         StoredTensor& stored = changes.emplace_back(name, StoredTensor()).second;
         if (source == nullptr) continue;
         stored = {transaction.Find(*source).storage, version++};
+        if (transaction.Find(name).durable() && !stored.durable()) {
+          return InvalidArgument(Quoted(*source), " is ephemeral, so ", Quoted(name),
+                                 " would be gone after a restart; copy it to a durable tensor "
+                                 "first, or rename in two calls");
+        }
         if (name.size() <= source->size()) continue;
         // A longer name takes more memory.
         ASSIGN_OR_RETURN(const auto charged, Storage::For(name, {}, store_.pool));
@@ -88,8 +93,13 @@ class CatalogChanger {
     LockTable::Locks locks(store_.snapshot_locks, {}, locked);
     RETURN_IF_ERROR(locks.Acquire(caller_));
     RETURN_IF_ERROR(CheckRoomFor(create.name));
-    ASSIGN_OR_RETURN(Reservation memory,
-                     store_.pool.Reserve(store_.disk->SnapshotHeapBytes(create.prefix)));
+    const int64_t heap_bytes = store_.disk->SnapshotHeapBytes(create.prefix);
+    if (heap_bytes == 0 && create.prefix != "@") {
+      return absl::NotFoundError(absl::StrCat("no durable tensor's name starts with ",
+                                              Quoted(create.prefix),
+                                              ", so there is nothing to keep"));
+    }
+    ASSIGN_OR_RETURN(Reservation memory, store_.pool.Reserve(heap_bytes));
     RETURN_IF_ERROR(
         LogOnly(SnapshotEntry{create.name, create.prefix, absl::ToUnixMicros(absl::Now())}));
     const absl::MutexLock lock(&store_.snapshot_memory_mutex);

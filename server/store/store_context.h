@@ -61,6 +61,9 @@ absl::StatusOr<std::shared_ptr<void>> BeginTransfer(std::atomic<int>& under_way,
 const StoredNames& NamesToLock(const StoredNames& names, const Versions& if_versions,
                                StoredNames& widened);
 
+const StoredNames& NamesToLock(StoredNames&& names, const Versions& if_versions,
+                               StoredNames& widened) = delete;
+
 absl::Status NoSuchTensor(const Name& name);
 
 // One try at running a request.

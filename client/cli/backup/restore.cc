@@ -17,10 +17,10 @@
 namespace tensorops::cli {
 namespace {
 
-// The server's versions of at least those `tensors` that it has. They must be sorted by name.
-absl::StatusOr<std::map<Name, Version>> StoredVersions(client::Client& server,
-                                                       const std::vector<Listing>& tensors,
-                                                       const GlobalArguments& global) {
+// What the server says of at least those `tensors` that it has. They must be sorted by name.
+absl::StatusOr<std::map<Name, v1::StoredTensor>> FindStored(client::Client& server,
+                                                            const std::vector<Listing>& tensors,
+                                                            const GlobalArguments& global) {
   Name prefix;
   if (!tensors.empty()) {
     const Name& first = tensors.front().name;
@@ -28,16 +28,28 @@ absl::StatusOr<std::map<Name, Version>> StoredVersions(client::Client& server,
     prefix = first.substr(0, CharacterStart(first, shared));
   }
   ASSIGN_OR_RETURN(const auto listed, server.List(prefix, CallOptionsOf(global)));
-  std::map<Name, Version> versions;
-  for (const v1::StoredTensor& tensor : listed) versions[tensor.name()] = tensor.version();
-  return versions;
+  std::map<Name, v1::StoredTensor> stored;
+  for (const v1::StoredTensor& tensor : listed) stored[tensor.name()] = tensor;
+  return stored;
 }
 
 absl::Status CheckNoneIsStored(client::Client& server, const std::vector<Listing>& tensors,
                                const GlobalArguments& global) {
-  ASSIGN_OR_RETURN(const auto stored, StoredVersions(server, tensors, global));
+  ASSIGN_OR_RETURN(const auto stored, FindStored(server, tensors, global));
   for (const Listing& tensor : tensors) {
     if (stored.contains(tensor.name)) return absl::AlreadyExistsError(NeedsOverwrite(tensor.name));
+  }
+  return absl::OkStatus();
+}
+
+// A name that is durable now must not be gone after the next restart.
+absl::Status KeepDurableNamesDurable(client::Client& server, std::vector<Listing>& tensors,
+                                     const GlobalArguments& global) {
+  if (std::ranges::none_of(tensors, &Listing::ephemeral)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto stored, FindStored(server, tensors, global));
+  for (Listing& tensor : tensors) {
+    if (const auto found = stored.find(tensor.name); found != stored.end())
+      tensor.ephemeral &= found->second.ephemeral();
   }
   return absl::OkStatus();
 }
@@ -57,12 +69,13 @@ absl::Status ImportAll(client::Client& server, BackupChain& backup, client::Impo
 absl::Status ReportImported(client::Client& server, const std::vector<Listing>& tensors,
                             const GlobalArguments& global) {
   // An import's answer has no versions, and only JSON shows them.
-  std::map<Name, Version> versions;
+  std::map<Name, v1::StoredTensor> stored;
   if (global.json) {
-    ASSIGN_OR_RETURN(versions, StoredVersions(server, tensors, global));
+    ASSIGN_OR_RETURN(stored, FindStored(server, tensors, global));
   }
   Report report(global.json);
-  for (const Listing& tensor : tensors) report.Add(tensor.name, tensor.type, versions[tensor.name]);
+  for (const Listing& tensor : tensors)
+    report.Add(tensor.name, tensor.type, stored[tensor.name].version());
   report.Finish();
   return absl::OkStatus();
 }
@@ -112,7 +125,8 @@ absl::Status Restore(const GlobalArguments& global, const RestoreArguments& argu
     for (Listing& tensor : request.tensors) tensor.attributes.clear();
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<client::Client> server, Connect(global));
-  if (!arguments.overwrite) RETURN_IF_ERROR(CheckNoneIsStored(*server, request.tensors, global));
+  RETURN_IF_ERROR(arguments.overwrite ? KeepDurableNamesDurable(*server, request.tensors, global)
+                                      : CheckNoneIsStored(*server, request.tensors, global));
   RETURN_IF_ERROR(backup->Verify());
   const absl::Status status = ImportAll(*server, *backup, request, global);
   if (absl::IsUnimplemented(status)) return UploadOneByOne(*server, *backup, request, global);

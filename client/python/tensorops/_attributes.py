@@ -10,6 +10,8 @@ from ._access import TensorAccess
 from ._aio import run_async
 from ._schema import Fields
 
+_REQUEST_OPTIONS = ("if_version", "if_versions", "request_id", "timeout")
+
 
 def _as_plain(value: Any) -> Any:
     """The same value in the json module's own types."""
@@ -54,6 +56,11 @@ class AttributeWriter:
         self._apply({"remove": [_checked_key(key)]})
 
     def update(self, other: Any = (), /, **values: Any) -> None:
+        if option := next((name for name in _REQUEST_OPTIONS if name in values), None):
+            raise TypeError(
+                f"update() takes no {option}: give it to client.batch(), and use batch.attrs(). "
+                "To set an attribute of that name, pass a dict"
+            )
         if changed := _as_dict(other) | values:
             self._apply({"set": _encode(changed)})
 
@@ -78,6 +85,23 @@ class Attributes(AttributeWriter, MutableMapping[str, Any]):
 
     def __getitem__(self, key: str) -> Any:
         return json.loads(self._texts()[key])
+
+    # Mapping's own forms of these would take a missing tensor, also a KeyError, for a missing key.
+    def __contains__(self, key: object) -> bool:
+        return key in self._texts()
+
+    def get(self, key: str, default: Any = None) -> Any:
+        text = self._texts().get(key)
+        return default if text is None else json.loads(text)
+
+    def pop(self, key: str, *default: Any) -> Any:
+        text = self._texts().get(key)
+        if text is None and not default:
+            raise KeyError(key)
+        if text is None:
+            return default[0]
+        super().__delitem__(key)
+        return json.loads(text)
 
     def __delitem__(self, key: str) -> None:
         if key not in self:

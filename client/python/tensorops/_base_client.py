@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from . import _native
@@ -15,11 +15,19 @@ from ._operations import Operations
 from ._outs import requiring_free_names
 from ._schema import Fields, Operation
 from ._steps import Step, pop_request_options, stored_name
-from .errors import Error, NotFoundError, from_status, leave_unsettled
+from .errors import Error, InvalidArgumentError, NotFoundError, from_status, leave_unsettled
 
 Out = str | TensorDescription
 # The outputs, the versions, and the first new row of each append step.
 Reply = tuple[list[Array], dict[str, int], list[int]]
+
+
+def _stored_names_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and value.startswith("@"):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _stored_names_in(item)
 
 
 def _report_grpcio_before_fork() -> None:
@@ -92,7 +100,14 @@ class BaseClient(Operations[Array]):
 
     def _send(self, message: Fields, inputs: dict[str, Array], has_outputs: bool) -> Reply:
         timeout = self._pop_timeout(message)
-        outputs, versions, first_rows, replayed = self._connect().execute(message, inputs, timeout)
+        try:
+            reply = self._connect().execute(message, inputs, timeout)
+        except InvalidArgumentError:
+            # The request may have been made for a dtype that another process has since replaced.
+            for name in _stored_names_in(message):
+                changes_of(self.address, name).note_replacement()
+            raise
+        outputs, versions, first_rows, replayed = reply
         if replayed and has_outputs:
             raise from_status(
                 "ABORTED",

@@ -92,6 +92,12 @@ class CatalogClient(BaseClient):
         """Opens a stored tensor."""
         return StoredTensor(self, stored_name(name)).refresh()
 
+    def __setitem__(self, name: str, tensor: StoredTensor) -> None:
+        """Python calls this after `client[name] += x`, which has done its work by then."""
+        is_handle = isinstance(tensor, StoredTensor) and tensor._client is self
+        if not is_handle or tensor._name != stored_name(name):
+            raise TypeError(f"to store a tensor, use create({name!r}, array, overwrite=True)")
+
     def __contains__(self, name: str) -> bool:
         return self._exists(stored_name(name))
 

@@ -171,6 +171,13 @@ class _Trace:
         )
         return Symbol(self, name, dtype)
 
+    def require_dtype(self, argument: Symbol) -> None:
+        """Has the server refuse the function if a tensor's dtype is no longer the one traced."""
+        uses = (each["op"] for each in self.instructions if argument._name in each["operands"])
+        if all(op == "CONVERT" for op in uses):
+            zero = self.value(np.zeros((), argument.dtype)[()], argument.dtype)
+            self.emit("EQUAL", [argument, zero], _BOOL)
+
     def value(self, value: Any, dtype: Dtype) -> Symbol:
         if isinstance(value, Symbol):
             return value if value.dtype == dtype else self.emit("convert", [value], dtype)
@@ -270,13 +277,16 @@ def trace_map(
     With `in_place`, each result is converted to the dtype of the tensor that it will replace.
     """
     trace = _Trace()
-    returned = function(*(Symbol(trace, f"x{i}", dtype) for i, dtype in enumerate(dtypes)))
+    arguments = [Symbol(trace, f"x{i}", dtype) for i, dtype in enumerate(dtypes)]
+    returned = function(*arguments)
     is_tuple = isinstance(returned, tuple | list)
     targets = dict(enumerate(dtypes)) if in_place else {}
     names = [
         trace.result_name(result, targets.get(i), "the function")
         for i, result in enumerate(returned if is_tuple else [returned])
     ]
+    for argument in arguments:
+        trace.require_dtype(argument)
     return {"instructions": trace.instructions, "results": names}, is_tuple
 
 

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -173,7 +174,9 @@ class Function::Compiler {
       const std::string_view digits = name.substr(prefixes_[p].size());
       const char* const end = digits.data() + digits.size();
       uint32_t tensor = 0;
-      if (std::from_chars(digits.data(), end, tensor) != std::from_chars_result{end}) continue;
+      if (std::from_chars(std::to_address(digits.begin()), end, tensor) !=
+          std::from_chars_result{end})
+        continue;
       const size_t argument = tensor * prefixes_.size() + p;
       if (argument < argument_count_ && (digits[0] != '0' || digits.size() == 1)) return argument;
     }

@@ -298,3 +298,11 @@ def test_the_pages_examples_run(client, tmp_path):
     script = blocks_of(page, "python")[0] + "np.save('read.npy', table)"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert np.array_equal(np.load(tmp_path / "read.npy")[8:], client["team/emb"][8:])
+
+
+def test_a_restore_leaves_a_durable_name_durable(cli, client):
+    client.create("weights", [1], ephemeral=True)
+    cli("backup", "saved")
+    client.create("weights", [2], overwrite=True)
+    cli("restore", "saved", "--overwrite")
+    assert (client["weights"].tolist(), client["weights"].ephemeral) == ([1], False)

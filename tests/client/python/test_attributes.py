@@ -103,3 +103,18 @@ def test_asyncio_reads_and_changes_them(tensor):
         return seen
 
     assert (asyncio.run(main()), tensor.attrs) == ((1, 2, {"a": 1, "c": 3}), {})
+
+
+def test_a_missing_tensor_is_not_taken_for_a_missing_key(client, tensor):
+    assert (tensor.attrs.get("step", 0), tensor.attrs.pop("step", 1)) == (0, 1)
+    client.delete(tensor)
+    for use in (lambda a: a.get("step", 0), lambda a: "step" in a, lambda a: a.pop("step", 0)):
+        with pytest.raises(tensorops.NotFoundError):
+            use(tensor.attrs)
+
+
+def test_a_requests_option_is_not_stored_as_an_attribute(tensor):
+    with pytest.raises(TypeError, match="batch"):
+        tensor.attrs.update(step=1, if_versions={tensor: 1})
+    tensor.attrs.update({"timeout": 3})
+    assert tensor.attrs.asdict() == {"timeout": 3}
