@@ -23,6 +23,9 @@ namespace {
 // that it can wait for memory and run again.
 constexpr int64_t kMostUnplannedInputBytes = 1 << 20;
 
+// Applying and logging a durable write this large would hold up the small requests behind it.
+constexpr int64_t kLeastLongWriteBytes = 128 << 10;
+
 // What is known of a write's id while its inputs arrive. It is the Admission's `id_state`.
 struct AdmittedId {
   std::optional<AppliedWrite> original;
@@ -291,8 +294,10 @@ absl::StatusOr<Reply> Store::RunWithMemory(Request& request, Admission& admissio
   const Names& written = request.stored.written;
   if (!written.empty()) {
     const StoredTensor first = store_.catalog.Find(written.front());
-    if (first ? first.durable() : !request.options.ephemeral)
+    if (first ? first.durable() : !request.options.ephemeral) {
+      if (caller.held_bytes >= kLeastLongWriteBytes) caller.will_block();
       RETURN_IF_ERROR(store_.disk->AwaitRoom(caller));
+    }
   }
   StoredNames widened;
   const StoredNames& names = NamesToLock(request.stored, request.options.if_versions, widened);
