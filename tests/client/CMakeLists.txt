@@ -17,6 +17,6 @@ if(TENSOROPS_SANITIZE MATCHES address)
                     OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
     string(APPEND preload "${path} ")
   endforeach()
-  set_property(TEST python_test shards_test APPEND PROPERTY ENVIRONMENT "LD_PRELOAD=${preload}"
-                                                ASAN_OPTIONS=detect_leaks=0)
+  set_property(TEST cli_test python_test shards_test APPEND
+               PROPERTY ENVIRONMENT "LD_PRELOAD=${preload}" ASAN_OPTIONS=detect_leaks=0)
 endif()

@@ -9,3 +9,16 @@ def eventually(condition: Callable[[], object]) -> None:
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
+
+
+def await_reconnection(call: Callable[[], object]) -> None:
+    """gRPC may give a cut connection one more call, which a client without retries then loses."""
+
+    def is_answered() -> bool:
+        try:
+            call()
+        except ConnectionError:
+            return False
+        return True
+
+    eventually(is_answered)

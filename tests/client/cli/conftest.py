@@ -7,6 +7,10 @@ import pytest
 
 from support.server import binary
 
+# A sanitized build sets these for this interpreter. Its programs are still checked for leaks.
+for variable in "LD_PRELOAD", "ASAN_OPTIONS":
+    os.environ.pop(variable, None)
+
 
 class Cli:
     """Runs the CLI in a scratch folder. An argument that is not a string is written as JSON."""

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tensorops
+from support.waiting import await_reconnection
 
 ROWS = np.arange(12, dtype="f4").reshape(6, 2)
 
@@ -77,11 +78,13 @@ def test_a_retried_append_gets_its_first_answer(client, elsewhere, proxy, name):
 
 def test_an_unknown_write_is_settled_after_the_tensor_has_grown(client, proxy, name):
     tensor = client.create(name, [0])
-    behind_proxy = tensorops.connect(proxy.address, retry_time=0)[name]
+    through_proxy = tensorops.connect(proxy.address, retry_time=0)
+    behind_proxy = through_proxy[name]
     proxy.cut_once(lambda _: tensor[0] == 1)
     with pytest.raises(ConnectionError) as caught:
         behind_proxy.write(-1, 1, combiner="add")
     tensor.append([0])
+    await_reconnection(through_proxy.info)
     assert len(behind_proxy) == 2
     behind_proxy.write(-1, 1, combiner="add", request_id=caught.value.request_id)
     assert tensor.tolist() == [1, 0]

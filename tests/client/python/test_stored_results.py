@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tensorops
+from support.waiting import await_reconnection
 
 
 def called(client, values, out, **options):
@@ -124,10 +125,12 @@ def test_every_handle_follows_this_process_overwrite(client, name, store, by_han
 
 
 def test_a_handle_follows_an_overwrite_whose_answer_is_lost(proxy, client, name):
-    tensor = tensorops.connect(proxy.address, retry_time=0).create(name, [1, 2])
+    behind_proxy = tensorops.connect(proxy.address, retry_time=0)
+    tensor = behind_proxy.create(name, [1, 2])
     proxy.cut_once(lambda _: client[name].shape == (3,))
     with pytest.raises(ConnectionError):
         tensor.pad(edge_padding_high=[1], out=tensor, overwrite=True)
+    await_reconnection(behind_proxy.info)
     assert len(tensor) == 3
 
 
