@@ -182,8 +182,9 @@ class PowerCuts {
       // Other threads' calls let the writer go on, so the count must be of the disk's own moment.
       const std::scoped_lock lock(mutex);
       CrashPoint point{absl::StrCat("before the ", call.action, " of ", call.path.string())};
+      // A large read waits for the write that this thread is making, and so sees nothing.
       if (reader != nullptr && std::this_thread::get_id() == writer)
-        point.seen = reader.load()->ReadAll();
+        point.seen = reader.load()->ReadAllWithin(absl::Milliseconds(100));
       do {
         point.acknowledged = workload_.acknowledged();
         point.disk = disk.AfterKill();

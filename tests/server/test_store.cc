@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "server/base/log.h"
 
@@ -98,32 +99,34 @@ TestStore::~TestStore() {
   EXPECT_EQ(pool_.used(), 0);
 }
 
-absl::StatusOr<Reply> TestStore::Run(Request request) {
+absl::StatusOr<Reply> TestStore::Run(Request request, const Caller& caller) {
   if (request.program.steps.empty() && request.program.attributes.empty() &&
       request.stored.written.size() == 1) {
     return store_->Delete(request.stored.written.front(), request.options, request.fingerprint, {});
   }
   request.stored = StoredNamesOf(request.program);
   ASSIGN_OR_RETURN(Admission admission, store_->Admit(request, {}, 0, {}));
-  return store_->Execute(std::move(request), std::move(admission), {});
+  return store_->Execute(std::move(request), std::move(admission), caller);
 }
 
-absl::StatusOr<Contents> TestStore::Read(const Names& names) {
+absl::StatusOr<Contents> TestStore::Read(const Names& names, const Caller& caller) {
   Contents contents;
   if (names.empty()) return contents;
-  ASSIGN_OR_RETURN(const Reply reply, Run({.program = {.outputs = names}}));
+  ASSIGN_OR_RETURN(const Reply reply, Run({.program = {.outputs = names}}, caller));
   for (size_t i = 0; i < names.size(); ++i) contents[names[i]].values = ValuesOf(reply, i);
   for (const auto& [name, version] : reply.versions) contents[name].version = version;
   return contents;
 }
 
-Contents TestStore::ReadAll() {
+std::optional<Contents> TestStore::ReadAllWithin(absl::Duration timeout) {
+  const Caller caller{.deadline = absl::Now() + timeout};
   // Another thread may change the tensors between the listing and the read.
   for (;;) {
     const std::vector<Listing> listed = store_->List("@", "", 1000, {}).value();
     absl::StatusOr<Contents> contents =
-        Read(std::ranges::to<Names>(listed | std::views::transform(&Listing::name)));
+        Read(std::ranges::to<Names>(listed | std::views::transform(&Listing::name)), caller);
     if (absl::IsNotFound(contents.status())) continue;
+    if (absl::IsDeadlineExceeded(contents.status())) return std::nullopt;
     bool is_current = true;
     for (const Listing& tensor : listed) {
       StoredValues& stored = contents.value().at(tensor.name);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "server/store/store.h"
@@ -71,7 +72,7 @@ class TestStore {
   MemoryPool& pool() { return pool_; }
 
   // A request with no step and one written name is a delete.
-  absl::StatusOr<Reply> Run(Request request);
+  absl::StatusOr<Reply> Run(Request request, const Caller& caller = {});
   absl::Status Delete(const Name& name) { return store_->Delete(name, {}, 0, {}).status(); }
 
   absl::Status Change(const CatalogChange& change) {
@@ -83,8 +84,9 @@ class TestStore {
   Contents Export();
 
   // The tensors in one request, and so at one instant. Only ReadAll gives their attributes.
-  absl::StatusOr<Contents> Read(const Names& names);
-  Contents ReadAll();
+  absl::StatusOr<Contents> Read(const Names& names, const Caller& caller = {});
+  Contents ReadAll() { return ReadAllWithin(absl::InfiniteDuration()).value(); }
+  std::optional<Contents> ReadAllWithin(absl::Duration timeout);
 
  private:
   MemoryPool pool_{kMemoryLimit};
