@@ -25,4 +25,7 @@ if(TENSOROPS_PRIVATE_LIBSTDCXX)
   file(MAKE_DIRECTORY ${folder})
   file(CREATE_LINK ${TENSOROPS_PRIVATE_LIBSTDCXX} ${folder}/libstdc++.so.6 SYMBOLIC)
   list(APPEND CMAKE_BUILD_RPATH ${folder})
+  # The system's libgcc_s is as old, and lacks the bfloat16 routines that std::format uses.
+  # libgcc.a has all the arithmetic and no unwinder, so the process still shares one.
+  string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lgcc")
 endif()

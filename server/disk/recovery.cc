@@ -69,6 +69,9 @@ class Replay {
   absl::Status ReadManifest() {
     const Path path = folder_.manifest_path();
     RETURN_IF_ERROR(ReadEntryFile(folder_.files(), path, 0, [&](const Entry& entry) {
+      if (const auto* const snapshot = std::get_if<SnapshotEntry>(&entry);
+          snapshot != nullptr && snapshot->position > manifest_.position)
+        return Damaged(path, "a snapshot in it is newer than it is");
       if (manifest_.extent_bytes > 0) return TakeEntry(entry, {}, path);
       const auto* const first = std::get_if<ManifestEntry>(&entry);
       if (first == nullptr || !IsSound(*first)) return Damaged(path, "its first entry is wrong");

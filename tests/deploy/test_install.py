@@ -29,3 +29,7 @@ def test_installed_programs_load_the_libstdcxx_that_they_were_built_with(tmp_pat
         if libstdcxx_of(BUILD / program).is_relative_to(BUILD):
             assert libstdcxx_of(tmp_path / program).is_relative_to(tmp_path)
             assert (tmp_path / "share/doc/tensorops/libstdc++.copyright").is_file()
+            # The system's libgcc_s may be old, so it supplies only the unwinder.
+            symbols = run("objdump", "--dynamic-syms", tmp_path / program)
+            from_libgcc = re.findall(r"\(GCC_[\d.]+\) +(\w+)", symbols)
+            assert {name.split("_")[1] for name in from_libgcc} == {"Unwind"}

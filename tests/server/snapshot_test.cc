@@ -8,6 +8,7 @@
 
 #include "absl/time/clock.h"
 #include "core/base/status.h"
+#include "server/disk/manifest.h"
 #include "tests/server/simulated_disk.h"
 #include "tests/server/test_store.h"
 
@@ -181,6 +182,17 @@ TEST_F(SnapshotTest, AnExportWorksOnAFullDiskAndAfterTheLogHasFailed) {
   EXPECT_TRUE(store_->Export() == store_->ReadAll());
   EXPECT_FALSE(store_->Run(AddOne({"@t"}, {2})).ok());
   EXPECT_TRUE(store_->Export() == store_->ReadAll());
+}
+
+TEST_F(SnapshotTest, OneThatNeedsRecordsPastTheLogsEndIsDamage) {
+  store_ = nullptr;
+  const ManifestEntry first = FirstManifestEntry(SmallOptions(disk_).disk.tuning);
+  const SnapshotEntry snapshot{"s", "@", 0, first.position + 8, first.position};
+  WriteManifest(*Folder::Open(SimulatedFolder(), disk_).value(), first, [&](EntryVisitor visit) {
+    return visit(snapshot);
+  }).value();
+  const absl::Status status = TestStore::Open(SmallOptions(disk_)).status();
+  EXPECT_TRUE(status.ToString().contains("a snapshot in it is newer")) << status;
 }
 
 TEST_F(SnapshotTest, TheirNumberIsLimited) {
