@@ -165,17 +165,24 @@ void FuzzFolder(Bytes choices) {
   maker.Damage(disk);
 
   const auto before = disk.Files();
+  const auto verify = [&] -> absl::StatusOr<Recovered> {
+    ASSIGN_OR_RETURN(const auto folder, Folder::Open(path, disk));
+    return Verify(*folder);
+  };
+  const bool was_whole = verify().ok();
   MemoryPool pool(8 << 20);
   auto store = Store::Open(options, pool, threads);
   if (!store.ok()) {
     FUZZ_CHECK(disk.Files() == before);
     return;
   }
+  
   const std::vector<Listing> listed = (*store)->List("@", "", 100, {}).value();
   if (!listed.empty()) FUZZ_CHECK((*store)->Delete(listed.front().name, {}, 0, {}).ok());
   store = nullptr;
-  FUZZ_CHECK(Verify(*Folder::Open(path, disk).value()).value().inventory.tensors().size() +
-                 (listed.empty() ? 0 : 1) ==
+  // A start reads neither snapshots nor extents past a tensor's end, as Verify does.
+  if (!was_whole) return;
+  FUZZ_CHECK(verify().value().inventory.tensors().size() + (listed.empty() ? 0 : 1) ==
              listed.size());
 }
 
