@@ -67,6 +67,8 @@ class Harness {
       FUZZ_CHECK(Read() == after);
     }
     for (const Listing& listed : List()) FUZZ_CHECK(store_->Delete(listed.name, {}, 0, {}).ok());
+    // A background thread of the store may hold a deleted tensor for a moment.
+    for (int i = 0; i < 5000 && pool_.used() > 0; ++i) absl::SleepFor(absl::Milliseconds(1));
     FUZZ_CHECK(pool_.used() == 0);
   }
 
