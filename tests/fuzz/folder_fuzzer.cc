@@ -176,7 +176,7 @@ void FuzzFolder(Bytes choices) {
     FUZZ_CHECK(disk.Files() == before);
     return;
   }
-  
+
   const std::vector<Listing> listed = (*store)->List("@", "", 100, {}).value();
   if (!listed.empty()) FUZZ_CHECK((*store)->Delete(listed.front().name, {}, 0, {}).ok());
   store = nullptr;
