@@ -94,6 +94,8 @@ class CatalogChanger {
     RETURN_IF_ERROR(locks.Acquire(caller_));
     RETURN_IF_ERROR(CheckRoomFor(create.name));
     const int64_t heap_bytes = store_.disk->SnapshotHeapBytes(create.prefix);
+    // That counts writes whose sync has failed, which no caller sees.
+    RETURN_IF_ERROR(store_.disk->failure());
     if (heap_bytes == 0 && create.prefix != "@") {
       return absl::NotFoundError(absl::StrCat("no durable tensor's name starts with ",
                                               Quoted(create.prefix),

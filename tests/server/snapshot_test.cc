@@ -184,6 +184,13 @@ TEST_F(SnapshotTest, AnExportWorksOnAFullDiskAndAfterTheLogHasFailed) {
   EXPECT_TRUE(store_->Export() == store_->ReadAll());
 }
 
+TEST_F(SnapshotTest, AfterTheLogHasFailedThatIsWhyNoneCanBeTaken) {
+  Create("@t", 5);
+  failing_ = true;
+  ASSERT_EQ(OutcomeOf(store_->Change(Rename{{{"@t", "@u"}}})), WriteOutcome::kUnknown);
+  EXPECT_EQ(CauseOf(store_->Change(CreateSnapshot{"s", "@t"})), Cause::kStorageFailure);
+}
+
 TEST_F(SnapshotTest, OneThatNeedsRecordsPastTheLogsEndIsDamage) {
   store_ = nullptr;
   const ManifestEntry first = FirstManifestEntry(SmallOptions(disk_).disk.tuning);
