@@ -110,7 +110,6 @@ class LogReader {
 
   absl::Status ReadUntil(Position end, std::vector<SegmentInfo> segments) && {
     segments_ = std::move(segments);
-    for (SegmentInfo& segment : segments_) segment.first = kNoFrame;
     RETURN_IF_ERROR(ReadFrames(kWindowsWhileServing, end));
     if (records_.whole_end() >= end) return absl::OkStatus();
     return Damaged(last_path_, absl::StrCat("the log ends at ", records_.whole_end(),
@@ -137,14 +136,12 @@ class LogReader {
       segments_.push_back({number, size, header ? header->position : kNoFrame});
       tail_.last_number = number;
     }
-    for (SegmentInfo& segment : segments_) {
-      segment.first = kNoFrame;
-    }
     return absl::OkStatus();
   }
 
   // Stops once it has passed `end`.
   absl::Status ReadFrames(size_t at_once, Position end) {
+    for (SegmentInfo& segment : segments_) segment.first = kNoFrame;
     std::vector<Window> windows;
     // Enough for any window, and a frame that ends past it.
     int64_t buffer_bytes = 0;

@@ -105,7 +105,8 @@ class Catalog {
   CatalogView Take(const StoredNames& names) const;
   StoredTensor Find(const Name& name) const;  // As readers see it.
   Name NameOf(TensorId id) const;             // The same. Empty if no name has that tensor.
-                                              // It stops early once the attributes pass a few MiB.
+
+  // It stops early once the attributes pass a few MiB.
   std::vector<Listing> List(const Name& prefix, const Name& after, int count) const;
   int64_t count() const;
   int64_t bytes() const;

@@ -125,8 +125,8 @@ class StagingImporter final : public Importer {
   absl::flat_hash_set<Name> names_;
   int64_t bytes_ = 0;
   absl::flat_hash_set<FileId> unused_files_;
-  size_t current_ =
-      0;  // The tensor whose bytes are arriving, and how many are in extents that have begun.
+  // The tensor whose bytes are arriving, and how many are in extents that have begun.
+  size_t current_ = 0;
   int64_t begun_ = 0;
 
   // The extents that are not on disk yet, and their tensors. The last one lacks `missing_` bytes.
